@@ -1,0 +1,33 @@
+cmake_minimum_required(VERSION 3.22)
+project(graft VERSION 0.1.0 DESCRIPTION "Makes trained neural networks smaller and faster" LANGUAGES CXX)
+
+option(GRAFT_BUILD_COMMAND "Build the graft command" ${PROJECT_IS_TOP_LEVEL})
+option(GRAFT_BUILD_TESTS "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL})
+option(GRAFT_BUILD_BENCHMARKS "Build the benchmarks" OFF)
+
+if(PROJECT_IS_TOP_LEVEL)
+  if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+  endif()
+  set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+  set(CMAKE_CXX_EXTENSIONS OFF)
+  set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+  set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+  add_compile_options(-Wall -Wextra -Wconversion -Werror)
+endif()
+
+include(cmake/dependencies.cmake)
+
+add_library(graft INTERFACE)
+add_library(graft::graft ALIAS graft)
+target_include_directories(graft INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_compile_features(graft INTERFACE cxx_std_20)
+target_include_directories(graft SYSTEM INTERFACE ${GRAFT_XSIMD_INCLUDE_DIR} ${GRAFT_PROTOZERO_INCLUDE_DIR})
+target_link_libraries(graft INTERFACE Boost::headers Threads::Threads)
+
+add_subdirectory(cmake/compiled)
+
+if(GRAFT_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

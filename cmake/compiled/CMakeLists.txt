@@ -1,0 +1,13 @@
+# graft::compiled instantiates, once, the templates that the headers declare `extern` under GRAFT_COMPILED.
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(graft_compiled STATIC EXCLUDE_FROM_ALL ${sources})
+add_library(graft::compiled ALIAS graft_compiled)
+target_compile_definitions(graft_compiled PUBLIC GRAFT_COMPILED)
+target_link_libraries(graft_compiled PUBLIC graft::graft)
+set_target_properties(graft_compiled PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_compile_options(graft_compiled PRIVATE -fno-semantic-interposition)
+
+file(GLOB generated_parts CONFIGURE_DEPENDS *.cmake)
+foreach(part IN LISTS generated_parts)
+  include(${part})
+endforeach()

@@ -1,0 +1,171 @@
+#pragma once
+
+#include <graft/core/error.hpp>
+#include <graft/core/tensor.hpp>
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <system_error>
+#include <utility>
+
+/// Every call that Graft makes to the operating system.
+namespace graft::os {
+namespace detail {
+
+[[noreturn]] inline void fail_with(int code, std::string_view action, const std::filesystem::path& path) {
+  fail("cannot ", action, " '", path.string(), "': ", std::generic_category().message(code));
+}
+
+class descriptor {
+ public:
+  explicit descriptor(int number = -1) : number_{number} {}
+  descriptor(descriptor&& other) noexcept : number_{std::exchange(other.number_, -1)} {}
+  descriptor& operator=(descriptor&& other) noexcept {
+    std::swap(number_, other.number_);
+    return *this;
+  }
+  ~descriptor() { close(); }
+
+  [[nodiscard]] int get() const noexcept { return number_; }
+  bool close() noexcept { return number_ < 0 || ::close(std::exchange(number_, -1)) == 0; }
+
+ private:
+  int number_;
+};
+
+inline writable_bytes map(const descriptor& file, std::size_t size, int protection,
+                          const std::filesystem::path& path) {
+  void* start = ::mmap(nullptr, size, protection, MAP_SHARED, file.get(), 0);
+  if (start == MAP_FAILED) fail_with(errno, "map", path);
+  return {{start, [size](void* p) { ::munmap(p, size); }}, {static_cast<std::byte*>(start), size}};
+}
+
+}  // namespace detail
+
+inline std::optional<std::string> environment_variable(const char* name) {
+  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): Graft never sets one
+  return value != nullptr ? std::optional<std::string>{value} : std::nullopt;
+}
+
+/// A whole file, read-only. The mapping outlives a rename or removal of the file.
+inline shared_bytes map_file(const std::filesystem::path& path) {
+  const detail::descriptor file{::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
+  struct stat status {};
+  if (file.get() < 0 || ::fstat(file.get(), &status) != 0) detail::fail_with(errno, "open", path);
+  if (S_ISDIR(status.st_mode)) detail::fail_with(EISDIR, "open", path);
+  require(S_ISREG(status.st_mode), "cannot open '", path.string(), "': not a regular file");
+  if (status.st_size == 0) return {};
+  writable_bytes mapping = detail::map(file, to_size(status.st_size), PROT_READ, path);
+  return {std::move(mapping.owner), mapping.bytes};
+}
+
+/// From this size on, `allocate_spilled` uses a file.
+inline constexpr std::size_t spill_threshold = std::size_t{1} << 20U;
+
+/// Memory for a result that stays around. A large one lives in a nameless temporary file, which the
+/// system can page out, so a model need not fit in memory.
+inline writable_bytes allocate_spilled(std::size_t size) {
+  if (size < spill_threshold) return allocate_bytes(size);
+  const std::filesystem::path folder = environment_variable("TMPDIR").value_or("/tmp");
+  std::string name = (folder / "graft-XXXXXX").string();
+  const detail::descriptor file{::mkostemp(name.data(), O_CLOEXEC)};
+  if (file.get() < 0) detail::fail_with(errno, "create a temporary file in", folder);
+  ::unlink(name.c_str());
+  // Reserving the blocks turns a full disk into an error here, instead of a SIGBUS on first write.
+  if (const int code = ::posix_fallocate(file.get(), 0, static_cast<off_t>(size)); code != 0) {
+    detail::fail_with(code, "write a temporary file in", folder);
+  }
+  return detail::map(file, size, PROT_READ | PROT_WRITE, folder);
+}
+
+/// A file that appears whole or not at all: it is written beside its target, and renamed by `commit`.
+class output_file {
+ public:
+  explicit output_file(const std::filesystem::path& target) : target_{target} {
+    std::error_code ignored;
+    if (std::filesystem::is_symlink(target, ignored))
+      target_ = std::filesystem::weakly_canonical(target, ignored);
+    struct stat existing {};
+    const bool replaces = ::stat(target_.c_str(), &existing) == 0;
+    if (replaces && S_ISDIR(existing.st_mode)) detail::fail_with(EISDIR, "write", target);
+    if (replaces && !S_ISREG(existing.st_mode)) {  // Renaming would replace the device or pipe itself.
+      file_ = detail::descriptor{::open(target_.c_str(), O_WRONLY | O_CLOEXEC)};
+    } else {
+      open_partial();
+    }
+    if (file_.get() < 0) detail::fail_with(errno, "write", target);
+    if (replaces && !partial_.empty()) ::fchmod(file_.get(), existing.st_mode & 0777U);
+  }
+  output_file(const output_file&) = delete;
+  output_file& operator=(const output_file&) = delete;
+  ~output_file() {
+    if (!partial_.empty()) ::unlink(partial_.c_str());
+  }
+
+  void write(std::span<const std::byte> bytes) {
+    constexpr std::size_t buffer_size = std::size_t{1} << 16U;
+    size_ += bytes.size();
+    if (pending_.size() + bytes.size() > buffer_size) flush();
+    if (bytes.size() > buffer_size) return write_through(bytes);
+    pending_.append(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  }
+  void write(std::string_view bytes) { write(std::as_bytes(std::span{bytes})); }
+
+  [[nodiscard]] std::size_t size() const noexcept { return size_; }
+
+  /// Ends writing, and reports any failure that is still to come. With several files that belong
+  /// together, finish them all before committing any.
+  void finish() {
+    flush();
+    if (!file_.close()) detail::fail_with(errno, "write", target_);
+  }
+
+  void commit() {
+    finish();
+    if (!partial_.empty() && ::rename(partial_.c_str(), target_.c_str()) != 0)
+      detail::fail_with(errno, "write", target_);
+    partial_.clear();
+  }
+
+ private:
+  void open_partial() {
+    for (int attempt = 0; file_.get() < 0 && (attempt == 0 || errno == EEXIST); ++attempt) {
+      std::filesystem::path name =
+          target_.parent_path() / text(".graft-", ::getpid(), '-', attempt, ".partial");
+      file_ = detail::descriptor{::open(name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)};
+      if (file_.get() >= 0) partial_ = std::move(name);
+    }
+  }
+
+  void flush() {
+    write_through(std::as_bytes(std::span{pending_}));
+    pending_.clear();
+  }
+
+  void write_through(std::span<const std::byte> bytes) {
+    while (!bytes.empty()) {
+      const ssize_t written = ::write(file_.get(), bytes.data(), bytes.size());
+      if (written < 0 && errno != EINTR) detail::fail_with(errno, "write", target_);
+      if (written > 0) bytes = bytes.subspan(to_size(written));
+    }
+  }
+
+  std::filesystem::path target_;
+  std::filesystem::path partial_;
+  detail::descriptor file_;
+  std::string pending_;
+  std::size_t size_ = 0;
+};
+
+}  // namespace graft::os
