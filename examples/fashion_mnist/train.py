@@ -122,7 +122,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Trains the demo's Fashion-MNIST network.")
     parser.add_argument("--data", type=Path, default=Path("/usr/share/datasets/fashion-mnist"))
     parser.add_argument("--out", type=Path, default=Path(__file__).with_name("model.onnx"))
-    parser.add_argument("--epochs", type=int, default=10)
+    parser.add_argument("--epochs", type=int, default=12)
     arguments = parser.parse_args()
     if not arguments.data.is_dir():
         parser.error(
