@@ -1,0 +1,107 @@
+#pragma once
+
+#include <graft/core/error.hpp>
+#include <graft/simd/tags.hpp>
+
+#include <array>
+#include <cstddef>
+#include <span>
+#include <string>
+#include <string_view>
+#include <type_traits>
+
+namespace graft::simd::detail {
+
+/// Instruction sets in rising order: a processor that has one has all before it. A set's place is its level.
+template <class... Sets>
+struct set_ladder {
+  template <class Set>
+  static constexpr std::size_t level_of() {
+    std::size_t level = 0;
+    static_cast<void>(((std::is_same_v<Set, Sets> || (++level, false)) || ...));
+    return level;
+  }
+
+  template <class Table>
+  static const Table& table_at(std::size_t level) {
+    return std::array{&Table::template of<Sets>...}[level]();
+  }
+};
+
+#if defined(__x86_64__)
+using all_sets = set_ladder<sse2, avx2, avx512, avx512_vnni>;
+inline constexpr std::array<std::string_view, 4> set_names{"sse2", "avx2", "avx512", "avx512_vnni"};
+
+/// Unlike xsimd 8.1's detection, this asks whether the operating system saves the registers too.
+inline std::size_t processor_level() {
+  __builtin_cpu_init();
+  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return all_sets::level_of<sse2>();
+  if (!__builtin_cpu_supports("avx512f") || !__builtin_cpu_supports("avx512cd") ||
+      !__builtin_cpu_supports("avx512dq") || !__builtin_cpu_supports("avx512bw") ||
+      !__builtin_cpu_supports("avx512vl")) {
+    return all_sets::level_of<avx2>();
+  }
+  if (!__builtin_cpu_supports("avx512vnni")) return all_sets::level_of<avx512>();
+  return all_sets::level_of<avx512_vnni>();
+}
+#else
+using all_sets = set_ladder<neon>;
+inline constexpr std::array<std::string_view, 1> set_names{"neon"};
+
+inline std::size_t processor_level() { return all_sets::level_of<neon>(); }
+#endif
+
+/// The level that GRAFT_ISA=`name` asks for, on a processor whose best is `best`.
+inline std::size_t requested_level(std::string_view name, std::size_t best) {
+  if (name.empty()) return best;
+  std::size_t level = 0;
+  while (level < set_names.size() && set_names[level] != name) ++level;
+  require(level < set_names.size(), "GRAFT_ISA is '", name, "', which is not one of ", set_names);
+  require(level <= best, "GRAFT_ISA is '", name, "', but this processor has only ",
+          std::span{set_names}.first(best + 1));
+  return level;
+}
+
+#ifdef GRAFT_COMPILED
+std::size_t active_level();
+
+/// A family's table of kernels for the instruction set in use.
+template <class Table>
+const Table& active() {
+  static const Table& table = all_sets::table_at<Table>(active_level());
+  return table;
+}
+#else
+inline std::size_t active_level() { return all_sets::level_of<flagged_set>(); }
+
+template <class Table>
+const Table& active() {
+  return Table::template of<flagged_set>();
+}
+#endif
+
+}  // namespace graft::simd::detail
+
+namespace graft {
+
+struct isa_report {
+  std::string_view name;    ///< The set in use: "sse2", "avx2", "avx512", "avx512_vnni" or "neon".
+  std::string_view better;  ///< The processor's best set if that is not the one in use, or else empty.
+};
+
+/// The instruction set that the kernels use. With graft::compiled, that is the processor's best or the one
+/// that GRAFT_ISA names, and a name that is unknown or unsupported is an error. Header-only, it is the one
+/// that the compiler's flags select.
+inline isa_report isa() {
+  const std::size_t used = simd::detail::active_level();
+  const std::size_t best = simd::detail::processor_level();
+  return {simd::detail::set_names[used], used < best ? simd::detail::set_names[best] : std::string_view{}};
+}
+
+/// Such as "avx2", or "sse2 (this processor has avx2)".
+inline std::string to_string(const isa_report& report) {
+  return report.better.empty() ? text(report.name)
+                               : text(report.name, " (this processor has ", report.better, ")");
+}
+
+}  // namespace graft

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <graft/simd/tags.hpp>
+
+#include <xsimd/xsimd.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <type_traits>
+
+// The headers in this folder are compiled once per instruction set, and the linker keeps only one copy of any
+// inline function that those objects share. So every function here is a template on the set, and every
+// entry point is flattened, which leaves no call to xsimd or to the standard library's templates.
+
+namespace graft::simd::detail {
+
+template <class Set>
+struct xsimd_arch;
+
+#if defined(__x86_64__)
+template <>
+struct xsimd_arch<sse2> : std::type_identity<xsimd::sse2> {};
+template <>
+struct xsimd_arch<avx2> : std::type_identity<xsimd::fma3<xsimd::avx2>> {};
+template <>
+struct xsimd_arch<avx512> : std::type_identity<xsimd::avx512bw> {};
+template <>
+struct xsimd_arch<avx512_vnni> : xsimd_arch<avx512> {};
+#else
+template <>
+struct xsimd_arch<neon> : std::type_identity<xsimd::neon64> {};
+#endif
+
+/// The vector types of an instruction set, and the operations that xsimd lacks or spells by version.
+template <class Set>
+struct lanes {
+  using floats = xsimd::batch<float, typename xsimd_arch<Set>::type>;
+  using int32s = xsimd::batch<std::int32_t, typename xsimd_arch<Set>::type>;
+
+  static constexpr std::size_t width = floats::size;
+  static constexpr std::size_t registers = std::is_same_v<Set, sse2> || std::is_same_v<Set, avx2> ? 16 : 32;
+
+  /// At any alignment, even one that a `const float*` may not have.
+  static floats load(const void* from) {
+    typename floats::register_type bits;
+    std::memcpy(&bits, from, sizeof bits);
+    return bits;
+  }
+
+  /// a * b + c, fused where the set can.
+  static floats multiply_add(floats a, floats b, floats c) {
+#if defined(__AVX512F__)
+    if constexpr (width == 16) return _mm512_fmadd_ps(a, b, c);  // xsimd 8.1 would multiply, then add.
+#endif
+    return xsimd::fma(a, b, c);
+  }
+
+  static float sum(floats x) {
+#if XSIMD_VERSION_MAJOR < 9
+    return xsimd::hadd(x);
+#else
+    return xsimd::reduce_add(x);
+#endif
+  }
+};
+
+}  // namespace graft::simd::detail
