@@ -1,0 +1,70 @@
+#pragma once
+
+#include <graft/ir/copy.hpp>
+#include <graft/ir/graph.hpp>
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace graft {
+
+struct opset_import {
+  std::string domain;
+  int version = 1;
+};
+
+/// A local function as its file spelled it. Each call also holds an instance of it as a subgraph.
+struct local_function {
+  std::string domain;
+  std::string name;
+  std::string overload;
+  shared_bytes proto;
+};
+
+/// All of a model but its graph.
+struct model_header {
+  /// The opset of the standard domain at which the model will be written.
+  int opset = 17;
+  std::vector<opset_import> other_opsets = {};
+  std::int64_t ir_version = 0;  ///< That of the file it came from, or 0.
+  std::vector<local_function> functions = {};
+  std::string annex = {};        ///< See `ir::node::annex`.
+  std::size_t source_bytes = 0;  ///< The size of the files it came from, external data included.
+  /// Keeps alive the descriptors that were made up for foreign operators.
+  std::vector<std::shared_ptr<const void>> foreign_operators = {};
+};
+
+namespace detail {
+template <class = void>
+std::unique_ptr<ir::graph> copy_of(const ir::graph& original) {
+  auto copy = std::make_unique<ir::graph>();
+  ir::copier{}.copy_graph(original, *copy);
+  return copy;
+}
+
+#ifdef GRAFT_COMPILED
+extern template std::unique_ptr<ir::graph> copy_of<>(const ir::graph&);
+#endif
+}  // namespace detail
+
+/// A neural network. Whatever its opset, each node has its operator's one canonical form.
+/// A copy has its own nodes and shares the weights.
+class model : public model_header {
+ public:
+  explicit model(int standard_opset = 17) : model_header{.opset = standard_opset} {}
+  model(const model& other) : model_header{other}, graph_{detail::copy_of(other.graph())} {}
+  model(model&&) noexcept = default;
+  model& operator=(const model& other) { return *this = model{other}; }
+  model& operator=(model&&) noexcept = default;
+  ~model() = default;
+
+  [[nodiscard]] ir::graph& graph() { return *graph_; }
+  [[nodiscard]] const ir::graph& graph() const { return *graph_; }
+
+ private:
+  std::unique_ptr<ir::graph> graph_ = std::make_unique<ir::graph>();
+};
+
+}  // namespace graft

@@ -1,0 +1,190 @@
+#pragma once
+
+#include <graft/core/fixed_string.hpp>
+#include <graft/core/tensor.hpp>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <variant>
+#include <vector>
+
+namespace graft {
+
+using floats = std::vector<float>;
+using strings = std::vector<std::string>;
+
+/// Names one of a node's subgraphs.
+struct body {
+  std::size_t index = 0;
+  friend bool operator==(body, body) = default;
+};
+
+/// A serialized AttributeProto of a kind that Graft only carries along.
+struct verbatim_attribute {
+  std::string proto;
+  friend bool operator==(const verbatim_attribute&, const verbatim_attribute&) = default;
+};
+
+/// `std::monostate` stands for an absent attribute. `bool` and `element_type` are stored as integers.
+using attribute_value =
+    std::variant<std::monostate, std::int64_t, float, std::string, ints, floats, strings, tensor, body,
+                 std::vector<tensor>, std::vector<body>, verbatim_attribute>;
+
+/// In the order of `attribute_value`'s alternatives.
+enum class attribute_kind : std::uint8_t {
+  absent,
+  integer,
+  real,
+  string,
+  integers,
+  reals,
+  strings,
+  tensor,
+  body,
+  tensors,
+  bodies,
+  verbatim
+};
+
+inline attribute_kind kind_of(const attribute_value& value) {
+  return static_cast<attribute_kind>(value.index());
+}
+
+namespace detail {
+template <class T>
+using stored_attribute = std::conditional_t<std::is_integral_v<T> || std::is_enum_v<T>, std::int64_t, T>;
+
+template <class T, class... Alternatives>
+constexpr attribute_kind kind_among(const std::variant<Alternatives...>* /*variant*/) {
+  std::uint8_t index = 0;
+  static_cast<void>(((std::is_same_v<T, Alternatives> || (++index, false)) || ...));
+  return static_cast<attribute_kind>(index);
+}
+}  // namespace detail
+
+template <class T>
+inline constexpr attribute_kind attribute_kind_of =
+    detail::kind_among<detail::stored_attribute<T>>(static_cast<const attribute_value*>(nullptr));
+
+/// What an absent attribute means.
+enum class presence : std::uint8_t {
+  required,   ///< Nothing: the node is invalid.
+  optional,   ///< Something that no one value can say, as Transpose reverses without `perm`.
+  defaulted,  ///< The default.
+  per_axis,   ///< A list that repeats the default for each axis, as with `strides`.
+};
+
+struct attribute_spec {
+  std::string_view name;
+  attribute_kind kind = attribute_kind::absent;
+  presence when_absent = presence::optional;
+  int since = 0;  ///< Before this opset the attribute does not exist, so only its default can be written.
+  std::int64_t default_integer = 0;
+  float default_real = 0;
+  std::string_view default_string = {};
+
+  /// `value`, or the default if it is absent and there is one.
+  [[nodiscard]] attribute_value or_default(const attribute_value& value) const {
+    if (kind_of(value) != attribute_kind::absent || when_absent != presence::defaulted) return value;
+    if (kind == attribute_kind::integer) return default_integer;
+    if (kind == attribute_kind::real) return default_real;
+    return std::string{default_string};
+  }
+
+  /// Whether `value` means the same as leaving the attribute out.
+  [[nodiscard]] bool is_default(const attribute_value& value) const {
+    if (kind_of(value) == attribute_kind::absent) return true;
+    if (const auto* list = std::get_if<ints>(&value); list != nullptr && when_absent == presence::per_axis) {
+      return *list == ints(list->size(), default_integer);
+    }
+    if (when_absent != presence::defaulted) return false;
+    if (const auto* integer = std::get_if<std::int64_t>(&value)) return *integer == default_integer;
+    if (const auto* real = std::get_if<float>(&value)) return *real == default_real;
+    const auto* string = std::get_if<std::string>(&value);
+    return string != nullptr && *string == default_string;
+  }
+};
+
+/// An attribute in a signature, with the C++ type that kernels and rules see.
+template <class T, presence WhenAbsent>
+struct attribute_field {
+  using type = T;
+  static constexpr presence when_absent = WhenAbsent;
+  attribute_spec spec;
+
+  [[nodiscard]] constexpr attribute_field since(int opset) const {
+    attribute_field copy = *this;
+    copy.spec.since = opset;
+    return copy;
+  }
+};
+
+/// An attribute with a default: `attribute<bool>("transA", false)`.
+template <class T>
+constexpr attribute_field<T, presence::defaulted> attribute(
+    std::string_view name, std::conditional_t<std::is_same_v<T, std::string>, std::string_view, T> fallback) {
+  attribute_spec spec{name, attribute_kind_of<T>, presence::defaulted};
+  if constexpr (std::is_same_v<T, std::string>) {
+    spec.default_string = fallback;
+  } else if constexpr (std::is_same_v<T, float>) {
+    spec.default_real = fallback;
+  } else {
+    spec.default_integer = static_cast<std::int64_t>(fallback);
+  }
+  return {spec};
+}
+
+template <class T>
+constexpr attribute_field<T, presence::required> required_attribute(std::string_view name) {
+  return {{name, attribute_kind_of<T>, presence::required}};
+}
+
+/// Read as a `std::optional<T>`.
+template <class T>
+constexpr attribute_field<T, presence::optional> optional_attribute(std::string_view name) {
+  return {{name, attribute_kind_of<T>, presence::optional}};
+}
+
+/// Read as `ints`, which is empty when absent.
+constexpr attribute_field<ints, presence::per_axis> per_axis_attribute(std::string_view name,
+                                                                       std::int64_t each) {
+  return {{name, attribute_kind::integers, presence::per_axis, 0, each}};
+}
+
+/// The result of `attr<"axis"> = 1`.
+template <fixed_string Name, class Value>
+struct attribute_binding {
+  Value value;
+};
+
+template <fixed_string Name>
+struct attribute_name {
+  template <class Value>
+  // NOLINTNEXTLINE(misc-unconventional-assign-operator): a keyword argument, not an assignment
+  constexpr attribute_binding<Name, Value> operator=(Value value) const {
+    return {std::move(value)};
+  }
+};
+
+/// Names an attribute: `op[attr<"axis">]` reads it, and `attr<"axis"> = 1` gives it to a node or a pattern.
+template <fixed_string Name>
+inline constexpr attribute_name<Name> attr{};
+
+/// `value` in the form in which a node stores it. An empty `std::optional` is absent.
+template <class T>
+attribute_value to_attribute(T value) {
+  if constexpr (requires { value.has_value(); }) {
+    return value ? to_attribute(*std::move(value)) : attribute_value{};
+  } else if constexpr (std::is_floating_point_v<T>) {
+    return static_cast<float>(value);
+  } else if constexpr (std::is_convertible_v<T, std::string_view>) {
+    return std::string{value};
+  } else {
+    return static_cast<detail::stored_attribute<T>>(std::move(value));
+  }
+}
+
+}  // namespace graft
