@@ -35,6 +35,12 @@ class dim {
   dim(const char* name) : dim{symbol(name)} {}
   explicit dim(std::shared_ptr<const detail::dim_formula> formula) : formula_{std::move(formula)} {}
 
+  [[gnu::noinline]] dim(const dim&) = default;
+  dim(dim&&) noexcept = default;
+  [[gnu::noinline]] dim& operator=(const dim&) = default;
+  [[gnu::noinline]] dim& operator=(dim&&) noexcept = default;
+  [[gnu::noinline]] ~dim() = default;
+
   /// Two symbols of one name are the same size.
   static dim symbol(std::string name);
 
@@ -98,7 +104,7 @@ dim dim_of_factor(dim_factor factor);
 
 }  // namespace detail
 
-inline dim dim::symbol(std::string name) {
+[[gnu::noinline]] inline dim dim::symbol(std::string name) {
   // The length keeps a symbol that is named "a+b" apart from the sum of a and b.
   std::string key = text(name.size(), ':', name);
   return detail::dim_of_factor({std::move(key), std::move(name), std::nullopt, {}});
@@ -125,7 +131,7 @@ inline bool dim::is_non_negative() const {
 }
 
 /// True only if `a` and `b` are certainly equal, so an unknown dim is not even the same as itself.
-inline bool same(const dim& a, const dim& b) {
+[[gnu::noinline]] inline bool same(const dim& a, const dim& b) {
   if (a.is_number() || b.is_number()) return a.is_number() && b.is_number() && a.number() == b.number();
   return a.formula() != nullptr && b.formula() != nullptr &&
          (a.formula() == b.formula() || a.formula()->key == b.formula()->key);
@@ -145,12 +151,12 @@ inline dim broadcast(const dim& a, const dim& b) {
 }
 
 /// The better known of two dims that have to be equal. Fails if they certainly are not.
-inline dim unify(const dim& a, const dim& b) {
+[[gnu::noinline]] inline dim unify(const dim& a, const dim& b) {
   require(!differ(a, b), "extents ", a.number(), " and ", b.number(), " have to be equal");
   return b.is_number() || a.is_unknown() ? b : a;
 }
 
-inline std::string to_string(const dim& d) {
+[[gnu::noinline]] inline std::string to_string(const dim& d) {
   return d.is_number() ? text(d.number()) : d.is_unknown() ? "?" : d.formula()->text;
 }
 

@@ -16,7 +16,7 @@ using ints = std::vector<std::int64_t>;
 using extents = ints;
 
 /// The product of `shape`. Fails on a negative extent or an overflow.
-inline std::size_t element_count(std::span<const std::int64_t> shape) {
+[[gnu::noinline]] inline std::size_t element_count(std::span<const std::int64_t> shape) {
   std::int64_t count = 1;
   for (const std::int64_t extent : shape) {
     require(extent >= 0, "the shape ", shape, " has a negative extent");
@@ -26,13 +26,13 @@ inline std::size_t element_count(std::span<const std::int64_t> shape) {
 }
 
 /// An ONNX axis, which counts from the end when negative, as an index below `rank`.
-inline std::size_t normalize_axis(std::int64_t axis, std::size_t rank) {
+[[gnu::noinline]] inline std::size_t normalize_axis(std::int64_t axis, std::size_t rank) {
   require(axis >= -to_int(rank) && axis < to_int(rank), "axis ", axis, " is out of range for rank ", rank);
   return to_size(axis < 0 ? axis + to_int(rank) : axis);
 }
 
 /// The distance, in elements, between neighbours along each axis of a row-major tensor.
-inline ints row_major_strides(std::span<const std::int64_t> shape) {
+[[gnu::noinline]] inline ints row_major_strides(std::span<const std::int64_t> shape) {
   ints strides(shape.size(), 1);
   for (std::size_t axis = shape.size(); axis > 1; --axis) {
     strides[axis - 2] = checked_multiply(strides[axis - 1], shape[axis - 1]);
@@ -47,7 +47,7 @@ struct axis_split {
   std::size_t inner = 1;
 };
 
-inline axis_split split_at(std::span<const std::int64_t> shape, std::size_t axis) {
+[[gnu::noinline]] inline axis_split split_at(std::span<const std::int64_t> shape, std::size_t axis) {
   return {element_count(shape.first(axis)), to_size(shape[axis]), element_count(shape.subspan(axis + 1))};
 }
 

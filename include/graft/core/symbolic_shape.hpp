@@ -13,12 +13,12 @@ namespace graft {
 /// A shape of known rank. Where even the rank may be unknown, it is wrapped in `std::optional`.
 using symbolic_shape = std::vector<dim>;
 
-inline symbolic_shape to_symbolic(std::span<const std::int64_t> shape) {
+[[gnu::noinline]] inline symbolic_shape to_symbolic(std::span<const std::int64_t> shape) {
   return {shape.begin(), shape.end()};
 }
 
 /// The numbers, if every dim is one.
-inline std::optional<extents> to_extents(std::span<const dim> shape) {
+[[gnu::noinline]] inline std::optional<extents> to_extents(std::span<const dim> shape) {
   extents numbers;
   numbers.reserve(shape.size());
   for (const dim& d : shape) {
@@ -37,14 +37,14 @@ inline bool same(std::span<const dim> a, std::span<const dim> b) {
   return true;
 }
 
-inline dim product(std::span<const dim> shape) {
+[[gnu::noinline]] inline dim product(std::span<const dim> shape) {
   dim result = 1;
   for (const dim& d : shape) result = result * d;
   return result;
 }
 
 /// NumPy's broadcasting. Fails if the shapes certainly do not fit.
-inline symbolic_shape broadcast(std::span<const dim> a, std::span<const dim> b) {
+[[gnu::noinline]] inline symbolic_shape broadcast(std::span<const dim> a, std::span<const dim> b) {
   const std::span<const dim> longer = a.size() < b.size() ? b : a;
   const std::span<const dim> shorter = a.size() < b.size() ? a : b;
   symbolic_shape result(longer.begin(), longer.end());

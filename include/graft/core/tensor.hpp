@@ -53,6 +53,13 @@ class tensor {
   /// No tensor at all, as for an omitted input; false in a condition.
   tensor() = default;
 
+  // Out of line, here and in `dim`: inlined at each use, they would be much of what Graft costs to compile.
+  [[gnu::noinline]] tensor(const tensor&) = default;
+  [[gnu::noinline]] tensor(tensor&&) noexcept = default;
+  [[gnu::noinline]] tensor& operator=(const tensor&) = default;
+  [[gnu::noinline]] tensor& operator=(tensor&&) noexcept = default;
+  [[gnu::noinline]] ~tensor() = default;
+
   /// Views `data`. A type without a bit width (strings) may bring any number of bytes.
   [[gnu::noinline]] tensor(element_type type, extents shape, shared_bytes data)
       : type_{type}, shape_{std::move(shape)}, size_{element_count(shape_)}, data_{std::move(data)} {

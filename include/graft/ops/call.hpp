@@ -59,7 +59,7 @@ class node_call {
     return index < input_count() && frame_->inputs[index];
   }
 
-  [[nodiscard]] const tensor& input(std::size_t index) const {
+  [[nodiscard, gnu::noinline]] const tensor& input(std::size_t index) const {
     require(has_input(index), "input ", index, " is missing");
     return frame_->inputs[index];
   }

@@ -36,19 +36,19 @@ class node_inference {
     return index < inputs_.size() && inputs_[index] != nullptr;
   }
 
-  [[nodiscard]] const value_info& input(std::size_t index) const {
+  [[nodiscard, gnu::noinline]] const value_info& input(std::size_t index) const {
     require(has_input(index), "input ", index, " is missing");
     return *inputs_[index];
   }
 
-  [[nodiscard]] const symbolic_shape& shape(std::size_t index) const {
+  [[nodiscard, gnu::noinline]] const symbolic_shape& shape(std::size_t index) const {
     const std::optional<symbolic_shape>& known = input(index).shape;
     if (!known) fail("the rank of input ", index, " is unknown");
     return *known;
   }
 
   /// Like `shape`, but fails unless the input has this rank.
-  [[nodiscard]] const symbolic_shape& shape(std::size_t index, std::size_t rank) const {
+  [[nodiscard, gnu::noinline]] const symbolic_shape& shape(std::size_t index, std::size_t rank) const {
     require(shape(index).size() == rank, "input ", index, " must have rank ", rank, ", but has shape ",
             shape(index));
     return shape(index);

@@ -21,7 +21,7 @@ struct value_info {
   std::optional<std::vector<dim>> contents = std::nullopt;
   tensor constant = {};
 
-  static value_info of(tensor value) {
+  [[gnu::noinline]] static value_info of(tensor value) {
     return {value.type(), to_symbolic(value.shape()), std::nullopt, std::move(value)};
   }
 
@@ -36,7 +36,7 @@ struct value_info {
 
   /// The elements of a short integer or boolean tensor of fixed shape, with unknown dims where nothing is
   /// known.
-  [[nodiscard]] std::optional<std::vector<dim>> followed() const {
+  [[nodiscard, gnu::noinline]] std::optional<std::vector<dim>> followed() const {
     if (contents || !((types::integers - element_type::uint64) | types::boolean).contains(type))
       return contents;
     const dim count = shape ? product(*shape) : dim{};
@@ -46,7 +46,7 @@ struct value_info {
   }
 
   /// All the elements of an integer tensor, if they are known.
-  [[nodiscard]] std::optional<ints> integers() const {
+  [[nodiscard, gnu::noinline]] std::optional<ints> integers() const {
     if (constant) return constant.to_vector<std::int64_t>();
     return contents ? to_extents(*contents) : std::nullopt;
   }
