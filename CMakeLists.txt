@@ -31,3 +31,7 @@ if(GRAFT_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
 endif()
+
+if(GRAFT_BUILD_BENCHMARKS)
+  add_subdirectory(bench)
+endif()

@@ -3,6 +3,7 @@
 #include <graft/core/function_ref.hpp>
 #include <graft/core/thread_pool.hpp>
 #include <graft/simd/isa.hpp>
+#include <graft/simd/pieces.hpp>
 #include <graft/simd/tables/gemm.hpp>
 #ifndef GRAFT_COMPILED
 #include <graft/simd/kernels/gemm.hpp>
@@ -14,15 +15,6 @@
 
 namespace graft::simd {
 namespace detail {
-
-constexpr std::size_t piece_count(std::size_t total, std::size_t piece) {
-  return (total + piece - 1) / piece;
-}
-
-/// The size, a multiple of `unit`, that cuts `total` most evenly into at most `count` pieces.
-constexpr std::size_t even_piece(std::size_t total, std::size_t count, std::size_t unit) {
-  return piece_count(piece_count(total, unit), count) * unit;
-}
 
 /// Calls `kernel` on each block of `rows` by `columns` elements of C.
 inline void for_each_block(const product& whole, std::size_t rows, std::size_t columns, thread_pool& pool,

@@ -32,6 +32,11 @@ template <>
 struct xsimd_arch<neon> : std::type_identity<xsimd::neon64> {};
 #endif
 
+template <class T, std::size_t Count>
+struct builtin_vector {
+  using type [[gnu::vector_size(sizeof(T) * Count)]] = T;
+};
+
 /// The vector types of an instruction set, and the operations that xsimd lacks or spells by version.
 template <class Set>
 struct lanes {
@@ -45,6 +50,32 @@ struct lanes {
   static floats load(const void* from) {
     typename floats::register_type bits;
     std::memcpy(&bits, from, sizeof bits);
+    return bits;
+  }
+
+  /// The first `count` lanes, and zeros after them.
+  static floats load(const void* from, std::size_t count) {
+    typename floats::register_type bits{};
+    std::memcpy(&bits, from, count * sizeof(float));
+    return bits;
+  }
+
+  /// Stores the low bits of the first `count` lanes. xsimd would narrow them one by one.
+  template <class Narrow>
+  static void store_narrowed(int32s x, void* to, std::size_t count) {
+    typename builtin_vector<std::int32_t, width>::type wide;
+    std::memcpy(&wide, &x.data, sizeof wide);
+    const auto middle = __builtin_convertvector(wide, typename builtin_vector<std::int16_t, width>::type);
+    const auto narrow = __builtin_convertvector(middle, typename builtin_vector<std::int8_t, width>::type);
+    if constexpr (sizeof(Narrow) == 4) std::memcpy(to, &wide, count * 4);
+    if constexpr (sizeof(Narrow) == 2) std::memcpy(to, &middle, count * 2);
+    if constexpr (sizeof(Narrow) == 1) std::memcpy(to, &narrow, count);
+  }
+
+  template <class To, class From>
+  static To same_bits(From x) {
+    typename To::register_type bits;
+    std::memcpy(&bits, &x.data, sizeof bits);
     return bits;
   }
 

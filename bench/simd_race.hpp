@@ -1,0 +1,88 @@
+#pragma once
+
+#include <graft/core/function_ref.hpp>
+#include <graft/simd/isa.hpp>
+
+#include <benchmark/benchmark.h>
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <ctime>
+#include <vector>
+
+namespace graft::bench {
+
+inline double cpu_seconds(function_ref<void()> work) {
+  const auto now = [] {
+    timespec time{};
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_nsec) * 1e-9;
+  };
+  const double start = now();
+  work();
+  return now() - start;
+}
+
+/// Runs a kernel and its baseline in turn on this thread, since a machine's speed drifts. The counter `ratio`
+/// is the median of the baseline's time over the kernel's, and `rate` is `work` over the kernel's median
+/// time.
+inline void race(benchmark::State& state, double work, function_ref<void()> kernel,
+                 function_ref<void()> baseline) {
+  std::vector<double> ratios;
+  std::vector<double> times;
+  while (state.KeepRunning()) {
+    const double baseline_time = cpu_seconds(baseline);
+    times.push_back(cpu_seconds(kernel));
+    ratios.push_back(baseline_time / times.back());
+    state.SetIterationTime(times.back());
+  }
+  std::sort(ratios.begin(), ratios.end());
+  std::sort(times.begin(), times.end());
+  state.counters["ratio"] = ratios[ratios.size() / 2];
+  state.counters["rate"] = work / times[times.size() / 2];
+  state.SetLabel(to_string(isa()));
+}
+
+/// Bell-shaped, about as wide as a transformer's weights.
+inline std::vector<float> made_up_weights(std::size_t count) {
+  std::uint32_t state = 1;
+  std::vector<float> values(count);
+  for (float& value : values) {
+    for (int term = 0; term < 4; ++term) {
+      state = state * 1664525U + 1013904223U;
+      value += (static_cast<float>(state >> 8U) * 0x1p-24F - 0.5F) * 0.07F;
+    }
+  }
+  return values;
+}
+
+template <class T, std::size_t Bytes>
+struct vector_of {
+  using type [[gnu::vector_size(Bytes)]] = T;
+};
+
+#ifdef __x86_64__
+template <class Baseline>
+[[gnu::target("avx2,fma"), gnu::flatten]] void run_with_avx2(const Baseline& baseline) {
+  baseline.template run<32>();
+}
+
+template <class Baseline>
+[[gnu::target("avx512f,fma"), gnu::flatten]] void run_with_avx512(const Baseline& baseline) {
+  baseline.template run<64>();
+}
+#endif
+
+/// Calls `baseline.run<bytes in a vector>()`, compiled for the instruction set that the kernels use.
+/// Baselines are written on the compiler's own vectors, so that they share no code with what they judge.
+template <class Baseline>
+void run_with_active_set(const Baseline& baseline) {
+#ifdef __x86_64__
+  if (isa().name == "avx2") return run_with_avx2(baseline);
+  if (isa().name.starts_with("avx512")) return run_with_avx512(baseline);
+#endif
+  baseline.template run<16>();
+}
+
+}  // namespace graft::bench
