@@ -1,0 +1,64 @@
+#pragma once
+
+#include <graft/core/tensor.hpp>
+
+#include <functional>
+#include <iterator>
+#include <memory>
+#include <optional>
+#include <string>
+#include <type_traits>
+#include <utility>
+
+namespace graft {
+
+/// The inputs of one run.
+struct sample {
+  named_tensors inputs;
+  bool continues = false;   ///< It follows the sample before it in one stream, so carried state goes on.
+  std::string origin = {};  ///< Where it came from, for messages.
+};
+
+/// Feeds an output of one run to an input of the next.
+struct carry {
+  std::string output;
+  std::string input;
+};
+
+/// Samples that are read one at a time, and can be read again from the start. Copies share them.
+class sample_source {
+ public:
+  /// Returns the next sample, and nothing after the last.
+  using reader = std::function<std::optional<sample>()>;
+
+  /// No samples; false in a condition.
+  sample_source() = default;
+
+  /// `start` makes a reader that is at the first sample.
+  explicit sample_source(std::function<reader()> start) : start_{std::move(start)} {}
+
+  /// Any range of `named_tensors` that can be walked more than once, as one stream.
+  template <class Range>
+    requires std::is_convertible_v<decltype(*std::begin(std::declval<Range&>())), named_tensors>
+  sample_source(Range runs)
+      : start_{[all = std::make_shared<Range>(std::move(runs))]() -> reader {
+          return [all, next = std::begin(*all), count = std::size_t{0}]() mutable -> std::optional<sample> {
+            if (next == std::end(*all)) return std::nullopt;
+            sample found{*next, count > 0, text("sample ", count)};
+            ++next;
+            ++count;
+            return found;
+          };
+        }} {}
+
+  explicit operator bool() const noexcept { return static_cast<bool>(start_); }
+
+  [[nodiscard]] reader read() const {
+    return start_ ? start_() : reader{[] { return std::optional<sample>{}; }};
+  }
+
+ private:
+  std::function<reader()> start_;
+};
+
+}  // namespace graft

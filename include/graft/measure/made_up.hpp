@@ -1,0 +1,146 @@
+#pragma once
+
+#include <graft/ir/evaluator.hpp>
+#include <graft/ir/interface.hpp>
+#include <graft/ir/model.hpp>
+#include <graft/measure/detail/made_up_shapes.hpp>
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <numbers>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace graft {
+
+/// Standard normal floats, or integers and booleans that are 0 or 1.
+inline tensor made_up_tensor(element_type type, extents shape, std::uint64_t seed) {
+  require(types::all.contains(type), "cannot make up ", type, " elements");
+  const tensor_buffer buffer{element_type::float32, std::move(shape)};
+  const std::span<float> values = buffer.values<float>();
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const std::uint64_t bits = detail::mix_seeds(seed, i);
+    if (is_float(type)) {  // Box and Muller's transform.
+      const float radius = std::sqrt(-2 * std::log(static_cast<float>((bits >> 40U) + 1) * 0x1p-24F));
+      values[i] =
+          radius * std::cos(static_cast<float>(bits & 0xffffffU) * 0x1p-23F * std::numbers::pi_v<float>);
+    } else {
+      values[i] = static_cast<float>(bits >> 63U);
+    }
+  }
+  return buffer.share().converted(type);
+}
+
+namespace detail {
+
+/// By name, so that this layer compiles no operator.
+inline bool is_one_of(const ir::node& n, std::initializer_list<std::string_view> names) {
+  return n.op().domain.empty() && std::find(names.begin(), names.end(), n.op().name) != names.end();
+}
+
+/// Collects the constants that an integer is compared with, and for an inequality their neighbours too.
+inline void collect_compared(const ir::value& v, ints& found, int depth = 0) {
+  constexpr int deepest = 8;
+  for (const auto& [user, index] : v.uses()) {
+    if (depth < deepest && index == 0 &&
+        is_one_of(*user, {"Cast", "Identity", "Reshape", "Squeeze", "Unsqueeze"}))
+      collect_compared(user->output(), found, depth + 1);
+    if (user->op().is(trait::function_call) && !user->bodies().empty() &&
+        index < user->bodies().back()->inputs().size())
+      collect_compared(*user->bodies().back()->inputs()[index], found, depth);
+    if (!is_one_of(*user, {"Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual"}) || index > 1)
+      continue;
+    const ir::value* other = user->input(1 - index);
+    if (other == nullptr || other->constant().size() != 1 || !types::all.contains(other->constant().type()))
+      continue;
+    const auto constant = other->constant().item<std::int64_t>();
+    found.push_back(constant);
+    if (!is_one_of(*user, {"Equal"}) && std::abs(static_cast<double>(constant)) < 0x1p62)
+      found.insert(found.end(), {constant - 1, constant + 1});
+  }
+}
+
+/// The values that an integer or boolean scalar takes in turn, so that every branch on it runs.
+inline ints values_to_cycle(const ir::value& input) {
+  constexpr std::size_t longest = 32;
+  ints values;
+  if (input.declared->type != element_type::boolean) collect_compared(input, values);
+  std::sort(values.begin(), values.end());
+  values.erase(std::unique(values.begin(), values.end()), values.end());
+  if (values.size() > longest) values.resize(longest);
+  if (values.empty()) values.push_back(0);
+  if (values.size() == 1) values.push_back(values[0] == 1 ? 0 : 1);
+  return values;
+}
+
+}  // namespace detail
+
+/// Inputs for a model, made up from a seed. Inputs that have a default keep it.
+class made_up_inputs {
+ public:
+  /// The shape of each input, in the order of `ports()`.
+  using shapes = std::vector<extents>;
+
+  /// `declared` may fix sizes that the model leaves free. Fails on an input of unknown rank, or no tensor of
+  /// numbers.
+  made_up_inputs(const model& m, const std::vector<interface_port>& declared, std::uint64_t seed)
+      : seed_{seed} {
+    for (const ir::value* input : m.graph().inputs()) {
+      const interface_port* port = find_named(declared, input->name);
+      if (port == nullptr || port->has_default) continue;
+      require(types::all.contains(port->type), "cannot make up the input '", port->name, "' of type ",
+              port->type);
+      if (!port->shape) fail("cannot make up the input '", port->name, "', whose rank is not declared");
+      const bool cycles = !is_float(port->type) && same(product(*port->shape), 1);
+      ports_.push_back(*port);
+      cycles_.push_back(cycles ? detail::values_to_cycle(*input) : ints{});
+    }
+  }
+  explicit made_up_inputs(const model& m, std::uint64_t seed = 0)
+      : made_up_inputs{m, interface_of(m).inputs, seed} {}
+
+  [[nodiscard]] const std::vector<interface_port>& ports() const { return ports_; }
+
+  /// Shapes to try until the model takes one. Free leading dimensions are 2 and the others 16, then 256; the
+  /// rest vary one dimension at a time.
+  [[nodiscard]] std::vector<shapes> candidate_shapes() const { return detail::shape_proposals{ports_}.all(); }
+
+  /// After this many runs each integer scalar has taken all of its values.
+  [[nodiscard]] std::size_t period() const {
+    std::size_t longest = 1;
+    for (const ints& cycle : cycles_) longest = std::max(longest, cycle.size());
+    return longest;
+  }
+
+  [[nodiscard]] named_tensors make(const shapes& sizes, std::size_t run_number) const {
+    named_tensors inputs;
+    for (std::size_t i = 0; i < ports_.size(); ++i) {
+      const std::uint64_t seed = detail::mix_seeds(seed_, hash_name(ports_[i].name));
+      inputs.push_back(
+          {ports_[i].name, cycles_[i].empty()
+                               ? made_up_tensor(ports_[i].type, sizes[i], detail::mix_seeds(seed, run_number))
+                               : cycled(i, sizes[i], seed, run_number)});
+    }
+    return inputs;
+  }
+
+ private:
+  /// Each round starts somewhere else, so that two scalars do not move in step.
+  [[nodiscard]] tensor cycled(std::size_t input, const extents& shape, std::uint64_t seed,
+                              std::size_t run_number) const {
+    const ints& values = cycles_[input];
+    const std::size_t start = detail::mix_seeds(seed, run_number / values.size()) % values.size();
+    return tensor::of<std::int64_t>(shape, {values[(start + run_number) % values.size()]})
+        .converted(ports_[input].type);
+  }
+
+  std::uint64_t seed_;
+  std::vector<interface_port> ports_;
+  std::vector<ints> cycles_;  ///< Empty for an input that is drawn at random.
+};
+
+}  // namespace graft
