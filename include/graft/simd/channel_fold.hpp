@@ -64,7 +64,8 @@ struct block_plan {
     }
     blocks = {piece_count(whole.outer, block.outer), piece_count(whole.extent, block.extent),
               piece_count(whole.inner, block.inner)};
-    padded_extent = even_piece(whole.extent, 1, channel_pass::padding);
+    // An odd number of cache lines, so that the statistics of a channel do not compete for one cache set.
+    padded_extent = (piece_count(whole.extent, channel_pass::padding) | 1U) * channel_pass::padding;
   }
 
   [[nodiscard]] std::size_t slices() const { return blocks.outer * blocks.inner; }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <graft/core/extents.hpp>
+#include <graft/core/numeric.hpp>
 #include <graft/core/thread_pool.hpp>
 #include <graft/simd/channel_fold.hpp>
 #include <graft/simd/float_view.hpp>
@@ -24,11 +25,15 @@ channel_ranges min_max(float_view values, axis_split split, thread_pool& pool) {
   const detail::channel_totals totals =
       detail::fold_channels(detail::active<detail::channel_kernels>().extremes, {values, split}, pool);
   channel_ranges ranges{std::vector<float>(split.extent), std::vector<float>(split.extent)};
+  bool suspect = false;
   for (std::size_t channel = 0; channel < split.extent; ++channel) {
     ranges.min[channel] = static_cast<float>(totals[is::min][channel]);
     ranges.max[channel] = static_cast<float>(totals[is::max][channel]);
-    if (totals[is::exponent][channel] >= is::non_finite_exponent) ranges.finite = false;
+    suspect = suspect || !is_finite(totals[is::sum][channel]);
   }
+  // A sum of huge values may merely have overflowed.
+  for (std::size_t i = 0; suspect && ranges.finite && i < values.size(); ++i)
+    ranges.finite = is_finite(values[i]);
   return ranges;
 }
 

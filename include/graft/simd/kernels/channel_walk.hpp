@@ -25,6 +25,9 @@ class channel_walk {
   using floats = typename v::floats;
   using code = typename Step::code;
   static constexpr std::size_t count = Step::folds.size();
+  // In floats. With this much arithmetic per load, the processor does not run far enough ahead by itself.
+  static constexpr std::size_t line = 16;
+  static constexpr std::size_t read_ahead = 320;
   using statistics = std::array<floats, count>;
 
  public:
@@ -61,13 +64,14 @@ class channel_walk {
 
   static float fold_lanes(fold how, floats x) {
     if (how == fold::sum) return v::sum(x);
-    std::array<float, v::width> lane;
+    std::array<float, 2 * v::width - 1> lane;
     x.store_unaligned(lane.data());
-    float result = lane[0];
-    unrolled<v::width>([&](auto i) {
-      result = (how == fold::least ? lane[i] < result : lane[i] > result) ? lane[i] : result;
+    unrolled<v::width - 1>([&](auto i) {  // As a tree, whose branches do not wait for each other.
+      const float a = lane[2 * i];
+      const float b = lane[2 * i + 1];
+      lane[v::width + i] = (how == fold::least ? a < b : a > b) ? a : b;
     });
-    return result;
+    return lane.back();
   }
 
   static floats fold_vectors(fold how, floats a, floats b) {
@@ -104,6 +108,8 @@ class channel_walk {
         std::size_t at = row * block.row_stride + channel * block.channel_stride;
         const std::size_t end = at + block.length;
         for (; at + Step::chains * v::width <= end; at += Step::chains * v::width) {
+          unrolled<(Step::chains * v::width + line - 1) / line>(
+              [&](auto i) { v::prefetch(block.values, (at + read_ahead + i * line) * sizeof(float)); });
           unrolled<Step::chains>(
               [&](auto chain) { visit(block, step, at + chain * v::width, v::width, seen[chain]); });
         }
@@ -142,7 +148,17 @@ class channel_walk {
     const std::size_t whole = block.channels - block.channels % v::width;
     std::size_t row = 0;
     for (; row + group <= block.rows; row += group) {
+      // The next group is fetched meanwhile, in the order of memory.
+      std::size_t ahead = (row + group) * block.row_stride;
+      std::size_t ahead_end = ahead + whole;
       for (std::size_t column = 0; column < whole; column += v::width) {
+        unrolled<group * v::width / line>(
+            [&](auto i) { v::prefetch(block.values, (ahead + i * line) * sizeof(float)); });
+        ahead += group * v::width;
+        if (ahead >= ahead_end) {
+          ahead_end += block.row_stride;
+          ahead = ahead_end - whole;
+        }
         visit_columns<group>(block, row, column, v::width);
       }
     }

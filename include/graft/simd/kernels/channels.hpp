@@ -14,20 +14,16 @@ namespace graft::simd::detail {
 
 template <class Set>
 struct extremes_step : extreme_statistics {
-  using v = lanes<Set>;
-  using floats = typename v::floats;
-  using int32s = typename v::int32s;
+  using floats = typename lanes<Set>::floats;
   using code = void;
   static constexpr std::size_t chains = 4;
 
   extremes_step(floats /*scale*/, floats /*zero_point*/, pass_settings /*settings*/) {}
 
   void operator()(floats x, std::array<floats, folds.size()>& seen) const {
-    // Shifted, the exponent field is a finite float whatever x is: fast math has nothing to assume away.
-    const int32s field = (v::template same_bits<int32s>(x) >> 1) & int32s(0x7f800000 >> 1);
     seen[min] = xsimd::min(seen[min], x);
     seen[max] = xsimd::max(seen[max], x);
-    seen[exponent] = xsimd::max(seen[exponent], v::template same_bits<floats>(field));
+    seen[sum] += x;
   }
 };
 

@@ -60,6 +60,12 @@ struct lanes {
     return bits;
   }
 
+  /// Starts to fetch `base + offset`, which may lie outside the buffer.
+  static void prefetch(const void* base, std::size_t offset) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): pointer arithmetic past the end would be undefined
+    __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(base) + offset));
+  }
+
   /// Stores the low bits of the first `count` lanes. xsimd would narrow them one by one.
   template <class Narrow>
   static void store_narrowed(int32s x, void* to, std::size_t count) {
@@ -70,13 +76,6 @@ struct lanes {
     if constexpr (sizeof(Narrow) == 4) std::memcpy(to, &wide, count * 4);
     if constexpr (sizeof(Narrow) == 2) std::memcpy(to, &middle, count * 2);
     if constexpr (sizeof(Narrow) == 1) std::memcpy(to, &narrow, count);
-  }
-
-  template <class To, class From>
-  static To same_bits(From x) {
-    typename To::register_type bits;
-    std::memcpy(&bits, &x.data, sizeof bits);
-    return bits;
   }
 
   /// a * b + c, fused where the set can.

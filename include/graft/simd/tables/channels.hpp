@@ -13,10 +13,9 @@ enum class fold : std::uint8_t { sum, least, greatest };
 // q. Measuring in units of the scale keeps squares clear of overflow and underflow.
 
 struct extreme_statistics {
-  /// `exponent` is the largest exponent field, shifted down a bit and read as a float.
-  enum : std::uint8_t { min, max, exponent };
-  static constexpr std::array folds{fold::least, fold::greatest, fold::greatest};
-  static constexpr double non_finite_exponent = 1.5;
+  /// Any NaN or infinity reaches the sum, which is the cheapest way to notice one.
+  enum : std::uint8_t { min, max, sum };
+  static constexpr std::array folds{fold::least, fold::greatest, fold::sum};
 };
 
 struct rounding_statistics {
