@@ -1,0 +1,304 @@
+#pragma once
+
+#include <graft/ir/infer.hpp>
+#include <graft/ir/model.hpp>
+#include <graft/onnx/detail/attribute_reader.hpp>
+#include <graft/onnx/detail/functions.hpp>
+#include <graft/onnx/detail/graph_sources.hpp>
+#include <graft/onnx/detail/input_overrides.hpp>
+#include <graft/onnx/detail/operator_catalog.hpp>
+#include <graft/onnx/detail/scope.hpp>
+
+#include <limits>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <unordered_set>
+#include <utility>
+#include <vector>
+
+namespace graft::onnx::detail {
+
+/// Reads a model's graph, its subgraphs, and an instance of a function for each call.
+class graph_reader {
+ public:
+  graph_reader(model& target, source_files& files, const load_options& options)
+      : model_{&target}, files_{&files}, options_{&options}, catalog_{options.operators, target} {}
+
+  void add_function(const std::string& key, std::string_view proto) {
+    require(functions_.emplace(key, function{proto}).second, "the function '",
+            bytes_field(proto, function_proto::name), "' is defined twice");
+  }
+
+  /// Returns how many overridable initializers it froze.
+  std::size_t read_main_graph(std::string_view proto, const environment& env) {
+    scope names{model_->graph(), env, nullptr};
+    const std::vector<std::string_view> outputs = scan_graph(proto, names);
+    const bool overridable = model_->ir_version >= 4;  // Before that, each initializer had to be listed.
+    const std::size_t frozen = read_sources(proto, names, *files_, [&](std::string_view name) {
+      return (overridable && options_->keep_overridable_initializers) || is_overridden(name, *options_);
+    });
+    override_inputs(model_->graph(), *options_);
+    read_nodes_and_outputs(names, outputs);
+    for (ir::value* constant : displaced_) {  // In any order: erasing commutes.
+      if (constant->uses().empty()) constant->owner().erase(*constant);
+    }
+    return overridable ? frozen : 0;
+  }
+
+ private:
+  struct function {
+    std::string_view proto;
+    bool being_read = false;
+  };
+
+  struct parsed_node {
+    spelling spelled;
+    std::string_view name;
+    std::vector<std::string_view> outputs;
+    std::vector<std::pair<std::string_view, scoped_proto>> arguments;  ///< The attributes, still serialized.
+    std::vector<scoped_proto> bodies;
+    std::string annex;
+  };
+
+  /// Sorts the fields of a GraphProto, and returns its outputs.
+  static std::vector<std::string_view> scan_graph(std::string_view proto, scope& names) {
+    std::vector<std::string_view> outputs;
+    for (const field& f : fields{proto}) {
+      switch (f.number) {
+        case graph_proto::node: names.nodes.push_back(f.bytes()); break;
+        case graph_proto::name: names.graph->name = f.bytes(); break;
+        case graph_proto::output:
+          outputs.push_back(f.bytes());
+          names.output_names.push_back(bytes_field(f.bytes(), value_info_proto::name));
+          break;
+        case graph_proto::value_info:
+          names.value_infos[bytes_field(f.bytes(), value_info_proto::name)] = f.bytes();
+          break;
+        case graph_proto::input:
+        case graph_proto::initializer:
+        case graph_proto::sparse_initializer: break;
+        default: names.graph->annex += f.whole;
+      }
+    }
+    return outputs;
+  }
+
+  void read_subgraph(const scoped_proto& source, ir::graph& target) {
+    scope names{target, *source.origin->env, source.origin};
+    const std::vector<std::string_view> outputs = scan_graph(source.proto, names);
+    read_sources(source.proto, names, *files_, [](std::string_view) { return false; });
+    // A subgraph's declared shapes are only hints, and conversions must not rely on them.
+    for (ir::value* input : target.inputs()) input->info.shape.reset();
+    read_nodes_and_outputs(names, outputs);
+  }
+
+  /// `declarations` has a ValueInfoProto for each output, unless the graph is a function.
+  void read_nodes_and_outputs(scope& names, std::span<const std::string_view> declarations) {
+    require(++depth_ <= deepest_nesting, "subgraphs and calls nest more than ", deepest_nesting, " deep");
+    for (const std::size_t index : names.plan()) {
+      try {
+        read_node(names.nodes[index], names);
+      } catch (const error& e) {
+        throw e.at_node(describe(names.nodes[index]));
+      }
+    }
+    for (std::size_t i = 0; i < names.output_names.size(); ++i) {
+      const std::string_view name = names.output_names[i];
+      ir::value* result = names.value_of(name);
+      require(result != nullptr, "the output '", name, "' has no value");
+      names.graph->add_output(
+          *result, {std::string{name}, read_declaration(i < declarations.size() ? declarations[i] : "")});
+    }
+    --depth_;
+  }
+
+  static std::string describe(std::string_view node) {
+    const std::string_view op_type = bytes_field(node, node_proto::op_type);
+    const std::string_view name = bytes_field(node, node_proto::name);
+    return name.empty() ? text(op_type, " making '", bytes_field(node, node_proto::output), '\'')
+                        : text(op_type, " '", name, '\'');
+  }
+
+  parsed_node parse_node(std::string_view proto, const scope& names) {
+    parsed_node node;
+    for (const field& f : fields{proto}) {
+      switch (f.number) {
+        case node_proto::input: node.spelled.inputs.push_back({names.value_of(f.bytes())}); break;
+        case node_proto::output: node.outputs.push_back(f.bytes()); break;
+        case node_proto::name: node.name = f.bytes(); break;
+        case node_proto::op_type: node.spelled.op_type = f.bytes(); break;
+        case node_proto::domain: node.spelled.domain = normalize_domain(f.bytes()); break;
+        case node_proto::attribute: add_argument({f.bytes(), &names}, node); break;
+        default: node.annex += f.whole;
+      }
+    }
+    require(!node.spelled.op_type.empty(), "the node has no operator");
+    node.spelled.trim_inputs();
+    while (node.outputs.size() > 1 && node.outputs.back().empty()) node.outputs.pop_back();
+    for (const auto& argument : node.arguments) parse_attribute(argument.first, argument.second, node);
+    return node;
+  }
+
+  /// A reference to an attribute that the call does not give leaves the node without one.
+  static void add_argument(scoped_proto attribute, parsed_node& node) {
+    const std::string_view name = bytes_field(attribute.proto, attribute_proto::name);
+    const std::string_view reference = bytes_field(attribute.proto, attribute_proto::reference);
+    if (!reference.empty()) {
+      const auto& given = attribute.origin->env->attributes;
+      const auto found = given.find(reference);
+      if (found == given.end()) return;
+      attribute = found->second;
+    }
+    node.arguments.emplace_back(name, attribute);
+  }
+
+  void parse_attribute(std::string_view name, const scoped_proto& source, parsed_node& node) {
+    spelling& spelled = node.spelled;
+    require(spelled.find(name) == nullptr, "the attribute '", name, "' is given twice");
+    if (calls_in_progress_ > 0) count_expansion(source.proto.size());
+    if (name == "sparse_value" && is_constant(spelled)) {
+      return spelled.set(
+          "value", read_sparse_proto(bytes_field(source.proto, attribute_proto::sparse_tensor), *files_));
+    }
+    const auto defer_graph = [&](std::string_view graph) {
+      node.bodies.push_back({graph, source.origin});
+      return body{node.bodies.size() - 1};
+    };
+    spelled.attributes.push_back({name, read_attribute_value(source.proto, *files_, defer_graph)});
+  }
+
+  static bool is_constant(const spelling& node) { return node.domain.empty() && node.op_type == "Constant"; }
+
+  void count_expansion(std::size_t bytes) {
+    require(files_->allow_expansion(bytes), "the calls of local functions expand to too large a graph");
+  }
+
+  void read_node(std::string_view proto, scope& names) {
+    constexpr std::size_t memory_per_node = 2048;
+    if (calls_in_progress_ > 0) count_expansion(memory_per_node + proto.size());
+    parsed_node parsed = parse_node(proto, names);
+    const auto callee = functions_.empty() ? functions_.end() : functions_.find(callee_key(proto));
+    const bool is_call = callee != functions_.end();
+    const bool gives_constant =
+        !is_call && is_constant(parsed.spelled) && parsed.spelled.attributes.size() == 1;
+    const tensor constant = gives_constant ? to_tensor(parsed.spelled.attributes[0].value) : tensor{};
+
+    ir::node& added = insert(
+        is_call ? catalog_.bind_foreign(std::move(parsed.spelled), trait::foreign | trait::function_call)
+                : bind(parsed, names),
+        parsed.outputs.size(), *names.graph);
+    added.name = parsed.name;
+    added.annex = std::move(parsed.annex);
+    for (const scoped_proto& inner : parsed.bodies) read_subgraph(inner, added.add_body());
+    if (is_call) instantiate(callee->second, parsed, added);
+    for (std::size_t i = 0; i < parsed.outputs.size(); ++i)
+      name_output(added.output(i), parsed.outputs[i], names);
+    if (constant && !added.op().is(trait::foreign)) {
+      added.output().info = value_info::of(constant);
+    } else {
+      uninferred_.push_back(&added);
+    }
+  }
+
+  bound_node bind(parsed_node& parsed, scope& names) {
+    const std::optional<int> opset = names.env->opset_of(parsed.spelled.domain);
+    require(opset || !parsed.spelled.domain.empty(),
+            "no opset of the standard domain is imported; the file may be truncated");
+    const auto info_of = [&](const operand& input) -> const value_info& { return inferred(input.value); };
+    const auto is_read = [&](std::string_view name) { return names.is_read(name); };
+    std::optional<bound_node> known = catalog_.bind(
+        parsed.spelled, {opset.value_or(std::numeric_limits<int>::max()), parsed.outputs, info_of, is_read});
+    if (!known) return catalog_.bind_foreign(std::move(parsed.spelled), trait::foreign);
+    for (std::size_t i = 0; i < parsed.spelled.inputs.size() && i < known->inputs.size(); ++i) {
+      ir::value* before = parsed.spelled.inputs[i].value;
+      if (known->inputs[i].literal && before != nullptr && before->is_initializer())
+        displaced_.insert(before);
+    }
+    return *std::move(known);
+  }
+
+  ir::node& insert(bound_node bound, std::size_t output_count, ir::graph& g) {
+    operands_.clear();
+    for (operand& input : bound.inputs)
+      operands_.push_back(input.literal ? &g.add_constant(std::move(input.literal)) : input.value);
+    return g.insert(nullptr, *bound.op, operands_, std::move(bound.attributes), output_count);
+  }
+
+  static void name_output(ir::value& result, std::string_view name, scope& names) {
+    if (name.empty()) return;
+    result.name = name;
+    names.fulfil(name, result);
+    if (const auto found = names.value_infos.find(name); found != names.value_infos.end())
+      result.declared = std::make_shared<const ir::declaration>(read_declaration(found->second));
+  }
+
+  /// Gives `call` one more body: the function with this call's attributes filled in.
+  void instantiate(function& callee, const parsed_node& parsed, ir::node& call) {
+    require(!std::exchange(callee.being_read, true), "the function '", call.op().name, "' is recursive");
+    ++calls_in_progress_;
+    environment env{.attributes = {parsed.arguments.begin(), parsed.arguments.end()}};
+    scope names{call.add_body(), env, nullptr};
+    names.graph->name = call.op().name;
+    for (const field& f : fields{callee.proto}) {
+      switch (f.number) {
+        case function_proto::input: add_parameter(f.bytes(), call, names); break;
+        case function_proto::output: names.output_names.push_back(f.bytes()); break;
+        case function_proto::node: names.nodes.push_back(f.bytes()); break;
+        case function_proto::opset_import: env.opsets.push_back(read_opset_import(f.bytes())); break;
+        case function_proto::default_attribute:
+          env.attributes.emplace(bytes_field(f.bytes(), attribute_proto::name),
+                                 scoped_proto{f.bytes(), &names});
+          break;
+        default: break;
+      }
+    }
+    require(call.inputs().size() <= names.graph->inputs().size() &&
+                call.output_count() <= names.output_names.size(),
+            "the call has more inputs or outputs than its function");
+    read_nodes_and_outputs(names, {});
+    --calls_in_progress_;
+    callee.being_read = false;
+  }
+
+  void add_parameter(std::string_view name, const ir::node& call, scope& names) {
+    ir::value* argument = call.input(names.graph->inputs().size());
+    ir::value& parameter = names.graph->add_input(std::string{name}, {});
+    names.define(name, argument != nullptr ? &parameter : nullptr);
+    if (argument != nullptr) uninferred_.push_back(passing{argument, &parameter});
+  }
+
+  /// What inference tells of a value. Few conversions ask, so it runs only when one does.
+  const value_info& inferred(const ir::value* value) {
+    require(value != nullptr, "the first input is missing");
+    for (const auto& step : uninferred_) {
+      if (const auto* pass = std::get_if<passing>(&step)) {
+        pass->parameter->info = {pass->argument->info.type, pass->argument->info.shape};
+      } else {
+        static_cast<void>(ir::infer_shapes(*std::get<ir::node*>(step)));
+      }
+    }
+    uninferred_.clear();
+    return value->info;
+  }
+
+  struct passing {
+    const ir::value* argument;
+    ir::value* parameter;
+  };
+
+  model* model_;
+  source_files* files_;
+  const load_options* options_;
+  operator_catalog catalog_;
+  std::unordered_map<std::string, function> functions_;
+  std::vector<std::variant<ir::node*, passing>> uninferred_;
+  std::unordered_set<ir::value*> displaced_;  ///< Initializers that a conversion has replaced.
+  std::vector<ir::value*> operands_;
+  int depth_ = 0;
+  int calls_in_progress_ = 0;
+};
+
+}  // namespace graft::onnx::detail

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <graft/ir/graph.hpp>
+#include <graft/onnx/load_options.hpp>
+
+#include <cstring>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+
+// What `load_options` says about a model's inputs.
+namespace graft::onnx::detail {
+
+inline ir::value& input_named(ir::graph& g, std::string_view name) {
+  strings names;
+  for (ir::value* input : g.inputs()) {
+    if (input->name == name) return *input;
+    names.push_back(input->name);
+  }
+  fail("the model has no input '", name, "'; its inputs are ", names);
+}
+
+inline void require_fit(const ir::value& input, const extents& shape) {
+  require(input.declared->foreign_type.empty(), "the input '", input.name, "' is not a tensor");
+  if (!input.declared->shape) return;
+  const symbolic_shape& declared = *input.declared->shape;
+  bool fits = declared.size() == shape.size();
+  for (std::size_t axis = 0; fits && axis < shape.size(); ++axis) fits = !differ(declared[axis], shape[axis]);
+  require(fits, "the input '", input.name, "' has the shape ", declared, ", which contradicts ", shape);
+}
+
+inline void fix_shape(ir::value& input, const extents& shape) {
+  static_cast<void>(element_count(shape));  // Refuses a negative extent.
+  require_fit(input, shape);
+  ir::declaration declared = *input.declared;
+  require(!declared.default_value || declared.default_value.shape() == shape, "the input '", input.name,
+          "' defaults to ", declared.default_value, ", which contradicts ", shape);
+  input.info.shape = declared.shape = to_symbolic(shape);
+  input.declared = std::make_shared<const ir::declaration>(std::move(declared));
+}
+
+/// The shape that a lone number takes for `input`: the declared one, with 1 for each free axis.
+inline extents shape_to_fill(const ir::value& input) {
+  extents shape;
+  for (const dim& d : input.declared->shape.value_or(symbolic_shape{}))
+    shape.push_back(d.is_number() ? d.number() : 1);
+  return shape;
+}
+
+inline tensor constant_for(const ir::value& input, tensor given) {
+  require(static_cast<bool>(given), "the value for the input '", input.name, "' is missing");
+  if (given.rank() == 0 && bit_width(given.type()) >= 8) {
+    const tensor_buffer filled{given.type(), shape_to_fill(input)};
+    for (std::size_t at = 0; at < filled.bytes().size(); at += given.bytes().size())
+      std::memcpy(&filled.bytes()[at], given.bytes().data(), given.bytes().size());
+    given = filled.share();
+  }
+  require_fit(input, given.shape());
+  const element_type type = input.declared->type;
+  if (type == element_type::unknown || type == given.type()) return given;
+  tensor converted = given.converted(type);
+  require(is_float(type) || converted.to_vector<double>() == given.to_vector<double>(), "the input '",
+          input.name, "' is ", type, ", which cannot hold the value given for it");
+  return converted;
+}
+
+inline void override_inputs(ir::graph& g, const load_options& options) {
+  for (const input_shape& fixed : options.input_shapes) fix_shape(input_named(g, fixed.name), fixed.shape);
+  for (const named_tensor& constant : options.constants) {
+    ir::value& input = input_named(g, constant.name);
+    g.freeze_input(input, constant_for(input, constant.value));
+  }
+}
+
+/// Whether the options name an input, which then stays one until they have been applied.
+inline bool is_overridden(std::string_view name, const load_options& options) {
+  for (const named_tensor& constant : options.constants) {
+    if (constant.name == name) return true;
+  }
+  return false;
+}
+
+}  // namespace graft::onnx::detail

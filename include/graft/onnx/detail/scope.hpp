@@ -1,0 +1,117 @@
+#pragma once
+
+#include <graft/ir/graph.hpp>
+#include <graft/ir/model.hpp>
+#include <graft/onnx/detail/node_order.hpp>
+
+#include <limits>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <unordered_set>
+#include <vector>
+
+namespace graft::onnx::detail {
+
+class scope;
+
+/// A serialized attribute or graph, and where its names and attribute references are looked up.
+struct scoped_proto {
+  std::string_view proto;
+  const scope* origin;
+};
+
+/// What the nodes of a model's graph, or of one call of a function, have in common.
+struct environment {
+  std::vector<opset_import> opsets = {};
+  std::unordered_map<std::string_view, scoped_proto> attributes = {};
+
+  [[nodiscard]] std::optional<int> opset_of(std::string_view domain) const {
+    for (const opset_import& import : opsets) {
+      if (import.domain == domain) return import.version;
+    }
+    return std::nullopt;
+  }
+};
+
+inline opset_import read_opset_import(std::string_view proto) {
+  const std::int64_t version = integer_field(proto, opset_proto::version);
+  require(version >= 0 && version <= std::numeric_limits<int>::max(), "the opset ", version, " is invalid");
+  return {std::string{normalize_domain(bytes_field(proto, opset_proto::domain))}, static_cast<int>(version)};
+}
+
+/// The names of one graph or function while it is being read.
+class scope {
+ public:
+  /// `outer` is null for a model's graph and for a function, which see no names but their own.
+  scope(ir::graph& target, const environment& shared, const scope* outer)
+      : graph{&target}, env{&shared}, outer_{outer} {}
+
+  ir::graph* graph;
+  const environment* env;
+  std::vector<std::string_view> nodes;         ///< NodeProtos.
+  std::vector<std::string_view> output_names;  ///< Those of the graph.
+  std::unordered_map<std::string_view, std::string_view> value_infos;
+
+  /// Defines an input or an initializer, which may hide an outer name. Null stands for an omitted argument.
+  void define(std::string_view name, ir::value* value) {
+    require(!name.empty(), "an input or initializer has no name");
+    require(names_.emplace(name, entry{value}).second, "the name '", name, "' is defined twice");
+  }
+
+  /// Claims the names of all the nodes' outputs, and returns the order in which to read the nodes.
+  std::vector<std::size_t> plan() {
+    names_.reserve(names_.size() + nodes.size());
+    for (std::size_t i = 0; i < nodes.size(); ++i) {
+      for_each_output(nodes[i], [&](std::string_view name) {
+        const bool is_new = (outer_ == nullptr || outer_->find(name) == nullptr) &&
+                            names_.emplace(name, entry{nullptr, i}).second;
+        require(is_new, "the name '", name, "' is defined twice");
+      });
+    }
+    return running_order(nodes, [&](std::string_view name) {
+      const auto found = names_.find(name);
+      return found != names_.end() ? found->second.pending_node : std::nullopt;
+    });
+  }
+
+  /// Gives a name that `plan` claimed its value.
+  void fulfil(std::string_view name, ir::value& value) { names_[name] = {&value}; }
+
+  /// Null for an omitted input.
+  [[nodiscard]] ir::value* value_of(std::string_view name) const {
+    if (name.empty()) return nullptr;
+    const entry* found = find(name);
+    require(found != nullptr, "the name '", name, "' is not defined");
+    return found->value;
+  }
+
+  /// Whether a node or an output of this graph reads the name.
+  bool is_read(std::string_view name) {
+    if (!reads_) {
+      auto& reads = reads_.emplace(output_names.begin(), output_names.end());
+      for (const std::string_view node : nodes)
+        for_each_read(node, 0, [&](std::string_view read) { reads.insert(read); });
+    }
+    return reads_->contains(name);
+  }
+
+ private:
+  struct entry {
+    ir::value* value;
+    std::optional<std::size_t> pending_node = std::nullopt;
+  };
+
+  [[nodiscard]] const entry* find(std::string_view name) const {
+    const auto found = names_.find(name);
+    if (found != names_.end() && !found->second.pending_node) return &found->second;
+    return outer_ != nullptr ? outer_->find(name) : nullptr;
+  }
+
+  const scope* outer_;
+  std::unordered_map<std::string_view, entry> names_;
+  std::optional<std::unordered_set<std::string_view>> reads_;
+};
+
+}  // namespace graft::onnx::detail

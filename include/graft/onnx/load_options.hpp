@@ -1,0 +1,32 @@
+#pragma once
+
+#include <graft/core/diagnostics.hpp>
+#include <graft/core/tensor.hpp>
+#include <graft/ops/descriptor.hpp>
+
+#include <string>
+#include <vector>
+
+namespace graft {
+
+struct input_shape {
+  std::string name;
+  extents shape;
+};
+
+struct load_options {
+  /// Your own operators, from `graft::operators<...>()`. They take precedence over Graft's.
+  operator_set operators = {};
+  /// Reads the files into memory instead of mapping them, so that they may change afterwards.
+  bool copy = false;
+  /// An initializer that is also an input is a default, which a caller may override. It becomes a
+  /// constant unless this is set.
+  bool keep_overridable_initializers = false;
+  /// Fixes the shapes of inputs.
+  std::vector<input_shape> input_shapes = {};
+  /// Turns inputs into constants, converted to their type. A single number fills an input of fixed shape.
+  named_tensors constants = {};
+  diagnostic_sink diagnostics = {};
+};
+
+}  // namespace graft
