@@ -1,12 +1,27 @@
 #pragma once
 
+#include <graft/ops/activation.hpp>
 #include <graft/ops/arithmetic.hpp>
+#include <graft/ops/control_flow.hpp>
+#include <graft/ops/conversion.hpp>
 #include <graft/ops/convolution.hpp>
 #include <graft/ops/descriptor.hpp>
+#include <graft/ops/generator.hpp>
+#include <graft/ops/indexing.hpp>
+#include <graft/ops/logic.hpp>
+#include <graft/ops/math.hpp>
 #include <graft/ops/matrix.hpp>
+#include <graft/ops/movement.hpp>
 #include <graft/ops/normalization.hpp>
+#include <graft/ops/padding.hpp>
 #include <graft/ops/pooling.hpp>
 #include <graft/ops/quantization.hpp>
+#include <graft/ops/random.hpp>
+#include <graft/ops/rearrangement.hpp>
+#include <graft/ops/reduction.hpp>
+#include <graft/ops/reshaping.hpp>
+#include <graft/ops/scatter.hpp>
+#include <graft/ops/selection.hpp>
 #include <graft/ops/softmax.hpp>
 
 namespace graft {
@@ -23,12 +38,27 @@ template <class>
 const operator_set& standard_operators() {
   // The build reads this list: NAME_family is defined in <graft/ops/NAME.hpp>.
   static const operator_set all = detail::join_families<  //
+      ops::activation_family,                             //
       ops::arithmetic_family,                             //
+      ops::control_flow_family,                           //
+      ops::conversion_family,                             //
       ops::convolution_family,                            //
+      ops::generator_family,                              //
+      ops::indexing_family,                               //
+      ops::logic_family,                                  //
+      ops::math_family,                                   //
       ops::matrix_family,                                 //
+      ops::movement_family,                               //
       ops::normalization_family,                          //
+      ops::padding_family,                                //
       ops::pooling_family,                                //
       ops::quantization_family,                           //
+      ops::random_family,                                 //
+      ops::rearrangement_family,                          //
+      ops::reduction_family,                              //
+      ops::reshaping_family,                              //
+      ops::scatter_family,                                //
+      ops::selection_family,                              //
       ops::softmax_family                                 //
       >();
   return all;
