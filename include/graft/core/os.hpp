@@ -51,12 +51,22 @@ inline writable_bytes map(const descriptor& file, std::size_t size, int protecti
   return {{start, [size](void* p) { ::munmap(p, size); }}, {static_cast<std::byte*>(start), size}};
 }
 
+inline descriptor nameless_file(const std::filesystem::path& folder) {
+  std::string name = (folder / "graft-XXXXXX").string();
+  descriptor file{::mkostemp(name.data(), O_CLOEXEC)};
+  if (file.get() < 0) fail_with(errno, "create a temporary file in", folder);
+  ::unlink(name.c_str());
+  return file;
+}
+
 }  // namespace detail
 
 inline std::optional<std::string> environment_variable(const char* name) {
   const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): Graft never sets one
   return value != nullptr ? std::optional<std::string>{value} : std::nullopt;
 }
+
+inline std::filesystem::path temporary_folder() { return environment_variable("TMPDIR").value_or("/tmp"); }
 
 /// A whole file, read-only. The mapping outlives a rename or removal of the file.
 inline shared_bytes map_file(const std::filesystem::path& path) {
@@ -77,17 +87,40 @@ inline constexpr std::size_t spill_threshold = std::size_t{1} << 20U;
 /// system can page out, so a model need not fit in memory.
 inline writable_bytes allocate_spilled(std::size_t size) {
   if (size < spill_threshold) return allocate_bytes(size);
-  const std::filesystem::path folder = environment_variable("TMPDIR").value_or("/tmp");
-  std::string name = (folder / "graft-XXXXXX").string();
-  const detail::descriptor file{::mkostemp(name.data(), O_CLOEXEC)};
-  if (file.get() < 0) detail::fail_with(errno, "create a temporary file in", folder);
-  ::unlink(name.c_str());
+  const std::filesystem::path folder = temporary_folder();
+  const detail::descriptor file = detail::nameless_file(folder);
   // Reserving the blocks turns a full disk into an error here, instead of a SIGBUS on first write.
   if (const int code = ::posix_fallocate(file.get(), 0, static_cast<off_t>(size)); code != 0) {
     detail::fail_with(code, "write a temporary file in", folder);
   }
   return detail::map(file, size, PROT_READ | PROT_WRITE, folder);
 }
+
+/// A nameless temporary file, to append to and read back without holding it in memory.
+class spool_file {
+ public:
+  void append(std::span<const std::byte> bytes) {
+    while (!bytes.empty()) {
+      const ssize_t written = ::write(file_.get(), bytes.data(), bytes.size());
+      if (written < 0 && errno != EINTR) detail::fail_with(errno, "write a temporary file in", folder_);
+      if (written > 0) bytes = bytes.subspan(to_size(written));
+    }
+  }
+
+  void read(std::size_t offset, std::span<std::byte> into) const {
+    for (std::size_t done = 0; done < into.size();) {
+      const ssize_t count =
+          ::pread(file_.get(), &into[done], into.size() - done, static_cast<off_t>(offset + done));
+      if (count == 0 || (count < 0 && errno != EINTR))
+        detail::fail_with(count == 0 ? EIO : errno, "read a temporary file in", folder_);
+      if (count > 0) done += to_size(count);
+    }
+  }
+
+ private:
+  std::filesystem::path folder_ = temporary_folder();
+  detail::descriptor file_ = detail::nameless_file(folder_);
+};
 
 /// A file that appears whole or not at all: it is written beside its target, and renamed by `commit`.
 class output_file {

@@ -2,6 +2,8 @@
 
 #include <graft/core/tensor.hpp>
 
+#include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <iterator>
 #include <memory>
@@ -17,6 +19,8 @@ struct sample {
   named_tensors inputs;
   bool continues = false;   ///< It follows the sample before it in one stream, so carried state goes on.
   std::string origin = {};  ///< Where it came from, for messages.
+  bool stacked = false;     ///< It is one index of an extra leading axis.
+  std::int64_t rows = 0;    ///< If it was cut from a longer axis 0, its length there.
 };
 
 /// Feeds an output of one run to an input of the next.

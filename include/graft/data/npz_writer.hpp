@@ -1,0 +1,161 @@
+#pragma once
+
+#include <graft/core/os.hpp>
+#include <graft/core/samples.hpp>
+#include <graft/data/detail/zip.hpp>
+#include <graft/data/npy.hpp>
+
+#include <algorithm>
+#include <cstddef>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace graft::data {
+
+/// How the runs of one output were put together.
+enum class joining {
+  alone,         ///< There was one run, and its sample had no extra axis.
+  stacked,       ///< Along a new leading axis.
+  concatenated,  ///< Along axis 0, from which the samples were cut.
+  separate,      ///< The shapes differ, so run i is the array "NAME/i".
+};
+
+struct written_array {
+  std::string name;
+  element_type type;
+  extents shape;  ///< That of the first run, if they are separate.
+  joining joined;
+};
+
+/// Writes the outputs of any number of runs as a .npz file, which appears on `commit` or not at all. They
+/// wait in a temporary file, not in memory. bfloat16 is written as float32, and 4-bit integers as 8-bit ones.
+class npz_writer {
+ public:
+  explicit npz_writer(const std::filesystem::path& path) : zip_{path} {}
+
+  /// `source` tells how the run's inputs were laid out, which its outputs follow.
+  void add(const named_tensors& outputs, const sample& source = {}) {
+    if (runs_++ == 0) {
+      for (const named_tensor& output : outputs)
+        arrays_.push_back(
+            {output.name, detail::storable_type(output.value.type()), output.value.shape(), joining::alone});
+    }
+    require(outputs.size() == arrays_.size(), "expected ", arrays_.size(), " outputs, found ",
+            outputs.size());
+    stretch next{{}, source.rows};
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      const tensor& value = outputs[i].value;
+      require(outputs[i].name == arrays_[i].name && detail::storable_type(value.type()) == arrays_[i].type,
+              "the output '", arrays_[i].name, "' changes its name or type between runs");
+      spool_.append((value.type() == arrays_[i].type ? value : value.converted(arrays_[i].type)).bytes());
+      next.shapes.push_back(value.shape());
+    }
+    any_stacked_ = any_stacked_ || source.stacked;
+    if (stretches_.empty() || stretches_.back().shapes != next.shapes || stretches_.back().rows != next.rows)
+      stretches_.push_back(std::move(next));
+    ++stretches_.back().runs;
+  }
+
+  std::vector<written_array> commit() {
+    for (std::size_t i = 0; i < arrays_.size(); ++i) {
+      join(i);
+      const bool repeated = std::any_of(arrays_.data(), &arrays_[i], [&](const written_array& earlier) {
+        return earlier.name == arrays_[i].name;
+      });
+      if (!repeated) write(i);
+    }
+    zip_.commit();
+    return arrays_;
+  }
+
+ private:
+  using byte_sink = detail::zip_writer::byte_sink;
+
+  /// Runs in a row that have the same shapes.
+  struct stretch {
+    std::vector<extents> shapes;
+    std::int64_t rows;
+    std::size_t runs = 0;
+  };
+
+  struct piece {
+    const extents& shape;
+    std::size_t offset;
+    std::size_t size;
+  };
+
+  void join(std::size_t output) {
+    written_array& array = arrays_[output];
+    bool equal = true;
+    bool batches = true;
+    std::int64_t rows = 0;
+    for (const stretch& each : stretches_) {
+      const extents& shape = each.shapes[output];
+      equal = equal && shape == array.shape;
+      batches = batches && each.rows > 0 && !shape.empty() && shape[0] == each.rows &&
+                std::equal(shape.begin() + 1, shape.end(), array.shape.begin() + 1, array.shape.end());
+      rows += each.rows * to_int(each.runs);
+    }
+    if (batches) {
+      array.joined = joining::concatenated;
+      array.shape[0] = rows;
+    } else if (!equal) {
+      array.joined = joining::separate;
+    } else if (runs_ > 1 || any_stacked_) {
+      array.joined = joining::stacked;
+      array.shape.insert(array.shape.begin(), to_int(runs_));
+    }
+  }
+
+  void for_each_piece(std::size_t output, function_ref<void(const piece&)> visit) const {
+    std::size_t start = 0;
+    for (const stretch& each : stretches_) {
+      std::vector<std::size_t> offsets{0};
+      for (std::size_t i = 0; i < arrays_.size(); ++i)
+        offsets.push_back(offsets.back() + byte_size(arrays_[i].type, element_count(each.shapes[i])));
+      for (std::size_t run = 0; run < each.runs; ++run, start += offsets.back())
+        visit({each.shapes[output], start + offsets[output], offsets[output + 1] - offsets[output]});
+    }
+  }
+
+  void pour(const piece& part, byte_sink sink) {
+    for (std::size_t done = 0; done < part.size; done += buffer_.size()) {
+      const std::span<std::byte> room = std::span{buffer_}.first(std::min(buffer_.size(), part.size - done));
+      spool_.read(part.offset + done, room);
+      sink(room);
+    }
+  }
+
+  void write(std::size_t output) {
+    const written_array& array = arrays_[output];
+    const auto add_entry = [&](const std::string& name, const extents& shape,
+                               function_ref<void(byte_sink)> produce) {
+      const std::string preamble = detail::npy_preamble(array.type, shape);
+      zip_.add(name + ".npy", [&](byte_sink sink) {
+        sink(std::as_bytes(std::span{preamble}));
+        produce(sink);
+      });
+    };
+    if (array.joined != joining::separate) {
+      return add_entry(array.name, array.shape, [&](byte_sink sink) {
+        for_each_piece(output, [&](const piece& part) { pour(part, sink); });
+      });
+    }
+    std::size_t run = 0;
+    for_each_piece(output, [&](const piece& part) {
+      add_entry(text(array.name, '/', run++), part.shape, [&](byte_sink sink) { pour(part, sink); });
+    });
+  }
+
+  detail::zip_writer zip_;
+  os::spool_file spool_;
+  std::vector<std::byte> buffer_ = std::vector<std::byte>(std::size_t{1} << 18U);
+  std::vector<written_array> arrays_;
+  std::vector<stretch> stretches_;
+  std::size_t runs_ = 0;
+  bool any_stacked_ = false;
+};
+
+}  // namespace graft::data

@@ -1,0 +1,162 @@
+// Runs ONNX's operator conformance cases: conformance FOLDER [PART_OF_A_NAME...]
+#include <graft/ir/evaluator.hpp>
+#include <graft/ir/infer.hpp>
+#include <graft/ir/verify.hpp>
+#include <graft/onnx/load.hpp>
+
+#include <algorithm>
+#include <cmath>
+#include <cstdio>
+#include <filesystem>
+#include <fstream>
+#include <string>
+#include <vector>
+
+#include "inference_audit.hpp"
+
+namespace {
+
+using namespace graft;
+namespace fs = std::filesystem;
+
+constexpr int required_passes = 1400;
+
+/// Those of onnx.backend.test.
+struct tolerance {
+  double relative = 1e-3;
+  double absolute = 1e-7;
+};
+
+tolerance tolerance_of(const fs::path& folder) {
+  std::string json;
+  std::getline(std::ifstream{folder / "data.json"}, json, '\0');
+  const auto number = [&](const char* key, double fallback) {
+    const std::size_t place = json.find(key);
+    return place == std::string::npos ? fallback : std::stod(json.substr(json.find(':', place) + 1));
+  };
+  return {number("\"rtol\"", tolerance{}.relative), number("\"atol\"", tolerance{}.absolute)};
+}
+
+std::string difference(const tensor& expected, const tensor& actual, tolerance allowed, bool random) {
+  if (expected.type() != actual.type() || expected.shape() != actual.shape())
+    return text("expected ", expected, ", found ", actual);
+  if (random) return {};
+  if (expected.type() == element_type::bfloat16) allowed.relative = std::max(allowed.relative, 0x1p-6);
+  const elements<double> want = expected.values<double>();
+  const elements<double> got = actual.values<double>();
+  const elements<std::int64_t> want_whole = expected.values<std::int64_t>();
+  const elements<std::int64_t> got_whole = actual.values<std::int64_t>();
+  for (std::size_t i = 0; i < want.size(); ++i) {
+    const bool close = !is_float(expected.type()) ? want_whole[i] == got_whole[i]
+                       : is_nan(want[i])          ? is_nan(got[i])
+                       : !is_finite(want[i])      ? want[i] == got[i]
+                                                  : std::abs(got[i] - want[i]) <=
+                                                   allowed.absolute + allowed.relative * std::abs(want[i]);
+    if (!close) return text("element ", i, " of ", want.size(), ": expected ", want[i], ", found ", got[i]);
+  }
+  return {};
+}
+
+bool draws_random_numbers(const ir::node& n, std::span<const tensor> operands) {
+  if (n.op().is(trait::pure) || !n.bodies().empty()) return false;
+  if (n.op().name != "Dropout") return true;
+  const bool training = operands.size() > 2 && operands[2] && operands[2].item<bool>();
+  return training && (!operands[1] || operands[1].item<double>() != 0);
+}
+
+/// How much shape inference is told about the inputs.
+enum class knowledge { declared, symbols, values };
+
+model with_inputs_known(model m, named_tensors& inputs, knowledge known) {
+  const std::vector<ir::value*> ports(m.graph().inputs().begin(), m.graph().inputs().end());
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (known == knowledge::values) m.graph().freeze_input(*ports[i], inputs[i].value);
+    if (known != knowledge::symbols) continue;
+    symbolic_shape shape;
+    while (shape.size() < inputs[i].value.rank())
+      shape.push_back(dim::symbol(text(ports[i]->name, '_', shape.size())));
+    ports[i]->declared =
+        std::make_shared<const ir::declaration>(ir::declaration{inputs[i].value.type(), shape});
+  }
+  if (known == knowledge::values) inputs.clear();
+  ir::infer_shapes(m.graph());
+  return m;
+}
+
+/// What is wrong, if anything.
+std::string fault_in_run(const model& loaded, const fs::path& data, tolerance allowed, knowledge known) {
+  named_tensors inputs;
+  for (const ir::value* input : loaded.graph().inputs())
+    inputs.push_back({input->name, onnx::read_tensor(data / text("input_", inputs.size(), ".pb")).value});
+  const model m = with_inputs_known(loaded, inputs, known);
+
+  test::inference_audit audit;
+  bool random = false;
+  evaluator_options observers;
+  observers.on_value = [&](const ir::value& v, const tensor& actual) { audit.see(v, actual); };
+  observers.on_operands = [&](const ir::node& n, std::span<tensor> operands) {
+    random = random || draws_random_numbers(n, operands);
+  };
+  const named_tensors outputs = evaluator{m, observers}.run(inputs);
+
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    const tensor expected = onnx::read_tensor(data / text("output_", i, ".pb")).value;
+    const std::string fault = difference(expected, outputs[i].value, allowed, random);
+    if (!fault.empty()) return text("output '", outputs[i].name, "': ", fault);
+  }
+  if (audit.fault().empty()) return {};
+  return text("inference",
+              known == knowledge::symbols  ? " on symbols"
+              : known == knowledge::values ? " on constants"
+                                           : "",
+              ": ", audit.fault());
+}
+
+std::string fault_in_case(const fs::path& folder) {
+  const model loaded = load(folder / "model.onnx");
+  ir::verify(loaded.graph());
+  for (int set = 0; set == 0 || fs::exists(folder / text("test_data_set_", set)); ++set) {
+    for (const knowledge known : {knowledge::declared, knowledge::symbols, knowledge::values}) {
+      std::string fault =
+          fault_in_run(loaded, folder / text("test_data_set_", set), tolerance_of(folder), known);
+      if (!fault.empty()) return fault;
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  std::ifstream names{argc > 1 ? fs::path{argv[1]} / "in-scope.txt" : fs::path{}};
+  if (!names) {
+    std::fputs("usage: conformance FOLDER [PART_OF_A_NAME...]\nFOLDER holds in-scope.txt and node/.\n",
+               stderr);
+    return 2;
+  }
+  const std::vector<std::string> filters(argv + 2, argv + argc);
+  int passed = 0;
+  int refused = 0;
+  int wrong = 0;
+  for (std::string name; names >> name;) {
+    const auto matches = [&](const std::string& part) { return name.find(part) != std::string::npos; };
+    if (!filters.empty() && std::none_of(filters.begin(), filters.end(), matches)) continue;
+    std::string fault;
+    try {
+      fault = fault_in_case(fs::path{argv[1]} / "node" / name);
+    } catch (const error& e) {
+      std::printf("refused %s: %s\n", name.c_str(),
+                  text(e.node(), e.node().empty() ? "" : ": ", e.cause()).c_str());
+      ++refused;
+      continue;
+    } catch (const std::exception& e) {
+      fault = text("an exception that is not graft::error: ", e.what());
+    }
+    if (!fault.empty()) std::printf("WRONG %s: %s\n", name.c_str(), fault.c_str());
+    ++(fault.empty() ? passed : wrong);
+    std::fflush(stdout);
+  }
+  std::printf("%d passed, %d refused, %d wrong\n", passed, refused, wrong);
+  const bool too_few = passed < (filters.empty() ? required_passes : 1);
+  return wrong > 0 || too_few ? 1 : 0;
+}

@@ -1,0 +1,18 @@
+# Unpacks ONNX's operator cases into CASES, and runs RUNNER on them.
+set(data "$ENV{GRAFT_DATA}")
+if(NOT data)
+  set(data ../shared/data)
+endif()
+cmake_path(ABSOLUTE_PATH data NORMALIZE)
+set(archive ${data}/onnx-node-tests.tar.xz)
+if(NOT EXISTS ${archive})
+  message("Skipped: ${archive} is absent. Set GRAFT_DATA to the folder that holds it.")
+  return()
+endif()
+
+if(${archive} IS_NEWER_THAN ${CASES}/unpacked)
+  file(REMOVE_RECURSE ${CASES})
+  file(ARCHIVE_EXTRACT INPUT ${archive} DESTINATION ${CASES})
+  file(TOUCH ${CASES}/unpacked)
+endif()
+execute_process(COMMAND ${RUNNER} ${CASES} COMMAND_ERROR_IS_FATAL ANY)
