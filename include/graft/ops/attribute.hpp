@@ -87,7 +87,7 @@ struct attribute_spec {
   std::string_view default_string = {};
 
   /// `value`, or the default if it is absent and there is one.
-  [[nodiscard]] attribute_value or_default(const attribute_value& value) const {
+  [[nodiscard, gnu::noinline]] attribute_value or_default(const attribute_value& value) const {
     if (kind_of(value) != attribute_kind::absent || when_absent != presence::defaulted) return value;
     if (kind == attribute_kind::integer) return default_integer;
     if (kind == attribute_kind::real) return default_real;
@@ -95,7 +95,7 @@ struct attribute_spec {
   }
 
   /// Whether `value` means the same as leaving the attribute out.
-  [[nodiscard]] bool is_default(const attribute_value& value) const {
+  [[nodiscard, gnu::noinline]] bool is_default(const attribute_value& value) const {
     if (kind_of(value) == attribute_kind::absent) return true;
     if (const auto* list = std::get_if<ints>(&value); list != nullptr && when_absent == presence::per_axis) {
       return *list == ints(list->size(), default_integer);
@@ -105,6 +105,10 @@ struct attribute_spec {
     if (const auto* real = std::get_if<float>(&value)) return *real == default_real;
     const auto* string = std::get_if<std::string>(&value);
     return string != nullptr && *string == default_string;
+  }
+
+  [[nodiscard, gnu::noinline]] bool means_the_same(const attribute_value& a, const attribute_value& b) const {
+    return is_default(a) ? is_default(b) : a == b;
   }
 };
 

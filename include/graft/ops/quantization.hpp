@@ -93,7 +93,8 @@ struct dequantize_linear {
           .outputs(port("y", "T3"))
           .types(type_variable("T1", types::bytes | types::int32).since(21, detail::codes_of_opset_21),
                  type_variable("T2", types::float32).since(19, detail::half_floats),
-                 type_variable("T3", types::float32).since(19, detail::half_floats));
+                 type_variable("T3", types::float32).since(19, detail::half_floats))
+          .traits(trait::never_folded);
 
   static void infer(inference<dequantize_linear> op) {
     const element_type wanted = op[attr<"output_dtype">];
@@ -157,7 +158,7 @@ struct fake_quantize {
           .outputs(port("Y", "T"))
           .types(type_variable("T", types::floats))
           .attributes(required_attribute<std::int64_t>("levels"))
-          .traits(trait::elementwise);
+          .traits(trait::elementwise | trait::never_folded);
 
   /// The operator on one element. Ties round to even, and NaN stays NaN.
   template <class T>
@@ -166,7 +167,7 @@ struct fake_quantize {
     if (x > std::max(input_low, input_high)) return output_high;
     const auto steps = static_cast<T>(levels - 1);
     const T step = std::rint((x - input_low) / (input_high - input_low) * steps);
-    return step / steps * (output_high - output_low) + output_low;
+    return step == steps ? output_high : step / steps * (output_high - output_low) + output_low;
   }
 
   static void infer(inference<fake_quantize> op) {

@@ -102,6 +102,7 @@ enum class trait : std::uint16_t {
   unranked = 1U << 4U,       ///< Its shape function also copes with inputs of unknown rank.
   foreign = 1U << 5U,        ///< Graft does not know it, and carries it along untouched.
   function_call = 1U << 6U,  ///< A foreign call of a local function; its last body is the instance.
+  never_folded = 1U << 7U,   ///< On a constant it says how a weight is quantized, which folding would erase.
 };
 
 constexpr trait operator|(trait a, trait b) {

@@ -1,0 +1,3 @@
+#include <graft/rules/all.hpp>
+
+template graft::pattern::rule_table graft::catalogue::table<>();

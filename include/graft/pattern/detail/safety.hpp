@@ -1,0 +1,189 @@
+#pragma once
+
+#include <graft/ir/availability.hpp>
+#include <graft/ir/infer.hpp>
+#include <graft/ops/conversion.hpp>
+#include <graft/ops/math.hpp>
+#include <graft/pattern/detail/backtracker.hpp>
+#include <graft/pattern/detail/draft.hpp>
+
+#include <algorithm>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace graft::pattern::detail {
+
+/// The conditions that every rewrite has to meet, whatever its rule says. Each function returns what is
+/// wrong, or nothing.
+template <class Lazy>
+class safety {
+ public:
+  using results = std::span<ir::value* const>;
+
+  static std::string before_building(const match& found, bool approximate) {
+    for (const matched_node& matched : found.nodes) {
+      for (std::size_t i = 0; !matched.shared && i < matched.node->output_count(); ++i) {
+        const ir::value& result = matched.node->output(i);
+        if (approximate && (types::float16 | types::bfloat16).contains(result.info.type))
+          return text("other rounding would show in ", result.info.type);
+        if (has(found.roots, &result)) {
+          const ir::node* step =
+              approximate && is_float(result.info.type) ? reader_that_rounds(result) : nullptr;
+          if (step != nullptr) return text("other rounding could change what ", *step, " makes of it");
+          continue;
+        }
+        for (const ir::use& use : result.uses()) {
+          if (use.user->is_sink()) return text("the inner value '", result.name, "' is an output");
+          if (!found.consumes(use.user))
+            return text("the inner value '", result.name, "' is also read by ", *use.user);
+        }
+      }
+    }
+    return {};
+  }
+
+  static std::string after_building(const match& found, const draft<Lazy>& built, results replacement,
+                                    bool approximate, std::size_t growth_limit) {
+    if (replacement.size() != found.roots.size())
+      return text("the replacement has ", replacement.size(), " results for ", found.roots.size());
+    const std::vector<ir::node*> added = built.nodes();
+    for (std::size_t i = 0; i < replacement.size(); ++i) {
+      if (replacement[i] == nullptr) return "the replacement is an omitted input";
+      if (!is_ready(*replacement[i], built)) return "the replacement depends on what it replaces";
+      if (std::string wrong =
+              mismatch(found, added, *found.roots[i], *replacement[i], built.is_new(*replacement[i]));
+          !wrong.empty())
+        return wrong;
+    }
+    for (const ir::node* n : added) {
+      for (const ir::value* input : n->inputs()) {
+        if (input != nullptr && !is_ready(*input, built))
+          return "the replacement depends on what it replaces";
+      }
+      if (!found.whole_node && n->op().is(trait::pure) && !n->op().is(trait::never_folded) &&
+          has_only_constants(*n)) {
+        return text("the constant ", n->op().name, " in the replacement is too large to fold");
+      }
+      if (std::string obstacle = ir::obstacle_at_opset(*n, built.opset()); !obstacle.empty()) return obstacle;
+    }
+    if (approximate && overflows(built)) return "the new constants are not finite";
+    const std::size_t growth = growth_of(found, built, replacement);
+    return growth > growth_limit ? text("the constants would grow by ", growth, " bytes") : "";
+  }
+
+ private:
+  static bool has(results list, const ir::value* v) {
+    return std::find(list.begin(), list.end(), v) != list.end();
+  }
+
+  /// One bit in a size that was computed in floats is a whole element after Floor or Cast.
+  static const ir::node* reader_that_rounds(const ir::value& v) {
+    for (const ir::use& use : v.uses()) {
+      const ir::node& reader = *use.user;
+      if (reader.is<ops::floor>() || reader.is<ops::ceil>() || reader.is<ops::round>()) return &reader;
+      if (reader.is<ops::cast>() && !is_float(reader.output().info.type)) return &reader;
+    }
+    return nullptr;
+  }
+
+  static bool has_only_constants(const ir::node& n) {
+    return !n.inputs().empty() && std::all_of(n.inputs().begin(), n.inputs().end(), [](const ir::value* v) {
+      return v == nullptr || v->constant();
+    });
+  }
+
+  static bool is_ready(const ir::value& v, const draft<Lazy>& built) {
+    const ir::node* producer = v.producer();
+    return producer == nullptr || built.is_new(*producer) ||
+           &producer->owner() != &built.successor().owner() || producer->precedes(built.successor());
+  }
+
+  /// Whether a dim is free of sizes that inference could only name or bound.
+  static bool is_plain(const dim& d) {
+    return d.is_number() || (!d.is_unknown() && to_string(d).find_first_of("?(") == std::string::npos);
+  }
+
+  /// Where shapes are unknown, only a scalar operand is known not to broadcast.
+  static bool may_broadcast(const ir::node& n) {
+    const ir::value* wide = nullptr;
+    for (const ir::value* input : n.inputs()) {
+      if (!n.op().is(trait::elementwise) || input == nullptr || input->info.rank() == 0 || input == wide)
+        continue;
+      if (wide != nullptr) return true;
+      wide = input;
+    }
+    return false;
+  }
+
+  /// Whether shapes that inference can neither prove equal nor tell apart may be taken on the rule's word.
+  static bool is_trusted(const match& found, std::span<ir::node* const> added, bool is_new) {
+    if (found.whole_node) return true;
+    for (const matched_node& matched : found.nodes) {
+      if (may_broadcast(*matched.node) || !(is_new || matched.node->op().is(trait::elementwise)))
+        return false;
+    }
+    return std::none_of(added.begin(), added.end(), [](const ir::node* n) { return may_broadcast(*n); });
+  }
+
+  static std::string mismatch(const match& found, std::span<ir::node* const> added, const ir::value& original,
+                              const ir::value& replacement, bool is_new) {
+    const value_info& before = original.info;
+    const value_info& after = replacement.info;
+    const bool ranked = before.shape && after.shape;
+    bool different = before.type != after.type && (before.type != element_type::unknown || !found.whole_node);
+    different = different || (ranked && before.rank() != after.rank());
+    bool proven = ranked;
+    for (std::size_t axis = 0; ranked && !different && axis < before.shape->size(); ++axis) {
+      const dim& a = (*before.shape)[axis];
+      const dim& b = (*after.shape)[axis];
+      proven = proven && same(a, b);
+      different = !same(a, b) && is_plain(a) && is_plain(b);
+    }
+    if (different) return text("the replacement is ", after, " where the original is ", before);
+    return proven || is_trusted(found, added, is_new)
+               ? ""
+               : text("the replacement, ", after, ", may not have the shape of the original, ", before);
+  }
+
+  static bool overflows(const draft<Lazy>& built) {
+    for (const ir::value* made : built.constants()) {
+      const tensor& t = made->constant();
+      if (t.type() == element_type::float32 && !all_finite<float>(t)) return true;
+      if (t.type() == element_type::float64 && !all_finite<double>(t)) return true;
+    }
+    return false;
+  }
+
+  template <class T>
+  static bool all_finite(const tensor& t) {
+    bool finite = true;
+    for (const T x : t.values<T>()) finite &= is_finite(x);
+    return finite;
+  }
+
+  /// A constant that something else still reads is not freed, so a tied weight is never duplicated.
+  static std::size_t growth_of(const match& found, const draft<Lazy>& built, results replacement) {
+    std::size_t added = 0;
+    for (const ir::value* made : built.constants()) {
+      if (!made->uses().empty() || has(replacement, made)) added += made->constant().bytes().size();
+    }
+    std::size_t freed = 0;
+    for (const matched_node& matched : found.nodes) {
+      if (matched.shared) continue;
+      if (matched.node->output_count() == 1) freed += matched.node->output().constant().bytes().size();
+      for (std::size_t i = 0; i < matched.node->inputs().size(); ++i) {
+        const ir::value* input = matched.node->input(i);
+        if (input == nullptr || !input->constant() || has(replacement, input)) continue;
+        const bool counted_here = input->uses()[0].user == matched.node && input->uses()[0].index == i;
+        if (counted_here && std::all_of(input->uses().begin(), input->uses().end(),
+                                        [&](const ir::use& u) { return found.consumes(u.user); })) {
+          freed += input->constant().bytes().size();
+        }
+      }
+    }
+    return added > freed ? added - freed : 0;
+  }
+};
+
+}  // namespace graft::pattern::detail

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace graft {
+
+class thread_pool;
+
+/// Why a rule did not fire at a node of its root operator.
+struct rule_miss {
+  std::string_view rule;
+  std::string node;
+  std::string reason;
+};
+
+struct rewrite_options {
+  /// Rules to switch on, if they are opt-in, and off. A name that no rule has is an error.
+  std::vector<std::string> enable = {};
+  std::vector<std::string> disable = {};
+  /// Leaves out the rules that may round differently.
+  bool exact_only = false;
+  /// The most bytes of constants that one rewrite may add, beyond those that it frees.
+  std::size_t growth_limit = std::size_t{16} << 10U;
+  /// Stops after this many rewrites. Rewriting is deterministic, so this bisects a bad result.
+  std::size_t rewrite_limit = SIZE_MAX;
+  /// Verifies the graph after each rewrite, which is slow.
+  bool verify = false;
+  /// If set, hears of every miss in the final graph.
+  std::function<void(const rule_miss&)> on_miss = {};
+  /// For folding constants; null for the calling thread alone.
+  thread_pool* pool = nullptr;
+};
+
+struct rule_count {
+  std::string_view rule;
+  std::size_t fired = 0;
+};
+
+enum class stop_reason : std::uint8_t {
+  finished,       ///< No rule fires any more.
+  rewrite_limit,  ///< The caller's own limit.
+  endless,        ///< The rules kept firing far beyond the graph's size. The graph is valid all the same.
+};
+
+struct rewrite_report {
+  std::vector<rule_count> rules;  ///< Those that fired, in their sets' order.
+  std::size_t rewrites = 0;
+  std::string_view last_rule;
+  std::size_t nodes_before = 0;
+  std::size_t nodes_after = 0;
+  bool changed_subgraphs = false;
+  stop_reason stopped = stop_reason::finished;
+
+  [[nodiscard]] std::size_t fired(std::string_view rule) const {
+    for (const rule_count& count : rules) {
+      if (count.rule == rule) return count.fired;
+    }
+    return 0;
+  }
+};
+
+}  // namespace graft

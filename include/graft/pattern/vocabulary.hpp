@@ -1,0 +1,65 @@
+#pragma once
+
+#include <graft/ops/activation.hpp>
+#include <graft/ops/arithmetic.hpp>
+#include <graft/ops/conversion.hpp>
+#include <graft/ops/convolution.hpp>
+#include <graft/ops/indexing.hpp>
+#include <graft/ops/logic.hpp>
+#include <graft/ops/math.hpp>
+#include <graft/ops/matrix.hpp>
+#include <graft/ops/movement.hpp>
+#include <graft/ops/normalization.hpp>
+#include <graft/ops/padding.hpp>
+#include <graft/ops/pooling.hpp>
+#include <graft/ops/quantization.hpp>
+#include <graft/ops/reduction.hpp>
+#include <graft/ops/reshaping.hpp>
+#include <graft/ops/softmax.hpp>
+#include <graft/pattern/terms.hpp>
+
+/// Short spellings of `op<ops::NAME>(...)` for the operators that rules use most.
+namespace graft::pattern {
+namespace detail {  // Beside the terms, for argument-dependent lookup.
+
+constexpr auto operator+(term auto a, term auto b) { return pattern::op<ops::add>(a, b); }
+constexpr auto operator-(term auto a, term auto b) { return pattern::op<ops::sub>(a, b); }
+constexpr auto operator*(term auto a, term auto b) { return pattern::op<ops::mul>(a, b); }
+constexpr auto operator/(term auto a, term auto b) { return pattern::op<ops::div>(a, b); }
+constexpr auto operator-(term auto a) { return pattern::op<ops::neg>(a); }
+
+}  // namespace detail
+
+// Functions rather than objects, so that `sqrt` and its like overload with the C library's.
+#define GRAFT_SPELL(name) \
+  constexpr auto name(operation_part auto... parts) { return op<ops::name>(parts...); }
+
+// clang-format off
+GRAFT_SPELL(pow) GRAFT_SPELL(mod) GRAFT_SPELL(neg)
+GRAFT_SPELL(abs) GRAFT_SPELL(sign) GRAFT_SPELL(reciprocal)
+GRAFT_SPELL(sqrt) GRAFT_SPELL(min) GRAFT_SPELL(max)
+GRAFT_SPELL(sum) GRAFT_SPELL(mean) GRAFT_SPELL(exp)
+GRAFT_SPELL(log) GRAFT_SPELL(erf) GRAFT_SPELL(tanh)
+GRAFT_SPELL(floor) GRAFT_SPELL(ceil) GRAFT_SPELL(round)
+GRAFT_SPELL(relu) GRAFT_SPELL(leaky_relu) GRAFT_SPELL(prelu)
+GRAFT_SPELL(sigmoid) GRAFT_SPELL(hard_sigmoid) GRAFT_SPELL(hard_swish)
+GRAFT_SPELL(gelu) GRAFT_SPELL(clip) GRAFT_SPELL(equal)
+GRAFT_SPELL(less) GRAFT_SPELL(greater) GRAFT_SPELL(logical_and)
+GRAFT_SPELL(logical_or) GRAFT_SPELL(logical_not) GRAFT_SPELL(where)
+GRAFT_SPELL(identity) GRAFT_SPELL(cast) GRAFT_SPELL(cast_like)
+GRAFT_SPELL(shape_of) GRAFT_SPELL(size_of) GRAFT_SPELL(reshape)
+GRAFT_SPELL(flatten) GRAFT_SPELL(squeeze) GRAFT_SPELL(unsqueeze)
+GRAFT_SPELL(transpose) GRAFT_SPELL(concat) GRAFT_SPELL(split)
+GRAFT_SPELL(slice) GRAFT_SPELL(expand) GRAFT_SPELL(tile)
+GRAFT_SPELL(pad) GRAFT_SPELL(gather) GRAFT_SPELL(reduce_sum)
+GRAFT_SPELL(reduce_mean) GRAFT_SPELL(reduce_max) GRAFT_SPELL(reduce_min)
+GRAFT_SPELL(matmul) GRAFT_SPELL(gemm) GRAFT_SPELL(conv)
+GRAFT_SPELL(conv_transpose) GRAFT_SPELL(max_pool) GRAFT_SPELL(average_pool)
+GRAFT_SPELL(global_average_pool) GRAFT_SPELL(batch_normalization) GRAFT_SPELL(layer_normalization)
+GRAFT_SPELL(rms_normalization) GRAFT_SPELL(softmax) GRAFT_SPELL(log_softmax)
+GRAFT_SPELL(quantize_linear) GRAFT_SPELL(dequantize_linear) GRAFT_SPELL(fake_quantize)
+// clang-format on
+
+#undef GRAFT_SPELL
+
+}  // namespace graft::pattern

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <graft/pattern/apply.hpp>
+#include <graft/pattern/rule_set.hpp>
+#include <graft/pattern/vocabulary.hpp>
+
+#include <cstdint>
+
+/// The captures and guards that several families of rules share.
+namespace graft::catalogue::detail {
+
+using namespace pattern;
+
+inline constexpr auto x = value<"x">;
+inline constexpr auto y = value<"y">;
+inline constexpr auto z = value<"z">;
+inline constexpr auto result = value<"result">;  ///< Names a pattern's root.
+inline constexpr auto a = constant<"a">;
+inline constexpr auto b = constant<"b">;
+inline constexpr auto c = constant<"c">;
+inline constexpr auto w = constant<"w">;
+inline constexpr auto axes = constant<"axes">;
+inline constexpr auto rest = values<"rest">;
+inline constexpr auto axis = attr_value<"axis">;
+inline constexpr auto others = other_attributes<"others">;
+inline constexpr auto n = any_node<"n">;
+
+inline bool is_floating(const value_info& v) { return is_float(v.type); }
+inline bool is_float32(const value_info& v) { return v.type == element_type::float32; }
+inline bool is_matrix(const value_info& v) { return v.rank() == 2; }
+inline bool has_one_element(const tensor& t) { return t.size() == 1; }
+inline bool same_shape(const value_info& u, const value_info& v) {
+  return u.shape && v.shape && same(*u.shape, *v.shape);
+}
+
+/// Whether each element, as a double, passes the test. True of an omitted input.
+[[gnu::noinline]] inline bool every(const tensor& t, bool (*test)(double)) {
+  if (!t) return true;
+  for (const double element : t.values<double>()) {
+    if (!test(element)) return false;
+  }
+  return true;
+}
+
+inline tensor as_scalar(const tensor& t) { return t.reshaped({}); }
+
+/// An omitted bias adds nothing.
+inline tensor or_zero(const tensor& bias, const value_info& like) {
+  return bias ? bias : tensor::scalar(0).converted(like.type);
+}
+
+}  // namespace graft::catalogue::detail

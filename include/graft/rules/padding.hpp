@@ -1,0 +1,81 @@
+#pragma once
+
+#include <graft/rules/common.hpp>
+
+#include <optional>
+
+namespace graft::catalogue {
+namespace detail {
+
+inline constexpr auto amounts = constant<"amounts">;
+inline constexpr auto fill = constant<"fill">;
+inline constexpr auto pads = attr_value<"pads">;
+inline constexpr auto kernel = attr_value<"kernel">;
+inline constexpr auto counts_pads = attr_value<"counts_pads">;
+
+/// A window's own padding plus that of a Pad, which has to grow the spatial axes and no others.
+inline std::optional<ints> with_padding(ints own, const ints& added) {
+  const std::size_t rank = added.size() / 2;
+  if (rank < 3) return std::nullopt;
+  own.resize(2 * (rank - 2));
+  for (std::size_t i = 0; i < added.size(); ++i) {
+    const std::size_t position = i % rank;
+    if (added[i] < 0 || (position < 2 && added[i] != 0)) return std::nullopt;
+    if (position >= 2) own[i / rank * (rank - 2) + position - 2] += added[i];
+  }
+  return own;
+}
+
+/// Runtimes refuse a pool whose window could lie wholly in the padding.
+inline std::optional<ints> with_pool_padding(const ints& own, const ints& added, const ints& window_shape) {
+  std::optional<ints> all = with_padding(own, added);
+  for (std::size_t i = 0; all && i < all->size(); ++i) {
+    if ((*all)[i] >= window_shape.at(i % window_shape.size())) return std::nullopt;
+  }
+  return all;
+}
+
+inline bool averages_over_padding(const ints& own, bool counted) {
+  return counted || own == ints(own.size(), 0);
+}
+inline bool is_minus_infinity(const tensor& t) {
+  return every(t, [](double e) { return e < 0 && !is_finite(e); });
+}
+
+inline constexpr auto zero_padded = pad(x, amounts, optional(lit<0>));
+inline constexpr auto strides = attr<"strides"> = attr_value<"strides">;
+inline constexpr auto window_shape = attr<"kernel_shape"> = kernel;
+inline constexpr auto pool_pads = attr<"pads"> = apply<with_pool_padding>(pads, amounts, kernel);
+
+inline constexpr auto fold_pad_into_conv =
+    rule<"fold_pad_into_conv">(
+        conv(zero_padded, rest, attr<"pads"> = pads, attr<"auto_pad"> = word<"NOTSET">, others),
+        conv(x, rest, attr<"pads"> = apply<with_padding>(pads, amounts), others))
+        .example(conv(pad(x, list<0, 0, 1, 0, 0, 0, 2, 1>), w, attr<"pads"> = list<1, 1, 0, 0>),
+                 x = shaped<1, 2, 5, 4>, w = shaped<3, 2, 3, 2>);
+
+inline constexpr auto fold_pad_into_average_pool =
+    rule<"fold_pad_into_average_pool">(
+        average_pool(zero_padded, window_shape, strides, attr<"pads"> = pads,
+                     attr<"count_include_pad"> = counts_pads),
+        average_pool(x, window_shape, strides, pool_pads, attr<"count_include_pad"> = lit<true>))
+        .when<averages_over_padding>(pads, counts_pads)
+        .example(x = shaped<1, 2, 5, 4>, amounts = list<0, 0, 1, 0, 0, 0, 2, 1>, kernel = list<3, 3>);
+
+/// MaxPool ignores its own padding, whereas a zero would win over negative inputs.
+inline constexpr auto fold_pad_into_max_pool =
+    rule<"fold_pad_into_max_pool">(
+        max_pool(pad(x, amounts, fill), window_shape, strides, attr<"pads"> = pads),
+        max_pool(x, window_shape, strides, pool_pads))
+        .when<is_minus_infinity>(fill)
+        .example(x = shaped<1, 2, 5, 4>, amounts = list<0, 0, 1, 0, 0, 0, 2, 1>,
+                 fill = lit<-std::numeric_limits<double>::infinity()>, kernel = list<3, 3>);
+
+inline constexpr auto padding_rules =
+    rules(fold_pad_into_conv, fold_pad_into_average_pool, fold_pad_into_max_pool);
+
+}  // namespace detail
+
+using detail::padding_rules;
+
+}  // namespace graft::catalogue
