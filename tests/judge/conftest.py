@@ -1,0 +1,90 @@
+"""Fixtures for the tests that hold Graft to onnx and ONNX Runtime. Plain helpers are in judges.py."""
+
+import os
+import shutil
+import tarfile
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import pytest
+from judges import Converter, run_onnxruntime
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def folder_from(variable: str, default: Path) -> Path:
+    return Path(os.environ.get(variable, default)).resolve()
+
+
+@pytest.fixture(scope="session")
+def graft_bin() -> Path:
+    """The folder of Graft's programs."""
+    return folder_from("GRAFT_BIN", ROOT / "build" / "bin")
+
+
+@pytest.fixture(scope="session")
+def program(graft_bin: Path) -> Callable[[str], Path]:
+    """Finds one of Graft's programs by name."""
+
+    def find(name: str) -> Path:
+        if not (graft_bin / name).exists():
+            pytest.fail(f"{graft_bin / name} is not built; build it, or set GRAFT_BIN", pytrace=False)
+        return graft_bin / name
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def graft_data() -> Path:
+    """The folder of outside test data."""
+    folder = folder_from("GRAFT_DATA", ROOT.parent / "shared" / "data")
+    if not folder.is_dir():
+        pytest.skip(f"no test data in {folder}; set GRAFT_DATA")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def graft_models() -> list[Path]:
+    """A folder for each benchmark model, with model.onnx and samples/."""
+    folder = folder_from("GRAFT_MODELS", ROOT / ".cache" / "models")
+    models = sorted(path.parent for path in folder.glob("*/model.onnx"))
+    if not models:
+        pytest.skip(f"no benchmark models in {folder}; export them, or set GRAFT_MODELS")
+    return models
+
+
+@pytest.fixture(scope="session")
+def conformance(graft_data: Path) -> Path:
+    """ONNX's conformance cases, unpacked once: node/ and in-scope.txt."""
+    folder = ROOT / ".cache" / "conformance"
+    archive = graft_data / "onnx-node-tests.tar.xz"
+    if not (folder / "in-scope.txt").exists():
+        if not archive.exists():
+            pytest.skip(f"{archive} is missing")
+        folder.parent.mkdir(exist_ok=True)
+        partial = Path(tempfile.mkdtemp(dir=folder.parent))
+        with tarfile.open(archive) as cases:
+            cases.extraction_filter = getattr(tarfile, "data_filter", None)
+            cases.extractall(partial)
+        shutil.rmtree(folder, ignore_errors=True)
+        partial.rename(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def in_scope(conformance: Path) -> list[Path]:
+    """The folders of the conformance cases that are within Graft's scope."""
+    return [conformance / "node" / name for name in (conformance / "in-scope.txt").read_text().split()]
+
+
+@pytest.fixture(scope="session")
+def run_ort() -> Callable:
+    """Runs a model in ONNX Runtime with its optimizer off: run_ort(model, feeds)."""
+    return run_onnxruntime
+
+
+@pytest.fixture
+def convert(program: Callable[[str], Path], tmp_path: Path) -> Converter:
+    """Loads and saves models with Graft."""
+    return Converter(program("convert_tool"), tmp_path)
