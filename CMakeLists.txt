@@ -32,6 +32,8 @@ if(GRAFT_BUILD_TESTS)
   add_subdirectory(tests)
 endif()
 
+add_subdirectory(examples)
+
 if(GRAFT_BUILD_BENCHMARKS)
   add_subdirectory(bench)
 endif()

@@ -1,0 +1,13 @@
+if(GRAFT_BUILD_COMMAND)
+  add_subdirectory(cli)
+endif()
+
+if(GRAFT_BUILD_TESTS)
+  foreach(example IN ITEMS custom_operator operator_table)
+    add_executable(${example} ${example}.cpp)
+    target_link_libraries(${example} PRIVATE graft::compiled)
+    target_compile_options(${example} PRIVATE -O0)
+  endforeach()
+  add_test(NAME custom_operator COMMAND custom_operator)
+  add_test(NAME operator_table COMMAND operator_table --check ${PROJECT_SOURCE_DIR}/docs/operators.md)
+endif()

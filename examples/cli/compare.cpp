@@ -1,0 +1,59 @@
+#include <graft/measure/compare.hpp>
+
+#include "data_arguments.hpp"
+#include "model_arguments.hpp"
+#include "reports.hpp"
+#include "subcommand.hpp"
+
+namespace graft::cli {
+namespace {
+
+/// Why there are no figures to go by.
+std::vector<std::string> reasons_for_no_answer(const comparison& found) {
+  if (!found.breakdown.empty()) return {"only the first runs: " + found.breakdown};
+  if (!found.obstacle.empty()) return {"not checked: " + found.obstacle};
+  std::vector<std::string> reasons;
+  for (const output_error& output : found.outputs) {
+    if (output.reshaped_runs == found.runs.count)
+      reasons.push_back(text("the output '", output.name, "' has another shape: ", output.mismatch));
+  }
+  return reasons;
+}
+
+class compare_command final : public subcommand {
+ public:
+  void declare(const option_list& options) override {
+    options.required("MODEL_A", "", reference_path_, "The reference");
+    options.required("MODEL_B", "", candidate_path_, "The model to measure against it");
+    options.option("--min-sqnr", "DB", min_sqnr_, "Fail if an output is under this many dB; needs --data");
+    data_.declare(options);
+    loading_.declare(options);
+  }
+
+  outcome run(const context& shared) override {
+    if (min_sqnr_ && !data_.has_data()) throw usage_error{"--min-sqnr needs --data"};
+    const auto [reference, candidate] = loading_.load_both(reference_path_, candidate_path_, shared);
+    const comparison found =
+        compare(reference, candidate, data_.open(common_interface(reference, candidate), shared));
+
+    std::vector<std::string> failures = reasons_for_no_answer(found);
+    if (failures.empty()) failures = judge_lossy(found, min_sqnr_).failures;
+    outcome result{found.runs.count > 0 ? to_string(found) : "", to_json(found), true};
+    if (!failures.empty())
+      result.failure = text("comparing ", reference_path_, " with ", candidate_path_, ": ", joined(failures));
+    return result;
+  }
+
+ private:
+  std::string reference_path_;
+  std::string candidate_path_;
+  std::optional<double> min_sqnr_;
+  data_arguments data_;
+  model_arguments loading_;
+};
+
+}  // namespace
+
+std::unique_ptr<subcommand> make_compare() { return std::make_unique<compare_command>(); }
+
+}  // namespace graft::cli

@@ -1,0 +1,165 @@
+#include <graft/core/os.hpp>
+#include <graft/ir/dot.hpp>
+#include <graft/ir/infer.hpp>
+#include <graft/ir/interface.hpp>
+#include <graft/ir/print.hpp>
+
+#include <algorithm>
+#include <map>
+
+#include "model_arguments.hpp"
+#include "subcommand.hpp"
+#include "terminal.hpp"
+
+namespace graft::cli {
+namespace {
+
+using counts = std::map<std::string, std::size_t>;
+
+/// What a model is made of, subgraphs included.
+struct census {
+  std::size_t nodes = 0;
+  std::size_t weight_bytes = 0;
+  std::size_t weight_elements = 0;
+  counts operators;
+  counts foreign;  ///< Those that Graft carries along, but cannot run or rewrite.
+  counts bytes_by_type;
+
+  /// A file does not hold the nodes inside a called function, but running it needs them.
+  void take(const ir::graph& g, bool in_function = false) {
+    for (const ir::value& source : g.sources()) {
+      weigh(source.is_input() ? source.declared->default_value : source.constant());
+    }
+    for (const ir::node& n : g.nodes()) {
+      const op_descriptor& op = n.op();
+      const std::string name = text(op.domain, op.domain.empty() ? "" : ".", op.name);
+      if (op.is(trait::foreign) && !op.is(trait::function_call)) ++foreign[name];
+      for (const auto& inner : n.bodies()) take(*inner, in_function || op.is(trait::function_call));
+      if (in_function) continue;
+      ++nodes;
+      ++operators[name];
+      for (const attribute_value& attribute : n.attributes) {
+        if (const auto* held = std::get_if<tensor>(&attribute); held != nullptr && name == "Constant")
+          weigh(*held);
+      }
+    }
+  }
+
+  void weigh(const tensor& constant) {
+    if (!constant) return;
+    weight_bytes += constant.bytes().size();
+    weight_elements += constant.size();
+    bytes_by_type[text(constant.type())] += constant.bytes().size();
+  }
+};
+
+json to_json(const counts& counted) {
+  json object = json::object();
+  for (const auto& [name, count] : counted) object.set(name, count);
+  return object;
+}
+
+json to_json(const std::vector<interface_port>& ports) {
+  json all = json::array();
+  for (const interface_port& port : ports) {
+    json shape = port.shape ? json::array() : json{};
+    for (const dim& d : port.shape.value_or(symbolic_shape{}))
+      shape.append(d.is_number() ? json{d.number()} : d.is_unknown() ? json{} : json{to_string(d)});
+    all.append(json::object({{"name", port.name}, {"type", to_string(port.type)}, {"shape", shape}}));
+  }
+  return all;
+}
+
+std::string section(std::string_view title, const std::vector<interface_port>& ports) {
+  std::string lines = text(title, '\n');
+  for (const interface_port& port : ports)
+    lines += text("  ", printable(text(port.name, ": ", port)), port.has_default ? ", optional\n" : "\n");
+  return lines;
+}
+
+/// The most frequent first.
+std::string section(std::string_view title, const counts& counted) {
+  std::multimap<std::size_t, std::string, std::greater<>> ranked;
+  for (const auto& [name, count] : counted) ranked.emplace(count, name);
+  std::string lines = ranked.empty() ? "" : text(title, '\n');
+  for (const auto& [count, name] : ranked) {
+    const std::string indent(2 + text(ranked.begin()->first).size() - text(count).size(), ' ');
+    lines += text(indent, count, ' ', printable(name), '\n');
+  }
+  return lines;
+}
+
+outcome describe(const std::string& path, const model& m) {
+  census parts;
+  parts.take(m.graph());
+  const model_interface ports = interface_of(m);
+
+  std::string opset_list = text("opset ", m.opset);
+  json opsets = json::object({{"ai.onnx", m.opset}});
+  for (const opset_import& other : m.other_opsets) {
+    opset_list += text(", ", printable(other.domain), ' ', other.version);
+    opsets.set(other.domain, other.version);
+  }
+  std::string lines =
+      text(printable(path), ": ", readable_size(m.source_bytes), ", IR version ", m.ir_version, ", ",
+           opset_list, '\n', section("Inputs", ports.inputs), section("Outputs", ports.outputs),
+           "Weights: ", readable_size(parts.weight_bytes), ", ", parts.weight_elements, " elements\n");
+  for (const auto& [type, bytes] : parts.bytes_by_type)
+    lines += text("  ", type, ": ", readable_size(bytes), '\n');
+  lines += section(text("Nodes: ", parts.nodes), parts.operators);
+  lines += section("Operators that Graft passes through, but cannot run:", parts.foreign);
+
+  return {lines,
+          json::object({{"file", path},
+                        {"bytes", m.source_bytes},
+                        {"ir_version", m.ir_version},
+                        {"opsets", opsets},
+                        {"inputs", to_json(ports.inputs)},
+                        {"outputs", to_json(ports.outputs)},
+                        {"weight_bytes", parts.weight_bytes},
+                        {"weight_elements", parts.weight_elements},
+                        {"weight_bytes_by_type", to_json(parts.bytes_by_type)},
+                        {"nodes", parts.nodes},
+                        {"operators", to_json(parts.operators)},
+                        {"foreign_operators", to_json(parts.foreign)}}),
+          true};
+}
+
+class inspect_command final : public subcommand {
+ public:
+  void declare(const option_list& options) override {
+    options.required("MODEL", "", model_path_, "An ONNX model");
+    options.option("--dot", "FILE", dot_path_, "Write the graph for Graphviz");
+    options.flag("--graph", show_graph_, "Print every node, with inferred types and shapes");
+    loading_.declare(options);
+  }
+
+  outcome run(const context& shared) override {
+    model m = loading_.load(model_path_, shared);
+    outcome result = describe(model_path_, m);
+    if (show_graph_ || dot_path_) ir::infer_shapes(m.graph());
+    if (show_graph_) {
+      const std::string listing = ir::to_string(m.graph());
+      result.text += listing;
+      result.object.set("graph", listing);
+    }
+    if (dot_path_) {
+      os::output_file file{*dot_path_};
+      file.write(ir::to_dot(m.graph()));
+      file.commit();
+    }
+    return result;
+  }
+
+ private:
+  std::string model_path_;
+  std::optional<std::string> dot_path_;
+  bool show_graph_ = false;
+  model_arguments loading_;
+};
+
+}  // namespace
+
+std::unique_ptr<subcommand> make_inspect() { return std::make_unique<inspect_command>(); }
+
+}  // namespace graft::cli

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <graft/ir/model.hpp>
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "subcommand.hpp"
+
+namespace graft::cli {
+
+/// The options of every subcommand that reads ONNX: `--input-shape`, `--set` and `--keep-overridable`.
+class model_arguments {
+ public:
+  void declare(const option_list& options);
+
+  [[nodiscard]] model load(const std::string& path, const context& shared) const;
+
+  /// An option that names an input applies to whichever of the two has it.
+  [[nodiscard]] std::pair<model, model> load_both(const std::string& first, const std::string& second,
+                                                  const context& shared) const;
+
+ private:
+  /// Passes over options for inputs that only the model at `other` has.
+  [[nodiscard]] model load_beside(const std::string& path, const std::string& other,
+                                  const context& shared) const;
+
+  std::vector<std::string> shapes_;
+  std::vector<std::string> settings_;
+  bool keep_overridable_ = false;
+};
+
+}  // namespace graft::cli

@@ -1,0 +1,62 @@
+#include "reports.hpp"
+
+namespace graft::cli {
+namespace {
+
+json to_json(const output_error& output) {
+  json worst;
+  if (const std::optional<channel_error>& channel = output.worst_channel)
+    worst = json::object({{"axis", channel->axis}, {"index", channel->index}, {"sqnr", channel->sqnr}});
+  return json::object({{"name", output.name},
+                       {"type", to_string(output.type)},
+                       {"sqnr", output.sqnr},
+                       {"worst_channel", worst},
+                       {"elements", output.elements},
+                       {"equal_fraction", output.elements > 0 ? json{output.equal_fraction()} : json{}},
+                       {"moved_non_finite", output.moved_non_finite},
+                       {"mismatch", output.mismatch.empty() ? json{} : json{output.mismatch}}});
+}
+
+json to_json(const std::vector<output_error>& outputs) {
+  json all = json::array();
+  for (const output_error& output : outputs) all.append(to_json(output));
+  return all;
+}
+
+}  // namespace
+
+void add_runs(json& object, const run_tally& runs) {
+  json shapes = json::array();
+  for (const run_tally::group& group : runs.groups)
+    shapes.append(json::object({{"inputs", group.inputs}, {"runs", group.runs}}));
+  object.set("runs", runs.count);
+  object.set("shapes", shapes);
+}
+
+json to_json(const comparison& found) {
+  json object = json::object();
+  add_runs(object, found.runs);
+  object.set("made_up_runs", found.made_up_runs);
+  object.set("worst_sqnr", found.worst_sqnr());
+  object.set("outputs", to_json(found.outputs));
+  if (!found.tie_inputs.empty()) object.set("tie_inputs", to_json(found.tie_inputs));
+  object.set("not_checked", found.unchecked());
+  return object;
+}
+
+json to_json(const comparison& found, const verdict& judged) {
+  json object = to_json(found);
+  object.set("status", to_string(judged));
+  object.set("failures", judged.failures);
+  object.set("warnings", judged.warnings);
+  return object;
+}
+
+std::string joined(const std::vector<std::string>& reasons) {
+  constexpr std::size_t most = 3;
+  std::string all;
+  for (std::size_t i = 0; i < reasons.size() && i < most; ++i) all += (i == 0 ? "" : "; ") + reasons[i];
+  return reasons.size() > most ? text(all, "; and ", reasons.size() - most, " more") : all;
+}
+
+}  // namespace graft::cli

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <graft/measure/comparison.hpp>
+#include <graft/measure/verdict.hpp>
+
+#include <string>
+#include <vector>
+
+#include "json.hpp"
+
+// The library's findings as JSON.
+namespace graft::cli {
+
+/// Sets "runs" and "shapes".
+void add_runs(json& object, const run_tally& runs);
+
+json to_json(const comparison& found);
+
+/// The comparison's members, and "status", "failures" and "warnings".
+json to_json(const comparison& found, const verdict& judged);
+
+/// Several reasons as one message.
+std::string joined(const std::vector<std::string>& reasons);
+
+}  // namespace graft::cli

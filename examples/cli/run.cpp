@@ -1,0 +1,95 @@
+#include <graft/data/npz_writer.hpp>
+#include <graft/ir/evaluator.hpp>
+#include <graft/ir/infer.hpp>
+#include <graft/measure/carry.hpp>
+
+#include <algorithm>
+
+#include "data_arguments.hpp"
+#include "model_arguments.hpp"
+#include "reports.hpp"
+#include "subcommand.hpp"
+#include "terminal.hpp"
+
+namespace graft::cli {
+namespace {
+
+outcome describe(const std::string& path, const run_tally& runs,
+                 const std::vector<data::written_array>& arrays) {
+  outcome result{text("Made ", runs, "\nWrote ", printable(path), '\n'), json::object({{"file", path}})};
+  json outputs = json::array();
+  for (const data::written_array& array : arrays) {
+    const bool separate = array.joined == data::joining::separate;
+    const std::string name = printable(array.name);
+    result.text += separate ? text("  ", name, "/0 to ", name, '/', runs.count - 1, ": ", array.type,
+                                   ", of different shapes\n")
+                            : text("  ", name, ": ", array.type, array.shape, '\n');
+    outputs.append(json::object({{"name", array.name},
+                                 {"type", to_string(array.type)},
+                                 {"shape", separate ? json{} : json{array.shape}}}));
+  }
+  add_runs(result.object, runs);
+  result.object.set("outputs", outputs);
+  return result;
+}
+
+class run_command final : public subcommand {
+ public:
+  void declare(const option_list& options) override {
+    options.required("MODEL", "", model_path_, "An ONNX model");
+    options.required("-o,--output", "OUT.npz", output_path_, "Where to write the outputs");
+    data_.declare(options);
+    loading_.declare(options);
+  }
+
+  outcome run(const context& shared) override {
+    model m = loading_.load(model_path_, shared);
+    ir::infer_shapes(m.graph());
+    const model_interface ports = interface_of(m);
+    compare_options how = data_.open(ports, shared);
+    if (!how.samples) {
+      if (!std::all_of(ports.inputs.begin(), ports.inputs.end(),
+                       [](const interface_port& p) { return p.has_default; }))
+        throw usage_error{"--data is required"};
+      how.samples = std::vector<named_tensors>(1);
+    }
+
+    data::npz_writer writer{output_path_};
+    run_tally runs;
+    evaluator network = while_running({}, [&] { return evaluator{m, {.pool = how.pool, .seed = how.seed}}; });
+    carried_state state = while_running({}, [&] { return carried_state{ports, how.carries}; });
+    const sample_source::reader read = how.samples.read();
+    while (const std::optional<sample> next = read()) {
+      const named_tensors outputs = while_running(next->origin, [&] {
+        const named_tensors inputs = state.inputs_for(*next);
+        runs.add(inputs);
+        return network.run(inputs);
+      });
+      state.keep(outputs);
+      writer.add(outputs, *next);
+    }
+    return describe(output_path_, runs, writer.commit());
+  }
+
+ private:
+  /// Adds the model's and the sample's names to an error.
+  template <class Step>
+  std::invoke_result_t<Step> while_running(const std::string& origin, const Step& step) const {
+    try {
+      return step();
+    } catch (const error& e) {
+      throw e.in_stage(text("running ", model_path_, origin.empty() ? "" : " on ", origin));
+    }
+  }
+
+  std::string model_path_;
+  std::string output_path_;
+  data_arguments data_;
+  model_arguments loading_;
+};
+
+}  // namespace
+
+std::unique_ptr<subcommand> make_run() { return std::make_unique<run_command>(); }
+
+}  // namespace graft::cli

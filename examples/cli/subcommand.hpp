@@ -1,0 +1,43 @@
+#pragma once
+
+#include <graft/core/diagnostics.hpp>
+#include <graft/core/thread_pool.hpp>
+
+#include <memory>
+#include <string>
+
+#include "command_line.hpp"
+#include "json.hpp"
+
+namespace graft::cli {
+
+/// What every subcommand is given.
+struct context {
+  thread_pool& pool;
+  diagnostic_sink diagnostics;  ///< To standard error. `--quiet` drops notes and keeps warnings.
+};
+
+/// What a subcommand has to say. One of the two forms goes to standard output.
+struct outcome {
+  std::string text;
+  json object;
+  bool is_the_product = false;  ///< Nothing else was made, so `--quiet` keeps the text.
+  std::string failure = {};     ///< If not empty, a check failed: this is the message, and the status is 1.
+};
+
+/// Bad input is a `graft::error`, and wrong usage a `usage_error`.
+class subcommand {
+ public:
+  virtual ~subcommand() = default;
+
+  /// Binds its options to its members. `--threads`, `--quiet` and `--json` are added for it.
+  virtual void declare(const option_list& options) = 0;
+  virtual outcome run(const context& shared) = 0;
+};
+
+// Each is defined in the file of its name, and listed in main.cpp.
+std::unique_ptr<subcommand> make_inspect();
+std::unique_ptr<subcommand> make_run();
+std::unique_ptr<subcommand> make_compare();
+
+}  // namespace graft::cli

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+// Names come from model files, and a terminal obeys the control characters in what it is sent.
+namespace graft::cli {
+
+/// One line of UTF-8, with control characters and stray bytes spelled like `\x1b`.
+std::string printable(std::string_view raw);
+
+/// Writes to standard output, keeping line breaks and nothing else that is not printable.
+void print(std::string_view lines);
+
+/// Writes "graft: LABEL: MESSAGE" to standard error, as one line.
+void tell(std::string_view label, std::string_view message);
+
+/// Such as "97.5 MB", in powers of 1000.
+std::string readable_size(std::size_t bytes);
+
+}  // namespace graft::cli

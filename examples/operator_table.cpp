@@ -1,0 +1,103 @@
+// Prints docs/operators.md from the operator types. With `--check FILE`, fails if FILE differs from that.
+#include <graft/core/os.hpp>
+#include <graft/ops/standard.hpp>
+
+#include <cstdio>
+#include <map>
+#include <string>
+#include <string_view>
+
+namespace {
+
+using namespace graft;
+
+constexpr std::string_view introduction = R"(# Operators
+
+Graft infers the shapes of these operators, runs them, and rewrites around them. It carries any other operator
+along untouched, and refuses by name to run it. [custom_operator.cpp](../examples/custom_operator.cpp) adds
+one from outside the library.
+
+Each is shown in its one canonical form, that of the newest opset; older forms are converted as a model is read
+and written. `?` marks what is optional, and `...` what repeats. *floats* are float16, bfloat16, float32 and
+float64; *integers* are signed and unsigned, of 8 to 64 bits.
+
+This page is generated from the operator types: `build/bin/operator_table > docs/operators.md`.
+
+)";
+
+void append_item(std::string& list, const std::string& item, std::string_view separator = ", ") {
+  list += text(list.empty() ? "" : separator, item);
+}
+
+std::string names_of(type_set set) {
+  if (set == types::all) return "any";
+  std::string names;
+  for (const auto& [group, name] :
+       {std::pair{types::floats, "floats"}, std::pair{types::integers, "integers"}}) {
+    if ((set & group) != group) continue;
+    append_item(names, name);
+    set = set - group;
+  }
+  if (!set.empty()) append_item(names, to_string(set));
+  return names;
+}
+
+std::string cell(std::span<const port> ports) {
+  std::string list;
+  for (const port& p : ports) {
+    const char* mark = p.repeats() ? "..." : p.is_required() ? "" : "?";
+    const std::string types = p.variable.empty() ? names_of(p.fixed_types) : std::string{p.variable};
+    append_item(list, text('`', p.name, mark, "` ", types), "; ");
+  }
+  return list;
+}
+
+std::string cell(std::span<const type_variable> variables) {
+  std::string list;
+  for (const type_variable& variable : variables)
+    append_item(list, text(variable.name(), ": ", names_of(variable.at())), "; ");
+  return list;
+}
+
+std::string cell(std::span<const attribute_spec> attributes) {
+  std::string list;
+  for (const attribute_spec& spec : attributes) {
+    const std::string fallback = spec.kind == attribute_kind::integer ? text(spec.default_integer)
+                                 : spec.kind == attribute_kind::real  ? text(spec.default_real)
+                                                                      : std::string{spec.default_string};
+    const std::string suffix = spec.when_absent == presence::defaulted  ? "=" + fallback
+                               : spec.when_absent == presence::required ? ""
+                                                                        : "?";
+    append_item(list, text('`', spec.name, suffix, '`'));
+  }
+  return list;
+}
+
+std::string page() {
+  std::map<std::string, const op_descriptor*> by_name;
+  for (const op_descriptor* op : standard_operators().members())
+    by_name[text(op->name, op->domain.empty() ? "" : text(" (", op->domain, ')'))] = op;
+  std::string out =
+      text(introduction, "There are ", by_name.size(), ".\n\n",
+           "| Operator | Since | Inputs | Outputs | Types | Attributes |\n|---|---|---|---|---|---|\n");
+  for (const auto& [name, op] : by_name) {
+    out += text("| ", name, " | ", op->since > 7 || !op->domain.empty() ? text(op->since) : "≤ 7", " | ",
+                cell(op->inputs), " | ", cell(op->outputs), " | ", cell(op->variables), " | ",
+                cell(op->attributes), " |\n");
+  }
+  return out;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  if (argc == 1) return std::fputs(page().c_str(), stdout) < 0 ? 1 : 0;
+  require(argc == 3 && std::string_view{argv[1]} == "--check", "usage: operator_table [--check FILE]");
+  const shared_bytes file = os::map_file(argv[2]);
+  require(page() == std::string_view{reinterpret_cast<const char*>(file.bytes.data()), file.bytes.size()},
+          argv[2], " is stale. Run: ", argv[0], " > ", argv[2]);
+  return 0;
+} catch (const std::exception& e) {
+  std::fprintf(stderr, "%s\n", e.what());
+  return 1;
+}
