@@ -55,7 +55,7 @@ struct conv_transpose {
     require(!differ(x[1], w[0]), "the input has ", x[1], " channels, but weights of shape ", w, " take ",
             w[0]);
     static_cast<void>(detail::equal_part(w[0], op[attr<"group">], "input channels", "groups"));
-    symbolic_shape& y = op.output().shape.emplace({x[0], w[1] * op[attr<"group">]});
+    symbolic_shape& y = detail::set_shape(op.output(), {x[0], w[1] * op[attr<"group">]});
     y.resize(x.size());
     detail::expect_shape(op, 2, {y[1]});
     const std::optional<ints> kernel = detail::kernel_extents(w, op[attr<"kernel_shape">]);

@@ -45,7 +45,7 @@ struct gemm {
     const std::size_t b_rows = op[attr<"transB">] ? 1 : 0;
     require(!differ(a[1 - a_rows], b[b_rows]), "cannot multiply matrices of shapes ", a,
             a_rows == 1 ? " transposed" : "", " and ", b, b_rows == 1 ? " transposed" : "");
-    detail::expect_broadcast(op, 2, op.output().shape.emplace({a[a_rows], b[1 - b_rows]}));
+    detail::expect_broadcast(op, 2, detail::set_shape(op.output(), {a[a_rows], b[1 - b_rows]}));
   }
 
   template <class T>

@@ -38,7 +38,7 @@ placed_window pooling_window(call<Op> op) {
 
 inline void infer_global_pooling(const node_inference& op) {
   const symbolic_shape& x = shape_of_least_rank(op, 0, 3);
-  op.output().shape.emplace({x[0], x[1]}).resize(x.size(), 1);
+  set_shape(op.output(), {x[0], x[1]}).resize(x.size(), 1);
 }
 
 /// Writes `reduce(plane)` for each channel of each image.

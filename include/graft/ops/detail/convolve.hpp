@@ -43,7 +43,7 @@ constexpr auto with_convolution_attributes(Signature signature) {
   if (const std::optional<ints> kernel = kernel_extents(w, kernel_shape)) {
     op.output().shape = window.output_shape(x, w[0], *kernel);
   } else {
-    op.output().shape.emplace({x[0], w[0]}).resize(x.size());
+    set_shape(op.output(), {x[0], w[0]}).resize(x.size());
   }
 }
 

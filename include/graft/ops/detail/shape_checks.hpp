@@ -12,12 +12,20 @@ namespace graft::ops::detail {
 
 /// An unknown dim in `expected` matches any extent.
 [[gnu::noinline]] inline void expect_shape(const node_inference& op, std::size_t index,
-                                           const symbolic_shape& expected) {
+                                           std::span<const dim> expected) {
   if (!op.has_input(index) || !op.input(index).shape) return;
   const symbolic_shape& found = op.shape(index);
   bool fits = found.size() == expected.size();
   for (std::size_t axis = 0; fits && axis < found.size(); ++axis) fits = !differ(found[axis], expected[axis]);
   require(fits, "input ", index, " must have shape ", expected, ", but has ", found);
+}
+
+inline void expect_shape(const node_inference& op, std::size_t index, std::initializer_list<dim> expected) {
+  expect_shape(op, index, std::span{expected});
+}
+
+[[gnu::noinline]] inline symbolic_shape& set_shape(value_info& output, std::initializer_list<dim> shape) {
+  return output.shape.emplace(shape);
 }
 
 /// The input has to broadcast to `target` without widening it.

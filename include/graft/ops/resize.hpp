@@ -1,0 +1,199 @@
+#pragma once
+
+#include <graft/ops/call.hpp>
+#include <graft/ops/detail/resampling.hpp>
+#include <graft/ops/detail/shape_checks.hpp>
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace graft::ops {
+
+/// An empty `roi`, `scales` or `sizes` counts as omitted, which is how opset 11 has to say it.
+struct resize {
+  static constexpr auto signature =
+      standard("Resize")
+          .since(10)
+          .inputs(port("X", "T1"), port("roi", "T2").optional(13).since(11),
+                  port("scales", types::float32).optional(13),
+                  port("sizes", types::int64).optional().since(11))
+          .outputs(port("Y", "T1"))
+          .types(detail::interpolated_types(13), type_variable("T2", types::ieee_floats))
+          .attributes(attribute<bool>("antialias", false).since(18),
+                      optional_attribute<ints>("axes").since(18),
+                      attribute<std::string>("coordinate_transformation_mode", "half_pixel").since(11),
+                      attribute<float>("cubic_coeff_a", -0.75F).since(11),
+                      attribute<bool>("exclude_outside", false).since(11),
+                      attribute<float>("extrapolation_value", 0).since(11),
+                      attribute<std::string>("keep_aspect_ratio_policy", "stretch").since(18),
+                      attribute<std::string>("mode", "nearest"),
+                      attribute<std::string>("nearest_mode", "round_prefer_floor").since(11));
+
+  static void infer(inference<resize> op) {
+    const symbolic_shape& x = op.shape(0);
+    const std::vector<std::size_t> axes = axes_of(op.attributes(), x.size());
+    const auto is_given = [&](input index) {
+      return op.has_input(index) && !same(product(op.shape(index)), 0);
+    };
+    const auto is_certain = [&](input index) { return is_given(index) && op.input(index).fixed_shape(); };
+    require(is_given(scales) || is_given(sizes), "one of scales and sizes is needed");
+    require(!is_certain(scales) || !is_certain(sizes), "scales and sizes cannot both be given");
+    const bool crops =
+        resampler_of(op.attributes()).coordinates == detail::coordinate_mode::tf_crop_and_resize;
+    if (crops && is_given(roi)) detail::expect_shape(op, roi, {2 * axes.size()});
+    if (is_given(scales)) detail::expect_shape(op, scales, {axes.size()});
+    if (is_given(sizes)) detail::expect_shape(op, sizes, {axes.size()});
+
+    symbolic_shape& y = op.output().shape.emplace(x);
+    for (const std::size_t axis : axes) y[axis] = {};
+    if (is_given(scales) && op.input(scales).constant) {
+      const elements<float> factors = op.input(scales).constant.values<float>();
+      for (std::size_t i = 0; i < axes.size(); ++i) y[axes[i]] = scaled(x[axes[i]], factors[i]);
+    } else if (is_certain(sizes)) {
+      const symbolic_shape wanted = op.input(sizes).followed().value_or(symbolic_shape(axes.size()));
+      for (const dim& size : wanted)
+        require(!size.is_number() || size.number() >= 0, "sizes is ", wanted, ", which has a negative entry");
+      const bool stretches = policy_of(op.attributes()) == policy::stretch;
+      const std::optional<float> scale = common_scale(op.attributes(), x, axes, wanted);
+      for (std::size_t i = 0; i < axes.size(); ++i) {
+        if (stretches) y[axes[i]] = wanted[i];
+        if (scale) y[axes[i]] = whole(std::round(*scale * static_cast<float>(x[axes[i]].number())));
+      }
+    }
+  }
+
+  static void compute(call<resize> op) {
+    require(op.input(0).size() > 0, "an input of shape ", op.shape(0), " has nothing to resize");
+    const detail::resampler how = resampler_of(op.attributes());
+    const std::vector<detail::resized_axis> axes = plan(op, how);
+    const bool blends = how.mode != detail::interpolation::nearest;
+    tensor y = blends ? op.input(0).converted(element_type::float64) : op.input(0);
+    for (const bool growing : {false, true}) {  // In this order no step is larger than both ends.
+      for (std::size_t axis = axes.size(); axis-- > 0;) {
+        if ((axes[axis].to > axes[axis].from) == growing) y = how.resize(y, axis, axes[axis]);
+      }
+    }
+
+    const std::span<std::byte> out = op.write_as(0, y.type());
+    std::memcpy(out.data(), y.bytes().data(), out.size());
+    const tensor outside = tensor::scalar(op[attr<"extrapolation_value">]).converted(y.type());
+    for (std::size_t axis = 0; axis < axes.size(); ++axis) {
+      const axis_split along = split_at(y.shape(), axis);
+      for (std::size_t at = 0; at < along.extent; ++at) {
+        if (!how.source(axes[axis], at)) fill(out, along, at, outside.bytes());
+      }
+    }
+    if (blends) detail::round_for(op.output_type(), {reinterpret_cast<double*>(out.data()), y.size()});
+  }
+
+ private:
+  using slots = std::span<const attribute_value>;
+  enum input : std::uint8_t { roi = 1, scales, sizes };
+  enum class policy : std::uint8_t { stretch, not_larger, not_smaller };
+
+  static policy policy_of(slots all) {
+    return detail::one_of<policy>("keep_aspect_ratio_policy",
+                                  read_attribute<resize, "keep_aspect_ratio_policy">(all),
+                                  {"stretch", "not_larger", "not_smaller"});
+  }
+
+  [[gnu::noinline]] static detail::resampler resampler_of(slots all) {
+    return {
+        detail::one_of<detail::interpolation>("mode", read_attribute<resize, "mode">(all),
+                                              {"nearest", "linear", "cubic"}),
+        detail::one_of<detail::coordinate_mode>(
+            "coordinate_transformation_mode", read_attribute<resize, "coordinate_transformation_mode">(all),
+            {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric",
+             "tf_half_pixel_for_nn", "tf_crop_and_resize"}),
+        detail::one_of<detail::nearest_mode>("nearest_mode", read_attribute<resize, "nearest_mode">(all),
+                                             {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"}),
+        read_attribute<resize, "cubic_coeff_a">(all),
+        read_attribute<resize, "antialias">(all),
+        read_attribute<resize, "exclude_outside">(all)};
+  }
+
+  [[gnu::noinline]] static std::vector<std::size_t> axes_of(slots all, std::size_t rank) {
+    const ints given = read_attribute<resize, "axes">(all).value_or(ints{});
+    std::vector<std::size_t> axes(given.empty() ? rank : given.size());
+    for (std::size_t i = 0; i < axes.size(); ++i) {
+      axes[i] = given.empty() ? i : normalize_axis(given[i], rank);
+      for (std::size_t j = 0; j < i; ++j) require(axes[j] != axes[i], "the axes ", given, " repeat");
+    }
+    return axes;
+  }
+
+  static std::int64_t whole(float length) {
+    require(is_finite(length) && length < 0x1p60F, "a resized extent of ", length, " is too large");
+    return static_cast<std::int64_t>(length);
+  }
+
+  /// A symbol survives a whole scale, and one that is a power of two.
+  static dim scaled(const dim& extent, float scale) {
+    require(is_finite(scale) && scale > 0, "a scale must be positive, but is ", scale);
+    if (scale == std::floor(scale)) return extent * whole(scale);
+    if (extent.is_number()) return whole(static_cast<float>(extent.number()) * scale);
+    int exponent = 0;
+    return std::frexp(scale, &exponent) == 0.5F ? extent / whole(1 / scale) : dim{};
+  }
+
+  /// The one scale of all the axes, if the policy keeps the aspect ratio and the extents are known.
+  [[gnu::noinline]] static std::optional<float> common_scale(slots all, const symbolic_shape& x,
+                                                             std::span<const std::size_t> axes,
+                                                             const symbolic_shape& wanted) {
+    const policy keep = policy_of(all);
+    std::optional<float> scale;
+    for (std::size_t i = 0; keep != policy::stretch && i < axes.size(); ++i) {
+      if (!x[axes[i]].is_number() || !wanted[i].is_number()) return std::nullopt;
+      require(x[axes[i]].number() > 0, "an input of shape ", x, " has no aspect ratio");
+      const float one = static_cast<float>(wanted[i].number()) / static_cast<float>(x[axes[i]].number());
+      if (!scale || (keep == policy::not_larger) == (one < *scale)) scale = one;
+    }
+    return scale;
+  }
+
+  static std::vector<detail::resized_axis> plan(const node_call& op, const detail::resampler& how) {
+    const extents& from = op.shape(0);
+    const extents to = op.output_shape();
+    std::vector<detail::resized_axis> all(from.size());
+    for (std::size_t axis = 0; axis < all.size(); ++axis) {
+      const auto length = static_cast<float>(to[axis]);
+      all[axis] = {from[axis], to[axis], length / static_cast<float>(from[axis]), length};
+    }
+    const std::vector<std::size_t> axes = axes_of(op.attributes(), from.size());
+    const std::span<const float> region = op.read<float>(roi);
+    const std::span<const float> factors = op.read<float>(scales);
+    const std::optional<float> common = factors.empty()
+                                            ? common_scale(op.attributes(), to_symbolic(from), axes,
+                                                           to_symbolic(op.read<std::int64_t>(sizes)))
+                                            : std::nullopt;
+    for (std::size_t i = 0; i < axes.size(); ++i) {
+      detail::resized_axis& a = all[axes[i]];
+      a.scale = factors.empty() ? common.value_or(a.scale) : factors[i];
+      if (!factors.empty()) a.exact_length = a.scale * static_cast<float>(a.from);
+      if (region.empty() || how.coordinates != detail::coordinate_mode::tf_crop_and_resize) continue;
+      a.start = region[i];
+      a.end = region[axes.size() + i];
+    }
+    return all;
+  }
+
+  /// Sets all the elements at one index along an axis.
+  static void fill(std::span<std::byte> y, const axis_split& along, std::size_t at,
+                   std::span<const std::byte> element) {
+    for (std::size_t i = 0; i < along.outer * along.inner; ++i) {
+      const std::size_t index = (i / along.inner * along.extent + at) * along.inner + i % along.inner;
+      std::memcpy(&y[index * element.size()], element.data(), element.size());
+    }
+  }
+};
+
+using resize_family = family<resize>;
+
+}  // namespace graft::ops
