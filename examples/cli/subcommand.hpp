@@ -37,6 +37,8 @@ class subcommand {
 
 // Each is defined in the file of its name, and listed in main.cpp.
 std::unique_ptr<subcommand> make_inspect();
+std::unique_ptr<subcommand> make_optimize();
+std::unique_ptr<subcommand> make_rules();
 std::unique_ptr<subcommand> make_run();
 std::unique_ptr<subcommand> make_compare();
 

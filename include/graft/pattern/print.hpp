@@ -48,10 +48,12 @@ inline std::string spell(const outline& form, bool nested = false) {
 
 }  // namespace detail
 
-/// A rule as algebra: "(x + a) + b  ->  x + (a + b)", and then its guards.
+/// A rule's name and flags, and under them the rule as algebra.
 inline std::string to_string(const rule_info& rule) {
-  if (rule.whole_graph) return "a sweep over each graph";
-  std::string out = text(spell(*rule.pattern), "\n  -> ", spell(*rule.replacement));
+  std::string out = text(rule.name, rule.approximate ? " [approximate]" : "", rule.opt_in ? " [opt-in]" : "",
+                         rule.last ? " [last]" : "");
+  if (rule.whole_graph) return out + "\n     a sweep over each graph";
+  out += text("\n     ", spell(*rule.pattern), "\n  -> ", spell(*rule.replacement));
   for (const detail::outline* guard : rule.guards) out += text("\n  if ", spell(*guard));
   return rule.assumption.empty() ? out : text(out, "\n  assuming that ", rule.assumption);
 }

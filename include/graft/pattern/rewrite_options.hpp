@@ -1,5 +1,7 @@
 #pragma once
 
+#include <graft/core/text.hpp>
+
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -63,5 +65,12 @@ struct rewrite_report {
     return 0;
   }
 };
+
+/// The nodes before and after, and a line for each rule that fired.
+inline std::string to_string(const rewrite_report& report) {
+  std::string out = text("Nodes: ", report.nodes_before, " -> ", report.nodes_after, '\n');
+  for (const rule_count& count : report.rules) out += text("  ", count.rule, ": ", count.fired, '\n');
+  return out;
+}
 
 }  // namespace graft

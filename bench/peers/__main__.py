@@ -1,0 +1,39 @@
+"""python -m bench.peers [BENCHMARK...] [--model NAME]..."""
+
+import argparse
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from .compile_time import header_only_compile_time, rule_compile_time
+from .fidelity import agreement, fidelity
+from .harness import MODELS
+from .quantizers import quantizers
+from .simplifiers import simplifiers
+
+Benchmark = Callable[[Sequence[str], Path], None]
+
+ON_MODELS: list[Benchmark] = [fidelity, agreement, quantizers, simplifiers]
+BENCHMARKS = {each.__name__: each for each in [*ON_MODELS, rule_compile_time, header_only_compile_time]}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m bench.peers")
+    parser.add_argument("benchmarks", nargs="*", metavar="BENCHMARK", help=", ".join(BENCHMARKS))
+    parser.add_argument("--model", action="append", help="only this model; repeats")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.benchmarks) - set(BENCHMARKS):
+        parser.error(f"no benchmark is named {min(unknown)}; there are {', '.join(BENCHMARKS)}")
+
+    models = arguments.model or sorted(path.parent.name for path in MODELS.glob("*/model.onnx"))
+    for name in arguments.benchmarks or BENCHMARKS:
+        print(f"\n## {name}\n", flush=True)
+        if BENCHMARKS[name] in ON_MODELS and not models:
+            print(f"Skipped: there are no models in {MODELS}. `./run models` exports them.")
+            continue
+        with tempfile.TemporaryDirectory() as scratch:
+            BENCHMARKS[name](models, Path(scratch))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,77 @@
+"""What Graft costs to compile at -O2, in CPU time, against a file that only includes xsimd."""
+
+import os
+import statistics
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from .harness import print_table
+
+_HEADER_ONLY = """#include <graft/graft.hpp>
+int main(int, char** argv) {
+  graft::model m = graft::load(argv[1]);
+  graft::optimize(m);
+  graft::save(m, argv[2]);
+}
+"""
+
+_UNARY = ["relu", "sigmoid", "tanh", "exp", "log", "sqrt", "abs", "erf", "floor", "ceil"]
+
+
+class Cost(NamedTuple):
+    seconds: float
+    gigabytes: float
+
+
+def _rules_source(count: int) -> str:
+    """Rules of four operators each, all different, every other one with a guard."""
+    lines = [
+        "#include <graft/pattern.hpp>",
+        "using namespace graft::pattern;",
+        'constexpr auto x = value<"x">;',
+        'constexpr auto a = constant<"a">;',
+        'constexpr auto b = constant<"b">;',
+    ]
+    for i in range(count):
+        outer, inner = _UNARY[i % 10], _UNARY[i // 10 % 10]
+        lines.append(f"bool guard{i}(const graft::tensor& t) {{ return t.size() > {i}; }}" if i % 2 else "")
+        guard = f".when<guard{i}>(a)" if i % 2 else ""
+        pattern, replacement = f"{outer}({inner}(x) * a) + b", f"{inner}({outer}(x) + a * b)"
+        lines.append(f'constexpr auto r{i} = rule<"r{i}">({pattern}, {replacement}){guard};')
+    names = ", ".join(f"r{i}" for i in range(count))
+    lines.append(f"void simplify(graft::model& m) {{ graft::rewrite(m, rules({names})); }}")
+    return "\n".join(lines) + "\n"
+
+
+def _compile(source: str, scratch: Path, *flags: str) -> Cost:
+    file = scratch / "unit.cpp"
+    file.write_text(source)
+    command = [os.environ.get("CXX", "g++"), "-std=c++20", "-O2", "-Iinclude", *flags, "-c", str(file)]
+    with subprocess.Popen([*command, "-o", str(scratch / "unit.o")]) as compiler:
+        _, status, usage = os.wait4(compiler.pid, 0)
+    if status != 0:
+        raise RuntimeError(f"{' '.join(command)} failed")
+    return Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e9)
+
+
+def _print_costs(cases: dict[str, tuple[str, list[str]]], scratch: Path) -> None:
+    def baseline() -> float:
+        return _compile("#include <xsimd/xsimd.hpp>\n", scratch).seconds
+
+    def row(name: str) -> list[object]:
+        source, flags = cases[name]
+        before, cost, after = baseline(), _compile(source, scratch, *flags), baseline()
+        unit = statistics.mean([before, after])
+        return [name, f"{cost.seconds:.1f}", f"{cost.gigabytes:.2f}", f"{unit:.2f}", f"{cost.seconds / unit:.1f}"]
+
+    print_table(["File", "CPU seconds", "Peak GB", "xsimd alone", "Times xsimd"], map(row, cases))
+
+
+def rule_compile_time(_names: Sequence[str], scratch: Path) -> None:
+    _print_costs({f"{n} rules, graft::compiled": (_rules_source(n), ["-DGRAFT_COMPILED"]) for n in (10, 100)}, scratch)
+
+
+def header_only_compile_time(_names: Sequence[str], scratch: Path) -> None:
+    _print_costs({"load, optimize and save, header-only": (_HEADER_ONLY, [])}, scratch)

@@ -1,0 +1,95 @@
+"""What the benchmarks share: the models, the command, ONNX Runtime as the judge, and tables."""
+
+import json
+import math
+import os
+import subprocess
+import time
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import onnxruntime
+from numpy.typing import NDArray
+
+Arrays = dict[str, NDArray[Any]]
+
+MODELS = Path(os.environ.get("GRAFT_MODELS", ".cache/models"))
+COMMAND = Path(os.environ.get("GRAFT_BIN", "build/bin")) / "graft"
+
+
+def model_path(name: str) -> Path:
+    return MODELS / name / "model.onnx"
+
+
+def sample_paths(name: str) -> list[Path]:
+    """Two samples that differ in the size of every dynamic axis."""
+    return sorted((MODELS / name / "samples").glob("*.npz"))
+
+
+def graft(*arguments: str | Path) -> dict[str, Any]:
+    done = subprocess.run([COMMAND, *arguments, "--json", "--quiet"], capture_output=True, check=False)
+    report: dict[str, Any] = json.loads(done.stdout)
+    if done.returncode != 0:
+        raise RuntimeError(report["error"])
+    return report
+
+
+def open_session(path: Path, *, optimized: bool = False) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 3
+    if not optimized:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    return onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
+
+
+def answers(path: Path, samples: Sequence[Path]) -> list[Arrays]:
+    """What ONNX Runtime, with its optimizer off, makes of each sample."""
+    session = open_session(path)
+    names = [output.name for output in session.get_outputs()]
+    return [dict(zip(names, session.run(names, dict(np.load(s))), strict=True)) for s in samples]
+
+
+def worst_sqnr(expected: Sequence[Arrays], actual: Sequence[Arrays]) -> float:
+    """The lowest of any output in any run, in dB."""
+    worst = math.inf
+    for reference, candidate in zip(expected, actual, strict=True):
+        for name, wanted in reference.items():
+            if wanted.shape != candidate[name].shape:
+                return -math.inf
+            signal = wanted.astype(np.float64)
+            noise = float(np.square(signal - candidate[name]).sum())
+            if math.isnan(noise):
+                return -math.inf
+            if noise > 0:
+                worst = min(worst, 10 * math.log10(float(np.square(signal).sum()) / noise))
+    return worst
+
+
+def count_nodes(graph: onnx.GraphProto) -> int:
+    """Those of subgraphs count too."""
+    inner = (a.g for node in graph.node for a in node.attribute if a.type == onnx.AttributeProto.GRAPH)
+    return len(graph.node) + sum(map(count_nodes, inner))
+
+
+def nodes_in(path: Path) -> int:
+    return count_nodes(onnx.load(str(path), load_external_data=False).graph)
+
+
+def seconds(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def decibels(figure: float) -> str:
+    return "identical" if figure == math.inf else f"{figure:.0f} dB"
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """As Markdown, a row at a time, since a row can take a minute."""
+    print("| " + " | ".join(header) + " |\n" + "|---" * len(header) + "|", flush=True)
+    for row in rows:
+        print("| " + " | ".join(map(str, row)) + " |", flush=True)

@@ -1,0 +1,67 @@
+#include <graft/onnx/save.hpp>
+#include <graft/optimize.hpp>
+
+#include "data_arguments.hpp"
+#include "model_arguments.hpp"
+#include "reports.hpp"
+#include "rule_arguments.hpp"
+#include "subcommand.hpp"
+
+namespace graft::cli {
+namespace {
+
+class optimize_command final : public subcommand {
+ public:
+  void declare(const option_list& options) override {
+    options.required("MODEL", "", input_path_, "The model to simplify");
+    options.required("-o,--output", "OUT.onnx", output_path_, "Where to write the result");
+    options.flag("--no-check", no_check_, "Do not run the model to compare its outputs before and after");
+    options.flag("--external-data", saving_.external_data, "Write the weights to a file of their own");
+    rules_.declare(options);
+    data_.declare(options);
+    loading_.declare(options);
+  }
+
+  outcome run(const context& shared) override {
+    if (no_check_ && data_.has_data())
+      throw usage_error{"--data is only for the check, which --no-check switches off"};
+    optimize_options options{
+        .rules = rules_.open(shared), .check = !no_check_, .diagnostics = shared.diagnostics};
+    model m = loading_.load(input_path_, shared);
+    options.checking = data_.open(interface_of(m), shared);
+    const optimize_report report = optimize_file(m, options);
+    const std::size_t written = save(m, output_path_, saving_);
+
+    json object = to_json(report.rewrites);
+    object.set("bytes_before", m.source_bytes);
+    object.set("bytes_after", written);
+    object.set("check",
+               to_json(report.moved.value_or(comparison{
+                           .obstacle = report.check.unchecked.empty() ? "" : report.check.unchecked[0]}),
+                       report.check));
+    return {text(report, "Bytes: ", m.source_bytes, " -> ", written, '\n'), object};
+  }
+
+ private:
+  optimize_report optimize_file(model& m, const optimize_options& options) const {
+    try {
+      return optimize(m, options);
+    } catch (const error& e) {
+      throw e.in_stage("optimizing " + input_path_);
+    }
+  }
+
+  std::string input_path_;
+  std::string output_path_;
+  bool no_check_ = false;
+  save_options saving_;
+  rule_arguments rules_;
+  data_arguments data_;
+  model_arguments loading_;
+};
+
+}  // namespace
+
+std::unique_ptr<subcommand> make_optimize() { return std::make_unique<optimize_command>(); }
+
+}  // namespace graft::cli
