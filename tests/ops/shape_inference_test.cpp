@@ -141,14 +141,14 @@ TEST_CASE("a symbolic slice has the extent of every actual one") {
   std::vector<dim> bounds{lowest, highest, n, n + 1, n / 2, 0 - n, -1 - n, n - 1};
   for (int bound = -4; bound <= 4; ++bound) bounds.emplace_back(bound);
   int known = 0;
-  for (const dim& extent : {n, dim{3}, n + 2}) {
+  for (const dim& extent : {n, dim{3}, n + 2, 2 * n - 1}) {
     for (const dim& start : bounds) {
       for (const dim& end : bounds) {
         for (const std::int64_t step : {-2, -1, 1, 3}) {
           const dim claimed = ops::detail::slice_extent(extent, start, end, step);
           if (claimed.is_unknown()) continue;
           ++known;
-          for (std::int64_t size = 0; size <= 6; ++size) {
+          for (std::int64_t size = at(extent, 0).number() < 0 ? 1 : 0; size <= 6; ++size) {
             const auto actual = ops::detail::clamp_slice(at(extent, size).number(), at(start, size).number(),
                                                          at(end, size).number(), step);
             if (!same(at(claimed, size), actual.count))

@@ -27,10 +27,15 @@ inline slice_range clamp_slice(std::int64_t extent, std::int64_t start, std::int
 /// it.
 inline constexpr std::int64_t endless = std::numeric_limits<std::int32_t>::max();
 
+/// An extent is not negative, whatever its formula, so neither is a bound in the second half of it.
+inline bool counts_from_front(const dim& bound, const dim& extent) {
+  return at_least(bound, 0) || at_least(2 * bound + 1, extent);
+}
+
 /// A bound counted from the front and at most `top`, but perhaps below 0. Unknown if its sign is.
 inline dim slice_position(const dim& bound, const dim& extent, const dim& top) {
   if (at_least(bound, endless) || same(bound, extent)) return top;
-  if (at_least(bound, 0)) return smaller(bound, top);
+  if (counts_from_front(bound, extent)) return smaller(bound, top);
   if (at_least(-endless, bound)) return -1;
   return below(bound, 0) ? bound + extent : dim{};
 }
@@ -51,10 +56,11 @@ inline dim slice_position(const dim& bound, const dim& extent, const dim& top) {
     return divide_up(not_below_zero(first - larger(slice_position(end, extent, last), -1)), -step.number());
   }
   // A start past the end needs no clamping, as it leaves nothing either way.
-  const dim first =
-      at_least(start, 0) && !at_least(start, endless) ? start : slice_position(start, extent, extent);
+  const dim first = counts_from_front(start, extent) && !at_least(start, endless)
+                        ? start
+                        : slice_position(start, extent, extent);
   const dim stop = slice_position(end, extent, extent);
-  const dim length = at_least(first, 0) ? stop - first : smaller(stop - first, stop);
+  const dim length = counts_from_front(first, extent) ? stop - first : smaller(stop - first, stop);
   return divide_up(same(length, extent) ? extent : not_below_zero(length), step.number());
 }
 
