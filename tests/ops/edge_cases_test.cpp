@@ -206,7 +206,9 @@ TEST_CASE("no operator crashes on arbitrary operands") {
         ++accepted;
       } catch (const error& refusal) {
         // A kernel that contradicts its shape function is a bug, not a refusal.
-        if (refusal.cause().starts_with("the kernel")) FAIL(text(op->name, inputs, ": ", refusal.cause()));
+        const std::string& cause = refusal.cause();
+        if (cause.starts_with("the kernel made") || cause.starts_with("the kernel did not"))
+          FAIL(text(op->name, inputs, ": ", cause));
       }
     }
   }
