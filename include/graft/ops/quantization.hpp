@@ -160,13 +160,14 @@ struct fake_quantize {
           .attributes(required_attribute<std::int64_t>("levels"))
           .traits(trait::elementwise | trait::never_folded);
 
-  /// The operator on one element. Ties round to even, and NaN stays NaN.
+  /// The operator on one element. Ties round to even, the end levels are exact, and NaN stays NaN.
   template <class T>
   static T apply(T x, T input_low, T input_high, T output_low, T output_high, std::int64_t levels) {
     if (x <= std::min(input_low, input_high)) return output_low;
     if (x > std::max(input_low, input_high)) return output_high;
     const auto steps = static_cast<T>(levels - 1);
     const T step = std::rint((x - input_low) / (input_high - input_low) * steps);
+    if (step == 0) return output_low;
     return step == steps ? output_high : step / steps * (output_high - output_low) + output_low;
   }
 

@@ -78,6 +78,7 @@ inline constexpr auto normalize_binary_threshold =
         .example(a = lit<0.1>, b = lit<0.7>);
 
 inline constexpr auto halfway = (low + high) * lit<0.5>;
+inline constexpr auto zero_or_one = cast(typed<element_type::boolean, 3>, attr<"to"> = lit<1>);
 
 inline constexpr auto normalize_binary_midpoint =
     rule<"normalize_binary_midpoint">(fake_quantize(x, low, high, y, z, two_levels),
@@ -85,8 +86,8 @@ inline constexpr auto normalize_binary_midpoint =
         .when<are_apart>(low, high)
         .when<either_is_computed>(low, high)
         .assuming<"low <= high, and an input within rounding of the midpoint may get either level">()
-        .example(x = shaped<4, 3>, high = abs(value<"limit">), low = -abs(value<"limit">),
-                 value<"limit"> = shaped<3>);
+        .example(x = sign(typed<element_type::float32, 4, 3>), low = -zero_or_one,
+                 high = zero_or_one + lit<1>);
 
 inline constexpr auto fake_quantize_rules = rules(normalize_binary_threshold, normalize_binary_midpoint);
 

@@ -89,9 +89,13 @@ inline constexpr auto fold_shift_into_layer_norm =
         layer_normalization(x, w, apply<zeros_unless_given>(b, w) + fitted, others))
         .approximate();
 
+inline bool same_type(const value_info& u, const value_info& v) { return u.type == v.type; }
+
+/// A scale that is wider than the input is applied at the input's precision, which `c` was not.
 inline constexpr auto fold_scale_into_rms_norm =
     rule<"fold_scale_into_rms_norm">(rms_normalization(x, w, others) * c,
                                      rms_normalization(x, w* fitted, others))
+        .when<same_type>(x, w)
         .approximate();
 
 inline constexpr auto layer_norm_rules =

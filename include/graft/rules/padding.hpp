@@ -38,6 +38,9 @@ inline std::optional<ints> with_pool_padding(const ints& own, const ints& added,
 inline bool averages_over_padding(const ints& own, bool counted) {
   return counted || own == ints(own.size(), 0);
 }
+inline bool is_all_finite(const tensor& t) {
+  return every(t, [](double e) { return is_finite(e); });
+}
 inline bool is_minus_infinity(const tensor& t) {
   return every(t, [](double e) { return e < 0 && !is_finite(e); });
 }
@@ -47,10 +50,12 @@ inline constexpr auto strides = attr<"strides"> = attr_value<"strides">;
 inline constexpr auto window_shape = attr<"kernel_shape"> = kernel;
 inline constexpr auto pool_pads = attr<"pads"> = apply<with_pool_padding>(pads, amounts, kernel);
 
+/// A kernel may skip its own padding, whereas a zero times an infinite weight is NaN.
 inline constexpr auto fold_pad_into_conv =
     rule<"fold_pad_into_conv">(
-        conv(zero_padded, rest, attr<"pads"> = pads, attr<"auto_pad"> = word<"NOTSET">, others),
-        conv(x, rest, attr<"pads"> = apply<with_padding>(pads, amounts), others))
+        conv(zero_padded, w, rest, attr<"pads"> = pads, attr<"auto_pad"> = word<"NOTSET">, others),
+        conv(x, w, rest, attr<"pads"> = apply<with_padding>(pads, amounts), others))
+        .when<is_all_finite>(w)
         .example(conv(pad(x, list<0, 0, 1, 0, 0, 0, 2, 1>), w, attr<"pads"> = list<1, 1, 0, 0>),
                  x = shaped<1, 2, 5, 4>, w = shaped<3, 2, 3, 2>);
 

@@ -1,0 +1,5 @@
+#include <graft/pattern/testing/examiner.hpp>
+
+namespace graft::pattern::detail::testing {
+template check_report examine<void>(const rule_table&, const check_options&);
+}  // namespace graft::pattern::detail::testing
