@@ -10,7 +10,7 @@ namespace {
 
 /// Why there are no figures to go by.
 std::vector<std::string> reasons_for_no_answer(const comparison& found) {
-  if (!found.breakdown.empty()) return {"only the first runs: " + found.breakdown};
+  if (!found.breakdown.empty()) return {"the second model fails: " + found.breakdown};
   if (!found.obstacle.empty()) return {"not checked: " + found.obstacle};
   std::vector<std::string> reasons;
   for (const output_error& output : found.outputs) {

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import pytest
+from command import Command
 from judges import Converter, run_onnxruntime
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -88,3 +89,9 @@ def run_ort() -> Callable:
 def convert(program: Callable[[str], Path], tmp_path: Path) -> Converter:
     """Loads and saves models with Graft."""
     return Converter(program("convert_tool"), tmp_path)
+
+
+@pytest.fixture
+def graft(program: Callable[[str], Path], tmp_path: Path) -> Command:
+    """The graft command, which runs in tmp_path."""
+    return Command(program("graft"), tmp_path)
