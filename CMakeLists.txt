@@ -13,17 +13,20 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CMAKE_CXX_EXTENSIONS OFF)
   set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
   set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-  add_compile_options(-Wall -Wextra -Wconversion -Werror)
 endif()
 
 include(cmake/dependencies.cmake)
+
+# After the dependencies, which are not held to these.
+if(PROJECT_IS_TOP_LEVEL)
+  add_compile_options(-Wall -Wextra -Wconversion -Werror)
+endif()
 
 add_library(graft INTERFACE)
 add_library(graft::graft ALIAS graft)
 target_include_directories(graft INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(graft INTERFACE cxx_std_20)
-target_include_directories(graft SYSTEM INTERFACE ${GRAFT_XSIMD_INCLUDE_DIR} ${GRAFT_PROTOZERO_INCLUDE_DIR})
-target_link_libraries(graft INTERFACE Boost::headers Threads::Threads)
+target_link_libraries(graft INTERFACE graft_hana graft_xsimd graft_protozero Threads::Threads)
 
 add_subdirectory(cmake/compiled)
 

@@ -1,5 +1,3 @@
-find_package(benchmark CONFIG REQUIRED)
-
 # One program per file: simd_gemm_bench.cpp becomes simd_gemm_bench. The target `benchmarks` builds them all.
 add_custom_target(benchmarks)
 file(GLOB sources CONFIGURE_DEPENDS *_bench.cpp)

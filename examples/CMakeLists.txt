@@ -1,5 +1,6 @@
 if(GRAFT_BUILD_COMMAND)
   add_subdirectory(cli)
+  add_subdirectory(fashion_mnist)
 endif()
 
 if(GRAFT_BUILD_TESTS)

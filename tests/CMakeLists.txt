@@ -1,7 +1,5 @@
-find_package(doctest CONFIG REQUIRED)
-
 add_library(test_main OBJECT support/main.cpp)
-target_link_libraries(test_main PUBLIC doctest::doctest graft::compiled)
+target_link_libraries(test_main PUBLIC graft_doctest graft::compiled)
 target_include_directories(test_main PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(test_main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 # Tests spend their time in graft::compiled, and their own code builds three times faster unoptimized.

@@ -1,11 +1,7 @@
-find_package(CLI11 2 CONFIG REQUIRED)
-find_package(nlohmann_json 3.9 CONFIG REQUIRED)
-find_package(ZLIB REQUIRED)
-
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(graft_command ${sources})
 set_target_properties(graft_command PROPERTIES OUTPUT_NAME graft)
-target_link_libraries(graft_command PRIVATE graft::compiled CLI11::CLI11 nlohmann_json::nlohmann_json ZLIB::ZLIB)
+target_link_libraries(graft_command PRIVATE graft::compiled graft_cli11 graft_json ZLIB::ZLIB)
 target_compile_definitions(graft_command PRIVATE GRAFT_WITH_ZLIB GRAFT_VERSION="${PROJECT_VERSION}")
 
 # Each wraps a library that is slow to compile, and neither takes any time to run.

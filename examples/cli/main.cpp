@@ -26,6 +26,7 @@ constexpr std::array subcommands{
     listed_subcommand{"inspect", "Describe a model", make_inspect},
     listed_subcommand{"optimize", "Simplify a model, and check that its answers stay", make_optimize},
     listed_subcommand{"rules", "List the rules that optimize applies", make_rules},
+    listed_subcommand{"quantize", "Store a model's weights as 8-bit integers", make_quantize},
     listed_subcommand{"run", "Run a model on samples, and save its outputs", make_run},
     listed_subcommand{"compare", "Measure how far the outputs of two models are apart", make_compare},
 };

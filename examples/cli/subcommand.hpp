@@ -39,6 +39,7 @@ class subcommand {
 std::unique_ptr<subcommand> make_inspect();
 std::unique_ptr<subcommand> make_optimize();
 std::unique_ptr<subcommand> make_rules();
+std::unique_ptr<subcommand> make_quantize();
 std::unique_ptr<subcommand> make_run();
 std::unique_ptr<subcommand> make_compare();
 

@@ -53,14 +53,4 @@ void tell(std::string_view label, std::string_view message) {
   static_cast<void>(std::fputs(text("graft: ", label, ": ", printable(message), '\n').c_str(), stderr));
 }
 
-std::string readable_size(std::size_t bytes) {
-  if (bytes < 1000) return text(bytes, " B");
-  constexpr std::array units{"kB", "MB", "GB", "TB"};
-  std::size_t unit = 0;
-  std::size_t tenth = 100;
-  for (; unit + 1 < units.size() && bytes + tenth / 2 >= tenth * 10'000; ++unit) tenth *= 1000;
-  const std::size_t tenths = (bytes + tenth / 2) / tenth;
-  return text(tenths / 10, '.', tenths % 10, ' ', units.at(unit));
-}
-
 }  // namespace graft::cli

@@ -1,6 +1,7 @@
 #pragma once
 
-#include <cstddef>
+#include <graft/core/readable_size.hpp>
+
 #include <string>
 #include <string_view>
 
@@ -15,8 +16,5 @@ void print(std::string_view lines);
 
 /// Writes "graft: LABEL: MESSAGE" to standard error, as one line.
 void tell(std::string_view label, std::string_view message);
-
-/// Such as "97.5 MB", in powers of 1000.
-std::string readable_size(std::size_t bytes);
 
 }  // namespace graft::cli

@@ -9,4 +9,5 @@
 #include <graft/onnx/opset.hpp>
 #include <graft/onnx/save.hpp>
 #include <graft/optimize.hpp>
+#include <graft/quantize.hpp>
 #include <graft/simd/isa.hpp>

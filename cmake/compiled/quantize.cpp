@@ -1,0 +1,6 @@
+#include <graft/quantize.hpp>
+
+template std::vector<graft::weights::stored_tensor> graft::weights::survey<>(ir::graph&,
+                                                                             std::span<const weight_rule>);
+template graft::quantize_report graft::quantize<>(model&, const quantize_options&,
+                                                  const pattern::rule_table&);

@@ -1,0 +1,133 @@
+#include <graft/onnx/save.hpp>
+#include <graft/quantize.hpp>
+
+#include <cmath>
+
+#include "data_arguments.hpp"
+#include "model_arguments.hpp"
+#include "reports.hpp"
+#include "rule_arguments.hpp"
+#include "subcommand.hpp"
+
+namespace graft::cli {
+namespace {
+
+json describe(const weights::tensor_report& t) {
+  json object = json::object({{"name", t.name},
+                              {"reader", t.reader},
+                              {"type", to_string(t.type)},
+                              {"shape", t.shape},
+                              {"outcome", to_string(t.what)},
+                              {"bytes_before", t.bytes_before},
+                              {"bytes_after", t.bytes_after},
+                              {"axis", t.axis},
+                              {"sqnr", t.sqnr}});
+  if (!t.rule.empty()) object.set("rule", t.rule);
+  if (t.what == weights::outcome::tied) object.set("tied_to", t.tied_to);
+  return object;
+}
+
+json describe(const quantize_report& report) {
+  json tensors = json::array();
+  for (const weights::tensor_report& t : report.tensors) tensors.append(describe(t));
+  json object = to_json(report.rewrites);
+  object.set("mode", "weights");
+  object.set("bits", report.bits);
+  object.set("opset_before", report.opset_before);
+  object.set("opset_after", report.opset_after);
+  object.set("tensors", tensors);
+  object.set("check",
+             to_json(report.moved ? *report.moved : comparison{.obstacle = report.check.unchecked[0]},
+                     report.check));
+  return object;
+}
+
+class quantize_command final : public subcommand {
+ public:
+  void declare(const option_list& options) override {
+    options.required("MODEL", "", model_path_, "The ONNX model");
+    options.required("-o,--output", "OUT.onnx", output_path_, "Where to write the result; may be MODEL");
+    options.choice("--mode", {"weights", "dynamic", "static"}, mode_,
+                   "What to quantize. This version has only weights, which is the default without --data");
+    options.count("--bits", 2, 8, bits_,
+                  "The range of the codes, which take 8 bits each anyway (default: 8)");
+    options.choice("--scales", {"minmax", "mse"}, scales_,
+                   "Cover each channel, or search for the least error (default: minmax at 8 bits, else mse)");
+    options.repeated("--exclude", "GLOB", exclude_,
+                     "Leave these weights, or those of these nodes, as they are");
+    options.option("--min-sqnr", "DB", min_sqnr_, "Fail if an output is under this many dB; needs --data");
+    options.flag("--no-check", no_check_, "Do not run the model to see how far its outputs moved");
+    options.flag("--external-data", saving_.external_data, "Write the weights to a file of their own");
+    rules_.declare(options);
+    data_.declare(options);
+    loading_.declare(options);
+  }
+
+  outcome run(const context& shared) override {
+    check_usage();
+    model m = loading_.load(model_path_, shared);
+    const std::size_t bytes_before = m.source_bytes;
+    const quantize_report report = quantize_naming_file(m, shared);
+    const std::size_t bytes_after = save(m, output_path_, saving_);
+
+    const double ratio =
+        std::round(100.0 * static_cast<double>(bytes_before) / static_cast<double>(bytes_after)) / 100;
+    outcome result{text(report, "Wrote ", output_path_, ": ", readable_size(bytes_before), " -> ",
+                        readable_size(bytes_after), " (", ratio, " to 1)\n"),
+                   describe(report)};
+    result.object.set("output", output_path_);
+    result.object.set("bytes_before", bytes_before);
+    result.object.set("bytes_after", bytes_after);
+    return result;
+  }
+
+ private:
+  void check_usage() const {
+    if (mode_.empty() && data_.has_data())
+      throw usage_error{
+          "with --data the default mode is static, which this version lacks; pass --mode weights"};
+    if (!mode_.empty() && mode_ != "weights")
+      throw usage_error{text("this version has no ", mode_, " mode; pass --mode weights")};
+    if (min_sqnr_ && !data_.has_data()) throw usage_error{"--min-sqnr needs --data"};
+    if (min_sqnr_ && no_check_) throw usage_error{"--min-sqnr cannot go with --no-check"};
+  }
+
+  quantize_report quantize_naming_file(model& m, const context& shared) const {
+    quantize_options options{.mode = quantize_mode::weights,
+                             .encoding = {.bits = static_cast<int>(bits_)},
+                             .exclude = exclude_,
+                             .rules = rules_.open(shared),
+                             .check = !no_check_,
+                             .min_sqnr = min_sqnr_,
+                             .checking = data_.open(interface_of(m), shared),
+                             .pool = &shared.pool,
+                             .diagnostics = shared.diagnostics};
+    if (!scales_.empty())
+      options.encoding.scales =
+          scales_ == "mse" ? weights::scale_choice::least_error : weights::scale_choice::min_max;
+    try {
+      return quantize(m, options);
+    } catch (const error& e) {
+      throw e.stage() == "quantizing" ? e.in_stage("quantizing " + model_path_) : e;
+    }
+  }
+
+  std::string model_path_;
+  std::string output_path_;
+  std::string mode_;
+  std::size_t bits_ = 8;
+  std::string scales_;
+  std::vector<std::string> exclude_;
+  std::optional<double> min_sqnr_;
+  bool no_check_ = false;
+  save_options saving_;
+  rule_arguments rules_;
+  data_arguments data_;
+  model_arguments loading_;
+};
+
+}  // namespace
+
+std::unique_ptr<subcommand> make_quantize() { return std::make_unique<quantize_command>(); }
+
+}  // namespace graft::cli

@@ -1,0 +1,191 @@
+#pragma once
+
+#include <graft/core/readable_size.hpp>
+#include <graft/onnx/opset.hpp>
+#include <graft/optimize.hpp>
+#include <graft/weights/detail/quantizer.hpp>
+#include <graft/weights/encoding.hpp>
+#include <graft/weights/report.hpp>
+#include <graft/weights/rule.hpp>
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace graft {
+
+enum class quantize_mode : std::uint8_t {
+  weights,              ///< Stores the weights as integers, and computes in float.
+  dynamic_activations,  ///< Refused: this version quantizes no activations.
+  static_activations,   ///< Likewise.
+};
+
+struct quantize_options {
+  /// By default `static_activations` if there are samples, and `weights` if there are none.
+  std::optional<quantize_mode> mode = std::nullopt;
+  weights::encoding encoding = {};
+  /// Globs, with `*` and `?`, for the names of weights or of nodes that read them. Those weights stay as they
+  /// are, bit for bit. A glob that matches nothing is an error.
+  std::vector<std::string> exclude = {};
+  /// Your own, which go before `weights::standard_rules`.
+  std::vector<weights::weight_rule> weight_rules = {};
+  /// For the rewrite rules, which run first. Their `growth_limit` is lowered to under the size of any weight,
+  /// so that none of them copies a tied one.
+  rewrite_options rules = {};
+  /// Runs the model before and after, and fails on new NaN or infinite outputs.
+  bool check = true;
+  /// Also fails if an output is under this many dB. It needs the check, and samples.
+  std::optional<double> min_sqnr = std::nullopt;
+  compare_options checking = {};
+  /// For every step that has none of its own; null for the calling thread alone.
+  thread_pool* pool = nullptr;
+  diagnostic_sink diagnostics = {};
+};
+
+struct quantize_report {
+  rewrite_report rewrites = {};
+  std::vector<weights::tensor_report> tensors = {};
+  int bits = 8;
+  int opset_before = 0;
+  int opset_after = 0;
+  /// Of all the tensors that the model stores.
+  std::size_t bytes_before = 0;
+  std::size_t bytes_after = 0;
+  /// Empty if the check was switched off.
+  std::optional<comparison> moved = std::nullopt;
+  /// Never a failure, which is an error instead. It may well be "not checked".
+  verdict check = {.unchecked = {"the check was switched off"}};
+
+  [[nodiscard]] std::size_t count(weights::outcome what) const {
+    return to_size(std::count_if(tensors.begin(), tensors.end(),
+                                 [&](const weights::tensor_report& t) { return t.what == what; }));
+  }
+};
+
+namespace detail {
+
+inline void require_usable(const quantize_options& options) {
+  const bool has_samples = static_cast<bool>(options.checking.samples);
+  require(options.mode ? *options.mode == quantize_mode::weights : !has_samples,
+          "this version quantizes only weights; ask for the mode `weights`",
+          options.mode ? "" : ", which is not the default with samples");
+  require(options.encoding.bits >= 2 && options.encoding.bits <= 8, "weights take from 2 to 8 bits, not ",
+          options.encoding.bits);
+  require(!options.min_sqnr || (options.check && has_samples), "a minimum SQNR needs samples and the check");
+}
+
+inline std::size_t stored_bytes(ir::graph& main) {
+  std::size_t bytes = 0;
+  for (const weights::stored_tensor& stored : weights::survey(main, {}))
+    bytes += stored.contents().bytes().size();
+  return bytes;
+}
+
+/// DequantizeLinear has scales for channels from opset 13, and 16-bit floats from 19.
+inline void raise_opset_for(model& m, std::span<const weights::tensor_report> tensors) {
+  int needed = 0;
+  for (const weights::tensor_report& t : tensors) {
+    if (t.what == weights::outcome::quantized)
+      needed = std::max(needed, t.type == element_type::float32 ? 13 : 19);
+  }
+  try {
+    raise_opset(m, needed);
+  } catch (const error& e) {
+    throw error{{},
+                e.node(),
+                text("these weights need opset ", needed, ", and the model cannot be raised from ", m.opset,
+                     ": ", e.cause())};
+  }
+}
+
+inline void check_quantized(const model& before, const model& after, const quantize_options& options,
+                            quantize_report& report) {
+  compare_options checking = options.checking;
+  if (checking.pool == nullptr) checking.pool = options.pool;
+  const comparison& moved = report.moved.emplace(compare(before, after, std::move(checking)));
+  report.check = judge_lossy(moved, options.min_sqnr);
+  if (report.check.failed()) fail(report.check.failures[0]);
+  require(!options.min_sqnr || moved.obstacle.empty(),
+          "the minimum SQNR cannot be checked: ", moved.obstacle);
+  for (const std::string& warning : report.check.warnings)
+    emit(options.diagnostics, {severity::warning, "quantizing", warning});
+}
+
+}  // namespace detail
+
+/// Applies your rewrite rules and the catalogue, and then stores the weights as int8 with a scale for each
+/// channel. After any error, a failed check too, the model is as it was.
+template <class Lazy = void>
+quantize_report quantize(model& m, const quantize_options& options = {},
+                         const pattern::rule_table& mine = {}) try {
+  detail::require_usable(options);
+  model changed = m;
+  quantize_report report{.bits = options.encoding.bits,
+                         .opset_before = m.opset,
+                         .bytes_before = detail::stored_bytes(changed.graph())};
+
+  optimize_options rewriting{.rules = options.rules, .check = false, .diagnostics = options.diagnostics};
+  if (rewriting.rules.pool == nullptr) rewriting.rules.pool = options.pool;
+  rewriting.rules.growth_limit =
+      std::min(rewriting.rules.growth_limit, byte_size(element_type::float16, weights::least_elements) - 1);
+  weights::detail::exclusions excluded{options.exclude};
+  excluded.shield_during(changed.graph(),
+                         [&] { report.rewrites = optimize(changed, rewriting, mine).rewrites; });
+
+  report.tensors =
+      weights::detail::quantize_all<Lazy>(changed.graph(), options.weight_rules, excluded, options.encoding,
+                                          options.pool != nullptr ? *options.pool : thread_pool::serial());
+  detail::raise_opset_for(changed, report.tensors);
+  report.opset_after = changed.opset;
+  report.bytes_after = detail::stored_bytes(changed.graph());
+  if (report.count(weights::outcome::quantized) == 0)
+    emit(options.diagnostics, {severity::warning, "quantizing", "no weight was quantized"});
+
+  if (options.check) detail::check_quantized(m, changed, options, report);
+  m = std::move(changed);
+  return report;
+} catch (const error& e) {
+  throw e.stage().empty() ? e.in_stage("quantizing") : e;
+}
+
+#ifdef GRAFT_COMPILED
+extern template quantize_report quantize<>(model&, const quantize_options&, const pattern::rule_table&);
+#endif
+
+namespace detail {
+
+inline std::string fate_of(const weights::tensor_report& t) {
+  if (t.sqnr) {
+    return text(is_finite(*t.sqnr) ? decibels(*t.sqnr) : "exact", ", ",
+                t.axis ? text("scales on axis ", *t.axis) : "one scale");
+  }
+  if (t.what == weights::outcome::tied) return text("tied to '", t.tied_to, "', whose transpose it is");
+  return text("left alone, ", t.what, t.what == weights::outcome::not_a_weight ? " by " + t.reader : "");
+}
+
+}  // namespace detail
+
+/// Each line ends in a newline.
+inline std::string to_string(const quantize_report& report) {
+  std::string out = to_string(report.rewrites);
+  out +=
+      text("Quantized ", report.count(weights::outcome::quantized), " of ", report.tensors.size(),
+           " tensors to ", report.bits, " bits", report.bits < 8 ? " (each code still takes 8)" : "", '\n');
+  for (const weights::tensor_report& t : report.tensors) {
+    out += text("  ", t.name.empty() ? "(for " + t.reader + ')' : t.name, ' ', t.type, t.shape, ": ",
+                detail::fate_of(t), '\n');
+  }
+  if (report.opset_after != report.opset_before)
+    out += text("Raised the opset from ", report.opset_before, " to ", report.opset_after, '\n');
+  out +=
+      text("Stored tensors: ", readable_size(report.bytes_before), " -> ", readable_size(report.bytes_after),
+           "\nThis mode makes the file smaller, not the model faster: it still computes in float.\n");
+  if (!report.moved) return text(out, "not checked: ", report.check.unchecked[0], '\n');
+  return text(out, *report.moved, "Check: ", report.check, '\n');
+}
+
+}  // namespace graft

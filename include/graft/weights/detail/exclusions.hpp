@@ -1,0 +1,108 @@
+#pragma once
+
+#include <graft/ir/graph.hpp>
+#include <graft/ops/movement.hpp>
+#include <graft/weights/encoding.hpp>
+#include <graft/weights/survey.hpp>
+
+#include <algorithm>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace graft::weights::detail {
+
+/// `*` stands for any characters, `?` for one, and everything else for itself.
+constexpr bool matches_glob(std::string_view glob, std::string_view name) {
+  std::size_t g = 0;
+  std::size_t after_star = 0;  // 0 until there has been one.
+  std::size_t swallowed = 0;
+  for (std::size_t n = 0; n < name.size();) {
+    if (g < glob.size() && glob[g] == '*') {
+      after_star = ++g;
+      swallowed = n;
+    } else if (g < glob.size() && (glob[g] == '?' || glob[g] == name[n])) {
+      ++g;
+      ++n;
+    } else if (after_star != 0) {
+      g = after_star;
+      n = ++swallowed;
+    } else {
+      return false;
+    }
+  }
+  return glob.find_first_not_of('*', g) == std::string_view::npos;
+}
+
+/// The weights that the user names, by their own names or by those of their readers.
+class exclusions {
+ public:
+  explicit exclusions(const std::vector<std::string>& globs) {
+    for (const std::string& glob : globs) globs_.push_back({glob});
+  }
+
+  /// Rewrite rules merge weights and nodes, and their names with them. So while `rewrite` runs, the excluded
+  /// weights are inputs, which no rule changes.
+  void shield_during(ir::graph& main, function_ref<void()> rewrite) {
+    std::vector<ir::value*> named;
+    for_each_written_graph(main, [&](ir::graph& g) {
+      for (ir::value& v : g.sources()) {
+        if (v.is_initializer() && is_float(v.info.type) && names(v) && !v.is_output() &&
+            v.constant().size() >= least_elements)
+          named.push_back(&v);
+      }
+    });
+    for (ir::value* v : named) {
+      shielded_.push_back(&main.add_input(v->name, {v->info.type, v->info.shape, v->constant()}));
+      v->replace_uses_with(*shielded_.back());
+      v->owner().erase(*v);
+    }
+    rewrite();
+    std::erase_if(shielded_, [&](ir::value* v) {
+      main.freeze_input(*v, v->declared->default_value);
+      const bool unused = v->uses().empty();
+      if (unused) main.erase(*v);
+      return unused;
+    });
+  }
+
+  bool cover(const ir::value& v) {
+    return names(v) || std::find(shielded_.begin(), shielded_.end(), &v) != shielded_.end();
+  }
+
+  void require_all_matched() const {
+    for (const entry& e : globs_)
+      require(e.matched, "the exclusion '", e.glob, "' matches no weight, and no node that reads one");
+  }
+
+ private:
+  struct entry {
+    std::string glob;
+    bool matched = false;
+  };
+
+  bool names(std::string_view name) {
+    bool any = false;
+    for (entry& e : globs_) {
+      if (matches_glob(e.glob, name)) any = e.matched = true;
+    }
+    return any;
+  }
+
+  /// Tries every name, as each glob has to learn that it matched.
+  bool names(const ir::value& v) {
+    if (globs_.empty()) return false;
+    bool any = names(v.name);
+    for (const ir::use& use : v.uses()) {
+      any = (!use.user->is_sink() && names(use.user->name)) || any;
+      any = (use.user->is<ops::transpose>() && names(use.user->output())) || any;
+    }
+    return any;
+  }
+
+  std::vector<entry> globs_;
+  std::vector<ir::value*> shielded_;
+};
+
+}  // namespace graft::weights::detail

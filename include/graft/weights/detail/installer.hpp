@@ -1,0 +1,155 @@
+#pragma once
+
+#include <graft/ir/builder.hpp>
+#include <graft/ops/arithmetic.hpp>
+#include <graft/ops/quantization.hpp>
+#include <graft/weights/encode.hpp>
+#include <graft/weights/survey.hpp>
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace graft::weights::detail {
+
+/// The node of `outer` that is `n`, or that holds it in a subgraph.
+inline ir::node& ancestor_in(const ir::graph& outer, ir::node& n) {
+  return &n.owner() == &outer ? n : ancestor_in(outer, *n.owner().parent());
+}
+
+/// Puts codes in the place of a weight. Transposes and lookups move the codes; every other reader gets the
+/// result of a DequantizeLinear.
+template <class Lazy>
+class installer {
+ public:
+  /// Returns the number of bytes of the constants that it made.
+  std::size_t install(const stored_tensor& stored, const encoded_weight& encoded) {
+    ir::value& codes = *stored.value;
+    const job current{&stored, &encoded, codes.name};
+    added_bytes_ = encoded.codes.bytes().size();
+    codes.info = value_info::of(encoded.codes);
+    decode_for_readers(current, codes, stored.leading().axis);
+    return added_bytes_;
+  }
+
+ private:
+  struct job {
+    const stored_tensor* stored;
+    const encoded_weight* encoded;
+    std::string name;
+  };
+
+  /// What a value was called and declared as while it held floats.
+  struct float_identity {
+    explicit float_identity(ir::value& now_codes)
+        : name{now_codes.name}, declared{std::exchange(now_codes.declared, nullptr)} {
+      if (!name.empty()) now_codes.name += "_codes";
+    }
+    void give_to(ir::value& decoded) const {
+      decoded.name = name;
+      decoded.declared = declared;
+    }
+
+    std::string name;
+    std::shared_ptr<const ir::declaration> declared;
+  };
+
+  static void infer_again(ir::node& n) {
+    n.output().info = {};
+    if (const std::optional<error> refusal = ir::infer_shapes(n)) throw error{*refusal};
+  }
+
+  static bool looks_up(const stored_tensor& stored, const ir::node& n) {
+    return std::any_of(stored.readings.begin(), stored.readings.end(), [&](const reading& r) {
+      return r.reader == &n && r.rule->is_lookup && r.axis == stored.leading().axis;
+    });
+  }
+
+  void decode_for_readers(const job& current, ir::value& codes, std::optional<std::size_t> axis) {
+    const float_identity floats{codes};
+    std::vector<ir::use> plain;
+    for (const ir::use& use : std::vector<ir::use>{codes.uses().begin(), codes.uses().end()}) {
+      ir::node& reader = *use.user;
+      if (reader.is<ops::transpose>() && !reader.output().is_output()) {
+        infer_again(reader);
+        const ints order = permutation_of(reader);
+        std::optional<std::size_t> moved;
+        if (axis) moved = to_size(std::find(order.begin(), order.end(), to_int(*axis)) - order.begin());
+        decode_for_readers(current, reader.output(), moved);
+      } else if (looks_up(*current.stored, reader)) {
+        decode_after_lookup(current, use, axis);
+      } else {
+        plain.push_back(use);
+      }
+    }
+    if (!plain.empty()) dequantize(current, codes, axis, plain, floats);
+  }
+
+  /// As late as can be, so that a runtime holds few weights at a time. But the node and its constants stay in
+  /// the graph of the codes: that keeps it out of loops, and ONNX Runtime rejects one that captures them.
+  void dequantize(const job& current, ir::value& codes, std::optional<std::size_t> axis,
+                  std::span<const ir::use> uses, const float_identity& floats) {
+    ir::graph& home = codes.owner();
+    ir::node* earliest = &ancestor_in(home, *uses[0].user);
+    for (const ir::use& use : uses) {
+      if (ir::node& place = ancestor_in(home, *use.user); place.precedes(*earliest)) earliest = &place;
+    }
+    const tensor& scales = current.encoded->scales;
+    ir::value* result = ir::builder{*earliest}.add<ops::dequantize_linear>(
+        {&codes, add_scales(current, home, scales), zero_points(home, scales.shape())},
+        attr<"axis"> = to_int(axis.value_or(1)));
+    floats.give_to(*result);
+    for (const ir::use& use : uses) use.user->set_input(use.index, result);
+  }
+
+  /// lookup(codes * scales) = lookup(codes) * lookup(scales)
+  void decode_after_lookup(const job& current, const ir::use& use, std::optional<std::size_t> axis) {
+    ir::node& lookup = *use.user;
+    ir::value& picked = lookup.output();
+    const std::vector<ir::use> readers{picked.uses().begin(), picked.uses().end()};
+    const float_identity floats{picked};
+    infer_again(lookup);
+
+    const tensor& scales = current.encoded->scales;
+    ir::builder after = lookup.next() != nullptr ? ir::builder{*lookup.next()} : ir::builder{lookup.owner()};
+    ir::value* picked_scales = nullptr;
+    if (axis) {
+      extents column(current.encoded->codes.rank(), 1);
+      column[*axis] = to_int(scales.size());
+      std::vector<ir::value*> operands{lookup.inputs().begin(), lookup.inputs().end()};
+      operands[use.index] = add_scales(current, lookup.owner(), scales.reshaped(column));
+      picked_scales = &after.add_node(lookup.op(), 1, operands, lookup.attributes).output();
+    } else {
+      picked_scales = add_scales(current, lookup.owner(), scales);
+    }
+    ir::value* one = after.constant(tensor::scalar(1.0F).converted(scales.type()));
+    ir::value* result = after.add<ops::mul>(
+        {after.add<ops::dequantize_linear>({&picked, one, zero_points(lookup.owner(), {})}), picked_scales});
+    floats.give_to(*result);
+    for (const ir::use& reader : readers) reader.user->set_input(reader.index, result);
+  }
+
+  ir::value* add_scales(const job& current, ir::graph& home, const tensor& scales) {
+    added_bytes_ += scales.bytes().size();
+    return &home.add_constant(scales, current.name.empty() ? "" : current.name + "_scales");
+  }
+
+  /// ONNX lets these be left out, but ONNX Runtime then takes the codes for unsigned when it moves a
+  /// Transpose past them, and rejects the model. All weights with as many channels share one.
+  ir::value* zero_points(ir::graph& home, const extents& shape) {
+    ir::value*& known = zero_points_[{&home, shape}];
+    if (known != nullptr) return known;
+    const std::size_t count = element_count(shape);
+    added_bytes_ += count;
+    return known = &home.add_constant(tensor::of(shape, std::vector<std::int8_t>(count)),
+                                      text("zero_points_", count));
+  }
+
+  std::map<std::pair<const ir::graph*, extents>, ir::value*> zero_points_;
+  std::size_t added_bytes_ = 0;
+};
+
+}  // namespace graft::weights::detail

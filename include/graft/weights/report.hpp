@@ -1,0 +1,58 @@
+#pragma once
+
+#include <graft/core/element_type.hpp>
+#include <graft/core/extents.hpp>
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace graft::weights {
+
+/// What became of a tensor. All but the first two leave it alone.
+enum class outcome : std::uint8_t {
+  quantized,
+  tied,  ///< It was a transposed copy of a table, and now reads that table's codes.
+  too_small,
+  short_channels,
+  excluded,
+  double_precision,
+  already_quantized,
+  overridable,
+  output,
+  not_a_weight,
+};
+
+constexpr std::string_view to_string(outcome what) {
+  constexpr std::array<std::string_view, 10> words{"quantized",
+                                                   "tied",
+                                                   "too small",
+                                                   "channels too short to shrink",
+                                                   "excluded",
+                                                   "double precision",
+                                                   "already quantized",
+                                                   "overridable",
+                                                   "an output of its graph",
+                                                   "not read as a weight"};
+  return words.at(static_cast<std::size_t>(what));
+}
+
+/// A weight, or some other large tensor.
+struct tensor_report {
+  std::string name;
+  std::string reader;  ///< The node that decided its axis, or else any that reads it.
+  element_type type = element_type::unknown;
+  extents shape = {};
+  outcome what = outcome::quantized;
+  std::size_t bytes_before = 0;
+  std::size_t bytes_after = 0;                     ///< With its scales.
+  std::string_view rule = {};                      ///< The one that found it.
+  std::optional<std::size_t> axis = std::nullopt;  ///< Of the scales, if there are several.
+  std::optional<double> sqnr = std::nullopt;       ///< Of the rounding, in dB.
+  std::string tied_to = {};
+};
+
+}  // namespace graft::weights
