@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from command import Command
 from judges import Converter, run_onnxruntime
+from optimizing import Optimizer
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -95,3 +96,9 @@ def convert(program: Callable[[str], Path], tmp_path: Path) -> Converter:
 def graft(program: Callable[[str], Path], tmp_path: Path) -> Command:
     """The graft command, which runs in tmp_path."""
     return Command(program("graft"), tmp_path)
+
+
+@pytest.fixture
+def optimize(program: Callable[[str], Path], tmp_path: Path) -> Optimizer:
+    """Runs `graft optimize`."""
+    return Optimizer(program("graft"), tmp_path)
