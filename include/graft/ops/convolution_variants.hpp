@@ -164,7 +164,7 @@ struct causal_conv_with_state {
     static_cast<void>(detail::one_of("activation", op[attr<"activation">], {"none", "silu", "swish"}));
     const symbolic_shape& x = op.shape(0, 3);
     const dim& taps = op.shape(1, 3)[2];
-    require(!same(taps, 0), "the kernel is empty");
+    require(!same(taps, 0), "the weights are empty");
     detail::expect_shape(op, 1, {x[1], 1, taps});
     detail::expect_shape(op, 2, {x[1]});
     detail::expect_shape(op, 3, detail::set_shape(op.output(1), {x[0], x[1], taps - 1}));

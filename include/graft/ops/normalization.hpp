@@ -162,16 +162,16 @@ struct instance_normalization {
   }
 };
 
-/// The form of opset 18, with a scale per group, is another operator that ONNX has withdrawn.
+/// Before opset 21 a file has a scale and a bias per group, which the ONNX layer spreads over the channels.
 struct group_normalization {
   static constexpr auto signature =
       standard("GroupNormalization")
-          .since(21)
+          .since(18)
           .inputs(port("X", "T"), port("scale", "T"), port("bias", "T"))
           .outputs(port("Y", "T"))
           .types(type_variable("T", types::floats))
           .attributes(detail::epsilon_attribute, required_attribute<std::int64_t>("num_groups"),
-                      detail::stash_type_attribute);
+                      detail::stash_type_attribute.since(21));
 
   static void infer(inference<group_normalization> op) {
     detail::infer_channel_normalization(op);

@@ -138,9 +138,9 @@ struct resize {
   static dim scaled(const dim& extent, float scale) {
     require(is_finite(scale) && scale > 0, "a scale must be positive, but is ", scale);
     if (scale == std::floor(scale)) return extent * whole(scale);
-    if (extent.is_number()) return whole(static_cast<float>(extent.number()) * scale);
     int exponent = 0;
-    return std::frexp(scale, &exponent) == 0.5F ? extent / whole(1 / scale) : dim{};
+    if (std::frexp(scale, &exponent) == 0.5F) return extent / whole(1 / scale);
+    return extent.is_number() ? whole(static_cast<float>(extent.number()) * scale) : dim{};
   }
 
   /// The one scale of all the axes, if the policy keeps the aspect ratio and the extents are known.

@@ -148,13 +148,13 @@ struct sliding_window {
     const std::size_t rank = kernel.size();
     std::vector<window_axis> all(rank);
     for (std::size_t i = 0; i < rank; ++i) {
-      all[i] = {entry("the kernel's shape", kernel, i, rank, 1), entry("strides", strides, i, rank, 1),
+      all[i] = {entry("kernel_shape", kernel, i, rank, 1), entry("strides", strides, i, rank, 1),
                 entry("dilations", dilations, i, rank, 1), entry("pads", pads, i, 2 * rank, 0),
                 entry("pads", pads, rank + i, 2 * rank, 0)};
       require(padding == auto_pad::not_set || all[i].before + all[i].after == 0,
               "auto_pad and pads cannot both be set");
     }
-    require(to_int(element_count(kernel)) <= most_taps, "the kernel ", kernel, " is too large");
+    require(to_int(element_count(kernel)) <= most_taps, "a kernel of shape ", kernel, " is too large");
     return all;
   }
 
