@@ -27,9 +27,14 @@ class Case:
 
 
 def check(model: onnx.ModelProto) -> None:
-    # ONNX's shape inference trips over its own definition of this operator.
-    infers = all(node.op_type != "MeanVarianceNormalization" for node in model.graph.node)
-    onnx.checker.check_model(model, full_check=infers)
+    """Leaves out ONNX's shape inference where that is at fault."""
+
+    def misleads(node: onnx.NodeProto) -> bool:
+        # Before opset 22 it counts a last window that starts in the padding, which no runtime does.
+        rounds_up = any(attribute.name == "ceil_mode" and attribute.i for attribute in node.attribute)
+        return node.op_type == "MeanVarianceNormalization" or (rounds_up and standard_opset(model) < 22)
+
+    onnx.checker.check_model(model, full_check=not any(map(misleads, model.graph.node)))
 
 
 def lacks_kernel(problem: Exception) -> bool:

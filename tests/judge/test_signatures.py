@@ -27,7 +27,7 @@ TYPE_NAMES = "float uint8 int8 uint16 int16 int32 int64 bool float16 double uint
 TYPE_BITS = {f"tensor({name})": 1 << getattr(TensorProto, name.upper()) for name in TYPE_NAMES.split()}
 
 # Forms that the converter handles by code of its own, which test_opsets.py judges: the last opset of each.
-OTHER_FORM_UNTIL = {"Resize": 10, "Scan": 8}
+OTHER_FORM_UNTIL = {"GroupNormalization": 20, "Resize": 10, "Scan": 8}
 # Parts of a signature in which Graft means to differ from ONNX, and the last opset at which it does.
 DIFFERENT_UNTIL = {
     ("BatchNormalization", "spatial"): 8,
@@ -37,6 +37,8 @@ DIFFERENT_UNTIL = {
     ("Constant", "value_strings"): 27,
     ("Constant", "value"): 10,
     ("Dropout", "outputs"): 9,
+    ("Erf", "inputs"): 12,  # It took integers by mistake.
+    ("Erf", "outputs"): 12,
     ("GridSample", "mode"): 19,
     **{(name, "axis"): 12 for name in ("Softmax", "LogSoftmax", "Hardmax")},
     **{(name, "flatten"): 27 for name in ("Softmax", "LogSoftmax", "Hardmax")},

@@ -63,7 +63,7 @@ inline void constant(spelling& node, const ir::node& /*n*/, int opset) {
 }
 
 inline void dropout(spelling& /*node*/, const ir::node& n, int /*opset*/) {
-  require(n.output_count() < 2 || n.output(1).uses().empty(), "a boolean mask needs opset 10");
+  require(n.output_count() < 2 || n.output(1).uses().empty(), "reading the mask needs opset 12");
 }
 
 /// `num_outputs` lets the last part be shorter; the older form insists on equal ones.
@@ -143,7 +143,7 @@ inline const special_downgrade* find_downgrade(std::string_view op_type, int ops
   static constexpr std::array<special_downgrade, 15> downgrades{{
       {"Constant", 7, 11, newest_opset, downgrade::constant},
       {"DFT", 17, 19, 0, downgrade::dft},
-      {"Dropout", 7, 9, 0, downgrade::dropout},
+      {"Dropout", 7, 11, 0, downgrade::dropout},
       {"Gemm", 7, 10, 11, downgrade::gemm},
       {"GridSample", 16, 19, 0, downgrade::grid_sample},
       {"GroupNormalization", 18, 20, 21, downgrade::group_normalization},

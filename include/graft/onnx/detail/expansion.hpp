@@ -106,8 +106,10 @@ inline void expand_softmax(ir::node& n, const softmax_view& softmax, int opset) 
   ir::value* result = nullptr;
   if (softmax.flatten) {
     ir::value* rows = on_last_axis(insert_before(n, "Flatten", {x}, {{"axis", softmax.axis}}));
+    const std::optional<extents> shape = x->info.fixed_shape();
+    const bool allow_zero = opset >= 14 && (!shape || element_count(*shape) == 0);
     result = insert_before(n, "Reshape", {rows, insert_before(n, "Shape", {x})},
-                           {{"allowzero", opset >= 14 ? 1 : 0}});
+                           {{"allowzero", allow_zero ? 1 : 0}});
   } else {
     require(softmax.rank.has_value(), "a single axis of an input of unknown rank needs opset 13");
     ints swap(softmax.rank.value_or(0));

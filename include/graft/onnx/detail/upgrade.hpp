@@ -90,7 +90,7 @@ inline bool pad(spelling& node, const reading_context& context) {
   return node.inputs.size() == 1 && typed_input(node, context, "value", 2);
 }
 
-/// The mask had the data's type, which matters only if something reads it.
+/// Outside training the mask was unspecified, and until opset 10 it had the data's type.
 inline bool dropout(spelling& /*node*/, const reading_context& context) {
   return context.outputs.size() < 2 || !context.is_read(context.outputs[1]);
 }
@@ -170,7 +170,7 @@ inline const special_upgrade* find_upgrade(std::string_view op_type, int opset) 
       {"BatchNormalization", 7, 13, upgrade::batch_normalization},
       {"Clip", 7, 10, upgrade::clip},
       {"DFT", 17, 19, upgrade::dft},
-      {"Dropout", 7, 9, upgrade::dropout},
+      {"Dropout", 7, 11, upgrade::dropout},
       {"GridSample", 16, 19, upgrade::grid_sample},
       {"GroupNormalization", 18, 20, upgrade::group_normalization},
       {"Hardmax", 7, newest_opset, upgrade::softmax},
