@@ -95,5 +95,7 @@ class Converter:
         outcomes = []
         for (_, target, _), answer in zip(jobs, done.stdout.splitlines(), strict=True):
             status, _, rest = answer.partition(" ")
-            outcomes.append(Outcome(target, None, rest.split()) if status == "ok" else Outcome(target, rest, []))
+            outcomes.append(
+                Outcome(target, None, rest.split()) if status == "ok" else Outcome(target, rest, [])
+            )
         return outcomes

@@ -17,7 +17,9 @@ def branch(nodes: str) -> str:
 
 
 def doubling_functions(count: int) -> str:
-    calls = (f"{LOCAL} f{i} (x) => (y) {{ t = local.f{i + 1}(x)  y = local.f{i + 1}(t) }}" for i in range(count))
+    calls = (
+        f"{LOCAL} f{i} (x) => (y) {{ t = local.f{i + 1}(x)  y = local.f{i + 1}(t) }}" for i in range(count)
+    )
     return f"{' '.join(calls)} {LOCAL} f{count} (x) => (y) {{ y = Neg(x) }}"
 
 
@@ -83,7 +85,10 @@ def test_invalid_tensors(convert: Converter, fields: dict, cause: str) -> None:
 )
 def test_invalid_sparse_tensors(convert: Converter, indices: list[int], shape: list[int], cause: str) -> None:
     model = parse(17, HEAD + "{ y = Add(x, w) }")
-    values, places = numpy_helper.from_array(np.float32([1, 2]), "w"), numpy_helper.from_array(np.int64(indices))
+    values, places = (
+        numpy_helper.from_array(np.float32([1, 2]), "w"),
+        numpy_helper.from_array(np.int64(indices)),
+    )
     model.graph.sparse_initializer.append(helper.make_sparse_tensor(values, places, shape))
     assert cause in convert(model).error
 
@@ -103,7 +108,9 @@ def test_invalid_sparse_tensors(convert: Converter, indices: list[int], shape: l
         ({"location": "data", "length": "4"}, "takes 8 bytes, but has 4"),
     ],
 )
-def test_invalid_external_data(convert: Converter, tmp_path: Path, entries: dict[str, str], cause: str) -> None:
+def test_invalid_external_data(
+    convert: Converter, tmp_path: Path, entries: dict[str, str], cause: str
+) -> None:
     folder = tmp_path / "model"
     folder.mkdir()
     for path in (tmp_path / "outside", folder / "data"):
@@ -117,7 +124,9 @@ def test_invalid_external_data(convert: Converter, tmp_path: Path, entries: dict
 
 
 def test_links_into_a_download_cache_are_followed(convert: Converter, tmp_path: Path) -> None:
-    model = with_weights(data_location=TensorProto.EXTERNAL, external_data=[{"key": "location", "value": "data"}])
+    model = with_weights(
+        data_location=TensorProto.EXTERNAL, external_data=[{"key": "location", "value": "data"}]
+    )
     for folder in ("blobs", "snapshot"):
         (tmp_path / folder).mkdir()
     for name, blob in [("model.onnx", model.SerializeToString()), ("data", b"12345678")]:

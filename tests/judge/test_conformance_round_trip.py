@@ -98,7 +98,9 @@ def test_right_answers_survive(runnable: list[Case], convert: Converter) -> None
 
 
 @pytest.mark.parametrize(("opset", "least"), [(9, 300), (12, 400), (17, 600), (21, 800), (26, 1000)])
-def test_right_answers_survive_conversion(runnable: list[Case], convert: Converter, opset: int, least: int) -> None:
+def test_right_answers_survive_conversion(
+    runnable: list[Case], convert: Converter, opset: int, least: int
+) -> None:
     """Raising always works, unless a node is foreign. Lowering may be refused, but is never wrong."""
     chosen = [case for case in runnable if case.opset != opset]
     wrong, judged = [], 0

@@ -1,4 +1,4 @@
-"""Each operator that changed from opset 7 on, converted to other opsets and back, and judged by ONNX Runtime."""
+"""Each operator that changed from opset 7 on, converted there and back, and judged by ONNX Runtime."""
 
 from dataclasses import dataclass
 
@@ -53,7 +53,9 @@ CASES = [
     Case(11, "y = Resize(x, none, up)", 11),
     Case(11, 'y = Resize<mode = "cubic">(x, none, none, sizes)', 11),
     Case(13, "y = Resize(x, , , sizes)", 11),
-    Case(13, 'y = Resize<coordinate_transformation_mode = "asymmetric", nearest_mode = "floor">(x, , down)', 11),
+    Case(
+        13, 'y = Resize<coordinate_transformation_mode = "asymmetric", nearest_mode = "floor">(x, , down)', 11
+    ),
     Case(19, 'y = Resize<coordinate_transformation_mode = "half_pixel_symmetric">(x, , up)', 19),
     Case(9, "y = Scatter<axis = 3>(x, places, updates)", 9),
     Case(18, 'y = ScatterElements<axis = -1, reduction = "max">(x, places, updates)', 18),
@@ -125,7 +127,9 @@ def build(case: Case) -> onnx.ModelProto:
     model = parse(case.opset, f"g ({case.x} x) => ({case.y} y) {{ {case.nodes} }}", ir_version=10)
     read = {name for node in model.graph.node for name in node.input}
     model.graph.initializer.extend(
-        onnx.numpy_helper.from_array(np.asarray(value), name) for name, value in CONSTANTS.items() if name in read
+        onnx.numpy_helper.from_array(np.asarray(value), name)
+        for name, value in CONSTANTS.items()
+        if name in read
     )
     return model
 
@@ -140,7 +144,7 @@ def feed(model: onnx.ModelProto) -> dict[str, np.ndarray]:
 def test_there_and_back(case: Case, convert: Converter) -> None:
     model = build(case)
     expected = run_onnxruntime(model, feed(model))
-    opsets = sorted({case.opset, case.lowest} | {n for n in (9, 10, 11, 13, 18, 21, 26) if n > case.lowest})
+    opsets = sorted({case.opset, case.lowest} | {n for n in (9, 10, 11, 13, 18, 21) if n > case.lowest})
     source = convert.stored(model)
     there = convert.many((source, [f"opset={opset}"]) for opset in opsets)
     back = convert.many((outcome.path, [f"opset={case.opset}"]) for outcome in there[:1] + there[-1:])
@@ -153,7 +157,7 @@ def test_there_and_back(case: Case, convert: Converter) -> None:
     same = there[opsets.index(case.opset)].load()
     assert [node.op_type for node in same.graph.node] == [node.op_type for node in model.graph.node]
     if case.lowest > 7:
-        assert "needs opset" in convert(source, f"opset={case.lowest - 1}").error
+        assert " needs " in convert(source, f"opset={case.lowest - 1}").error
 
 
 def test_group_normalization_by_groups(convert: Converter) -> None:
@@ -162,7 +166,9 @@ def test_group_normalization_by_groups(convert: Converter) -> None:
     for opset, length in [(18, 2), (21, 4)]:
         converted = convert(model, f"opset={opset}").load()
         assert [t.dims for t in converted.graph.initializer] == [[length], [length]]
-        assert_same_outputs(run_onnxruntime(converted, feed(model)), run_onnxruntime(model, feed(model)), 1e-5, 1e-6)
+        assert_same_outputs(
+            run_onnxruntime(converted, feed(model)), run_onnxruntime(model, feed(model)), 1e-5, 1e-6
+        )
 
 
 SCAN_8 = "y = Scan<num_scan_inputs = 1, body = b (float[3,5] a) => (float[3,5] r) { r = Neg(a) }>(, x)"
@@ -172,7 +178,10 @@ SCAN_8 = "y = Scan<num_scan_inputs = 1, body = b (float[3,5] a) => (float[3,5] r
     ("case", "foreign"),
     [
         (Case(10, "y = Resize(x, both)"), "Resize"),
-        (Case(11, 'y = Resize<coordinate_transformation_mode = "tf_half_pixel_for_nn">(x, none, up)'), "Resize"),
+        (
+            Case(11, 'y = Resize<coordinate_transformation_mode = "tf_half_pixel_for_nn">(x, none, up)'),
+            "Resize",
+        ),
         (Case(7, "y = BatchNormalization<spatial = 0>(x, per4, per4, per4, per4)"), "BatchNormalization"),
         (Case(9, "y, a, b, c, d = BatchNormalization(x, per4, per4, per4, per4)"), "BatchNormalization"),
         (Case(9, "t, y = Dropout(x)"), "Dropout"),

@@ -20,10 +20,17 @@ def constants_model(tensors: list[TensorProto], opset: int = 25) -> onnx.ModelPr
 
 def contents(tensor: TensorProto) -> tuple:
     array = numpy_helper.to_array(tensor)
-    return tensor.name, tensor.data_type, array.shape, array.tolist() if array.dtype == object else array.tobytes()
+    return (
+        tensor.name,
+        tensor.data_type,
+        array.shape,
+        array.tolist() if array.dtype == object else array.tobytes(),
+    )
 
 
-def survives(model: onnx.ModelProto, convert: Converter, *feeds: dict, options: tuple = ()) -> onnx.ModelProto:
+def survives(
+    model: onnx.ModelProto, convert: Converter, *feeds: dict, options: tuple = ()
+) -> onnx.ModelProto:
     """The saved model, which is valid, gives the same answers, and does not change again."""
     outcome = convert(model, *options)
     saved = outcome.load()
@@ -49,7 +56,9 @@ def test_every_type_in_raw_and_typed_fields(convert: Converter) -> None:
                 values = 2.0 ** (values % 5)
             array = np.asarray(values).astype(helper.tensor_dtype_to_np_dtype(data_type))
             tensors.append(numpy_helper.from_array(array, f"raw_{data_type}_{len(shape)}_{array.size}"))
-            tensors.append(helper.make_tensor(f"typed_{data_type}_{array.size}", data_type, shape, array.ravel()))
+            tensors.append(
+                helper.make_tensor(f"typed_{data_type}_{array.size}", data_type, shape, array.ravel())
+            )
     saved = convert(constants_model(tensors)).load()
     onnx.checker.check_model(saved)
     assert [contents(t) for t in saved.graph.initializer] == [contents(t) for t in tensors]
@@ -75,7 +84,9 @@ def test_constant_nodes_and_sparse_tensors(convert: Converter) -> None:
         return helper.make_sparse_tensor(values, numpy_helper.from_array(np.int64(indices)), [2, 3])
 
     model.graph.sparse_initializer.append(sparse("flat", [1, 5]))
-    model.graph.node.insert(0, helper.make_node("Constant", [], ["grid"], sparse_value=sparse("", [[0, 2], [1, 0]])))
+    model.graph.node.insert(
+        0, helper.make_node("Constant", [], ["grid"], sparse_value=sparse("", [[0, 2], [1, 0]]))
+    )
     y, i, s, t = run_onnxruntime(convert(model).load(), {})
     assert y.tolist() == [[1.5, 12.5, 13.5], [21.5, 2.5, 23.5]]
     assert (i.tolist(), s.tolist(), t.tolist()) == ([1, -7], ["x", "yz"], "w")
@@ -100,15 +111,31 @@ def test_unknown_things_and_metadata_survive(convert: Converter) -> None:
     body = onnx.parser.parse_graph("body () => (float[n,3] z) { z = Neg(x) }")
     sparse = helper.make_sparse_tensor(weights, numpy_helper.from_array(np.int64([0, 1, 4])), [9])
     kinds = {"g": body, "gs": [body, body], "t": weights, "ts": [weights], "sp": sparse, "sps": [sparse]}
-    kinds |= {"tp": model.graph.input[0].type, "tps": [model.graph.input[0].type], "fs": [0.5], "blob": b"\xff\0"}
+    kinds |= {
+        "tp": model.graph.input[0].type,
+        "tps": [model.graph.input[0].type],
+        "fs": [0.5],
+        "blob": b"\xff\0",
+    }
     model.graph.node[0].attribute.extend(helper.make_attribute(name, value) for name, value in kinds.items())
     model.graph.input.append(helper.make_tensor_sequence_value_info("list", TensorProto.FLOAT, [None]))
     model.producer_name, model.producer_version, model.domain, model.model_version = "maker", "1.2", "org", 5
     graph = model.graph
-    for part in (model, graph, graph.node[0], graph.node[1], graph.input[0], graph.output[0], weights, graph.value_info[1]):
+    for part in (
+        model,
+        graph,
+        graph.node[0],
+        graph.node[1],
+        graph.input[0],
+        graph.output[0],
+        weights,
+        graph.value_info[1],
+    ):
         part.doc_string = "about it"
         part.metadata_props.add(key="key", value="value")
-    graph.quantization_annotation.add(tensor_name="b").quant_parameter_tensor_names.add(key="SCALE_TENSOR", value="w")
+    graph.quantization_annotation.add(tensor_name="b").quant_parameter_tensor_names.add(
+        key="SCALE_TENSOR", value="w"
+    )
     unknown_field = b"\xc2\x3e\x03abc"
     for part in (model, graph, graph.node[1]):
         part.MergeFromString(unknown_field)
@@ -118,22 +145,24 @@ def test_unknown_things_and_metadata_survive(convert: Converter) -> None:
     saved = outcome.load()
     assert outcome.path.read_bytes().count(unknown_field) == 3
     saved.opset_import.sort(key=lambda entry: entry.domain)
-    graph.value_info[1].type.tensor_type.ClearField("shape")  # Graft writes only the shapes that it can vouch for.
+    graph.value_info[1].type.tensor_type.ClearField(
+        "shape"
+    )  # Graft writes only the shapes that it can vouch for.
     for each in (model, saved):
         for attribute in each.graph.node[0].attribute:
             for tensor in (attribute.t, *attribute.tensors):
                 if tensor.name:
                     tensor.ClearField("name")
-    for each in (model.graph, *(g for a in graph.node[0].attribute for g in (a.g, *a.graphs))):
-        for node in each.node:
-            if not node.domain:
-                node.ClearField("domain")
+    subgraphs = (g for attribute in graph.node[0].attribute for g in (attribute.g, *attribute.graphs))
+    for node in (node for each in (graph, *subgraphs) for node in each.node if not node.domain):
+        node.ClearField("domain")  # The parser spells out the default.
     assert saved == model
 
 
 BRANCHES = """g (float[2,3] x, bool c, int64 n) => (float[2,3] y, float[?,2,3] all) <float[3] w = {1, 2, 3}> {
     h = Neg(x)
-    y, all = Loop<body = body (int64 i, bool go, float[2,3] carried) => (bool go, float[2,3] next, float[2,3] seen) {
+    y, all = Loop<body = body (int64 i, bool go, float[2,3] carried)
+                           => (bool go, float[2,3] next, float[2,3] seen) {
         next = If<
             then_branch = yes () => (float[2,3] r) <float k = {2}> { t = Mul(carried, k)  r = Add(t, h) },
             else_branch = no () => (float[2,3] r) { t = ReduceSum<axes = [1]>(h)  r = Sum(t, w, carried) }
@@ -168,7 +197,8 @@ def test_outputs_of_every_origin(convert: Converter) -> None:
         """g (float[2,3] x, bool c) => (float[2,3] x, float[3] w, float[2,3] a, float[2,3] b, float[3] k)
             <float[3] w = {1, 2, 3}> {
             [twin] a = Neg(x)
-            [twin] b = If<then_branch = yes () => (float[2,3] a) {}, else_branch = no () => (float[2,3] x) {}>(c)
+            [twin] b = If<then_branch = yes () => (float[2,3] a) {},
+                          else_branch = no () => (float[2,3] x) {}>(c)
             k = If<then_branch = yes () => (float[3] v) <float[3] v = {7, 8, 9}> {},
                    else_branch = no () => (float[3] w) {}>(c)
         }""",
@@ -193,9 +223,13 @@ def test_omitted_inputs_and_outputs_hold_their_place(convert: Converter) -> None
     assert (clip.input, norm.output) == (["x", "", "top"], ["y", "", "r"])
 
 
-@pytest.mark.parametrize(("ir_version", "keep", "inputs"), [(3, True, "x"), (4, False, "x"), (4, True, "x w")])
+@pytest.mark.parametrize(
+    ("ir_version", "keep", "inputs"), [(3, True, "x"), (4, False, "x"), (4, True, "x w")]
+)
 def test_initializers_that_are_inputs(convert: Converter, ir_version: int, keep: bool, inputs: str) -> None:
-    model = parse(8, "g (float[2,3] x, float[3] w = {1, 2, 3}) => (float[2,3] y) { y = Add(x, w) }", ir_version)
+    model = parse(
+        8, "g (float[2,3] x, float[3] w = {1, 2, 3}) => (float[2,3] y) { y = Add(x, w) }", ir_version
+    )
     saved = survives(model, convert, {"x": X}, options=("keep",) if keep else ())
     assert ([i.name for i in saved.graph.input], saved.ir_version) == (inputs.split(), 4)
 
@@ -210,7 +244,11 @@ def test_lowest_ir_version(convert: Converter, opset: int) -> None:
 def test_unknown_opsets_are_left_alone(convert: Converter, opset: int) -> None:
     model = parse(opset, "g (float[2] x) => (float[2] y) { y = Add(x, x) }")
     outcome = convert(model)
-    assert (outcome.foreign, standard_opset(outcome.load()), op_types(outcome.load().graph)) == (["Add"], opset, ["Add"])
+    assert (outcome.foreign, standard_opset(outcome.load()), op_types(outcome.load().graph)) == (
+        ["Add"],
+        opset,
+        ["Add"],
+    )
     assert "Add making 'y'" in convert(model, "opset=17").error
 
 
@@ -244,7 +282,11 @@ never_called (x) => (y) { y = Neg(x) }"""
 def test_functions_are_written_as_they_were(convert: Converter) -> None:
     model = parse(12, FUNCTIONS, 9, ', "local": 1')
     saved = convert(model).load()
-    assert (op_types(saved.graph), saved.functions, saved.ir_version) == (op_types(model.graph), model.functions[:3], 9)
+    assert (op_types(saved.graph), saved.functions, saved.ir_version) == (
+        op_types(model.graph),
+        model.functions[:3],
+        9,
+    )
     onnx.checker.check_model(saved)
 
 
@@ -310,7 +352,11 @@ def test_external_data_everywhere(convert: Converter, tmp_path: Path) -> None:
         assert_same_outputs(run_onnxruntime(outcome.load(), feed), expected)
     assert_same_outputs(run_onnxruntime(beside.path, feed), expected)
     stored = onnx.external_data_helper._get_all_tensors(onnx.load(beside.path, load_external_data=False))
-    assert sorted(int(e.value) for t in stored for e in t.external_data if e.key == "offset") == [0, 8192, 16384]
+    assert sorted(int(e.value) for t in stored for e in t.external_data if e.key == "offset") == [
+        0,
+        8192,
+        16384,
+    ]
 
 
 @pytest.mark.slow

@@ -81,7 +81,11 @@ def attribute_problem(ours: dict | None, theirs: OpSchema.Attribute | None) -> s
     if isinstance(default, list) or default is None:  # Graft's kernels know the defaults that are lists.
         return None
     found = np.float32(ours["default"]) if isinstance(default, float) else ours["default"]
-    return None if found == (default.decode() if isinstance(default, bytes) else default) else f"defaults to {default}"
+    return (
+        None
+        if found == (default.decode() if isinstance(default, bytes) else default)
+        else f"defaults to {default}"
+    )
 
 
 def problems(op: dict, opset: int) -> Iterator[tuple[str, str]]:
@@ -115,5 +119,7 @@ def test_signatures_match_onnx(operators: list[dict]) -> None:
             for part, problem in problems(op, opset):
                 if opset > DIFFERENT_UNTIL.get((op["name"], part), 0):
                     found.setdefault(f"{op['name']} {part}: {problem}", []).append(opset)
-    assert not found, "\n".join(f"{problem} at {opsets[0]}..{opsets[-1]}" for problem, opsets in found.items())
+    assert not found, "\n".join(
+        f"{problem} at {opsets[0]}..{opsets[-1]}" for problem, opsets in found.items()
+    )
     assert len(operators) > 150

@@ -12,11 +12,12 @@
 #include <limits>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 #include <unordered_set>
 #include <utility>
+#include <variant>
 #include <vector>
 
 namespace graft::onnx::detail {
@@ -24,13 +25,12 @@ namespace graft::onnx::detail {
 /// Reads a model's graph, its subgraphs, and an instance of a function for each call.
 class graph_reader {
  public:
-  graph_reader(model& target, source_files& files, const load_options& options)
-      : model_{&target}, files_{&files}, options_{&options}, catalog_{options.operators, target} {}
-
-  void add_function(const std::string& key, std::string_view proto) {
-    require(functions_.emplace(key, function{proto}).second, "the function '",
-            bytes_field(proto, function_proto::name), "' is defined twice");
-  }
+  graph_reader(model& target, source_files& files, function_table& functions, const load_options& options)
+      : model_{&target},
+        files_{&files},
+        functions_{&functions},
+        options_{&options},
+        catalog_{options.operators, target} {}
 
   /// Returns how many overridable initializers it froze.
   std::size_t read_main_graph(std::string_view proto, const environment& env) {
@@ -49,11 +49,6 @@ class graph_reader {
   }
 
  private:
-  struct function {
-    std::string_view proto;
-    bool being_read = false;
-  };
-
   struct parsed_node {
     spelling spelled;
     std::string_view name;
@@ -147,10 +142,9 @@ class graph_reader {
     const std::string_view name = bytes_field(attribute.proto, attribute_proto::name);
     const std::string_view reference = bytes_field(attribute.proto, attribute_proto::reference);
     if (!reference.empty()) {
-      const auto& given = attribute.origin->env->attributes;
-      const auto found = given.find(reference);
-      if (found == given.end()) return;
-      attribute = found->second;
+      const scoped_proto* given = attribute.origin->env->attributes.find(reference);
+      if (given == nullptr) return;
+      attribute = *given;
     }
     node.arguments.emplace_back(name, attribute);
   }
@@ -177,23 +171,21 @@ class graph_reader {
   }
 
   void read_node(std::string_view proto, scope& names) {
-    constexpr std::size_t memory_per_node = 2048;
-    if (calls_in_progress_ > 0) count_expansion(memory_per_node + proto.size());
+    if (calls_in_progress_ > 0) count_expansion(function_table::memory_per_node + proto.size());
     parsed_node parsed = parse_node(proto, names);
-    const auto callee = functions_.empty() ? functions_.end() : functions_.find(callee_key(proto));
-    const bool is_call = callee != functions_.end();
+    const std::optional<std::string_view> callee = functions_->callee_of(proto);
     const bool gives_constant =
-        !is_call && is_constant(parsed.spelled) && parsed.spelled.attributes.size() == 1;
+        !callee && is_constant(parsed.spelled) && parsed.spelled.attributes.size() == 1;
     const tensor constant = gives_constant ? to_tensor(parsed.spelled.attributes[0].value) : tensor{};
 
     ir::node& added = insert(
-        is_call ? catalog_.bind_foreign(std::move(parsed.spelled), trait::foreign | trait::function_call)
-                : bind(parsed, names),
+        callee ? catalog_.bind_foreign(std::move(parsed.spelled), trait::foreign | trait::function_call)
+               : bind(parsed, names),
         parsed.outputs.size(), *names.graph);
     added.name = parsed.name;
     added.annex = std::move(parsed.annex);
     for (const scoped_proto& inner : parsed.bodies) read_subgraph(inner, added.add_body());
-    if (is_call) instantiate(callee->second, parsed, added);
+    if (callee) instantiate(*callee, parsed, added);
     for (std::size_t i = 0; i < parsed.outputs.size(); ++i)
       name_output(added.output(i), parsed.outputs[i], names);
     if (constant && !added.op().is(trait::foreign)) {
@@ -231,26 +223,25 @@ class graph_reader {
     if (name.empty()) return;
     result.name = name;
     names.fulfil(name, result);
-    if (const auto found = names.value_infos.find(name); found != names.value_infos.end())
-      result.declared = std::make_shared<const ir::declaration>(read_declaration(found->second));
+    if (const std::string_view* found = names.value_infos.find(name))
+      result.declared = std::make_shared<const ir::declaration>(read_declaration(*found));
   }
 
   /// Gives `call` one more body: the function with this call's attributes filled in.
-  void instantiate(function& callee, const parsed_node& parsed, ir::node& call) {
-    require(!std::exchange(callee.being_read, true), "the function '", call.op().name, "' is recursive");
+  void instantiate(std::string_view function, const parsed_node& parsed, ir::node& call) {
     ++calls_in_progress_;
-    environment env{.attributes = {parsed.arguments.begin(), parsed.arguments.end()}};
+    environment env;
+    for (const auto& argument : parsed.arguments) env.attributes.add(argument.first, argument.second);
     scope names{call.add_body(), env, nullptr};
     names.graph->name = call.op().name;
-    for (const field& f : fields{callee.proto}) {
+    for (const field& f : fields{function}) {
       switch (f.number) {
         case function_proto::input: add_parameter(f.bytes(), call, names); break;
         case function_proto::output: names.output_names.push_back(f.bytes()); break;
         case function_proto::node: names.nodes.push_back(f.bytes()); break;
         case function_proto::opset_import: env.opsets.push_back(read_opset_import(f.bytes())); break;
         case function_proto::default_attribute:
-          env.attributes.emplace(bytes_field(f.bytes(), attribute_proto::name),
-                                 scoped_proto{f.bytes(), &names});
+          env.attributes.add(bytes_field(f.bytes(), attribute_proto::name), scoped_proto{f.bytes(), &names});
           break;
         default: break;
       }
@@ -260,7 +251,6 @@ class graph_reader {
             "the call has more inputs or outputs than its function");
     read_nodes_and_outputs(names, {});
     --calls_in_progress_;
-    callee.being_read = false;
   }
 
   void add_parameter(std::string_view name, const ir::node& call, scope& names) {
@@ -291,9 +281,9 @@ class graph_reader {
 
   model* model_;
   source_files* files_;
+  function_table* functions_;
   const load_options* options_;
   operator_catalog catalog_;
-  std::unordered_map<std::string, function> functions_;
   std::vector<std::variant<ir::node*, passing>> uninferred_;
   std::unordered_set<ir::value*> displaced_;  ///< Initializers that a conversion has replaced.
   std::vector<ir::value*> operands_;

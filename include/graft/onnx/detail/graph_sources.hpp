@@ -9,7 +9,6 @@
 #include <memory>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -25,7 +24,7 @@ inline std::size_t read_sources(std::string_view proto, scope& names, source_fil
     std::string notes = {};
   };
   std::vector<initializer> initializers;
-  std::unordered_map<std::string_view, std::size_t> index_of;
+  name_map<std::size_t> index_of;
   for (const field& f : fields{proto}) {
     if (f.number == graph_proto::initializer) {
       initializers.push_back({bytes_field(f.bytes(), tensor_proto::name), read_tensor_proto(f.bytes(), files),
@@ -42,15 +41,15 @@ inline std::size_t read_sources(std::string_view proto, scope& names, source_fil
   for (const field& f : fields{proto}) {
     if (f.number != graph_proto::input) continue;
     const std::string_view name = bytes_field(f.bytes(), value_info_proto::name);
-    const auto fallback = index_of.find(name);
-    if (fallback != index_of.end() && !stays_input(name)) {
+    const std::size_t* fallback = index_of.find(name);
+    if (fallback != nullptr && !stays_input(name)) {
       ++frozen;
       continue;
     }
     ir::declaration declared = read_declaration(f.bytes());
-    if (fallback != index_of.end()) {
-      declared.default_value = std::exchange(initializers[fallback->second].contents, {});
-      declared.annex += initializers[fallback->second].notes;
+    if (fallback != nullptr) {
+      declared.default_value = std::exchange(initializers[*fallback].contents, {});
+      declared.annex += initializers[*fallback].notes;
     }
     names.define(name, &names.graph->add_input(std::string{name}, std::move(declared)));
   }
@@ -58,8 +57,8 @@ inline std::size_t read_sources(std::string_view proto, scope& names, source_fil
   for (initializer& next : initializers) {
     if (!next.contents) continue;
     ir::value& constant = names.graph->add_constant(std::move(next.contents), std::string{next.name});
-    if (const auto found = names.value_infos.find(next.name); found != names.value_infos.end())
-      next.notes.insert(0, read_declaration(found->second).annex);
+    if (const std::string_view* found = names.value_infos.find(next.name))
+      next.notes.insert(0, read_declaration(*found).annex);
     if (!next.notes.empty())
       constant.declared =
           std::make_shared<const ir::declaration>(ir::declaration{.annex = std::move(next.notes)});

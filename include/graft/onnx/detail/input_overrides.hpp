@@ -43,8 +43,8 @@ inline void fix_shape(ir::value& input, const extents& shape) {
 /// The shape that a lone number takes for `input`: the declared one, with 1 for each free axis.
 inline extents shape_to_fill(const ir::value& input) {
   extents shape;
-  for (const dim& d : input.declared->shape.value_or(symbolic_shape{}))
-    shape.push_back(d.is_number() ? d.number() : 1);
+  if (!input.declared->shape) return shape;
+  for (const dim& d : *input.declared->shape) shape.push_back(d.is_number() ? d.number() : 1);
   return shape;
 }
 

@@ -89,15 +89,16 @@ inline model read_model(source_files& files, const load_options& options, const 
                ", so it leaves the nodes of this model of opset ", result.opset, " alone")});
   }
 
-  graph_reader reader{result, files, options};
+  function_table functions;
   for (const std::string_view proto : parts.functions) {
     const local_function& function = result.functions.emplace_back(
         local_function{std::string{normalize_domain(bytes_field(proto, function_proto::domain))},
                        std::string{bytes_field(proto, function_proto::name)},
                        std::string{bytes_field(proto, function_proto::overload)},
                        self_contained(message_kind::function, proto, files)});
-    reader.add_function(function_key(function.domain, function.name, function.overload), proto);
+    functions.add(function_key(function.domain, function.name, function.overload), proto);
   }
+  graph_reader reader{result, files, functions, options};
   if (const std::size_t frozen = reader.read_main_graph(parts.graph.value_or(""), parts.env); frozen != 0) {
     emit(options.diagnostics,
          {severity::note, stage,

@@ -1,12 +1,13 @@
 #pragma once
 
 #include <graft/ir/graph.hpp>
+#include <graft/onnx/detail/name_table.hpp>
 
 #include <deque>
+#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
 
 namespace graft::onnx::detail {
@@ -19,20 +20,18 @@ inline std::span<const std::unique_ptr<ir::graph>> written_bodies(const ir::node
 /// Grants each wish for a name once. An invented name never takes one that is wished for later.
 class name_pool {
  public:
-  void reserve(std::size_t count) { taken_.reserve(count); }
-
   /// Announce every wish before the first `take`. The pool views the string.
   void expect(std::string_view wish) {
-    if (!wish.empty()) taken_.try_emplace(wish, false);
+    if (!wish.empty()) number_of(wish);
   }
 
   /// The wish if it is still free, and otherwise a name made from it, or from `fallback` if it is empty.
   std::string_view take(std::string_view wish, std::string_view fallback = "value") {
     if (wish.empty()) return invent(fallback);
-    bool& taken = taken_[wish];
-    if (taken) return invent(wish);
-    taken = true;
-    granted_.push_back(&taken);
+    const std::size_t number = number_of(wish);
+    if (taken_[number]) return invent(wish);
+    taken_[number] = true;
+    granted_.push_back(number);
     return wish;
   }
 
@@ -41,7 +40,8 @@ class name_pool {
     std::string& name = invented_.emplace_back();
     do {
       name = text(stem, '_', ++count);
-    } while (!taken_.try_emplace(name, true).second);
+    } while (!names_.add(name).second);
+    taken_.push_back(true);
     return name;
   }
 
@@ -49,14 +49,21 @@ class name_pool {
 
   /// Frees the wishes that were granted since `mark`.
   void release(std::size_t since) {
-    for (; granted_.size() > since; granted_.pop_back()) *granted_.back() = false;
+    for (; granted_.size() > since; granted_.pop_back()) taken_[granted_.back()] = false;
   }
 
  private:
-  std::unordered_map<std::string_view, bool> taken_;
-  std::unordered_map<std::string_view, std::size_t> counts_;
+  std::size_t number_of(std::string_view name) {
+    const auto [number, is_new] = names_.add(name);
+    if (is_new) taken_.push_back(false);
+    return number;
+  }
+
+  name_table names_;
+  std::vector<bool> taken_;
+  std::vector<std::size_t> granted_;
+  name_map<std::size_t> counts_;
   std::deque<std::string> invented_;
-  std::vector<bool*> granted_;
 };
 
 /// The names under which a model's values are written. Sibling subgraphs may share them.
@@ -73,10 +80,7 @@ class value_names {
     std::vector<named_output> outputs;
   };
 
-  explicit value_names(const ir::graph& main) : names_(main.value_id_limit()) {
-    pool_.reserve(names_.size());
-    expect_all(main);
-  }
+  explicit value_names(const ir::graph& main) : names_(main.value_id_limit()) { expect_all(main); }
 
   /// Names what a graph defines: its interface first, as that has the better right.
   graph_names enter(const ir::graph& g) {

@@ -2,13 +2,13 @@
 
 #include <graft/core/function_ref.hpp>
 #include <graft/onnx/detail/fields.hpp>
+#include <graft/onnx/detail/name_table.hpp>
 #include <graft/onnx/detail/wire_reader.hpp>
 
 #include <cstdint>
 #include <optional>
 #include <span>
 #include <string_view>
-#include <unordered_set>
 #include <vector>
 
 namespace graft::onnx::detail {
@@ -41,8 +41,8 @@ inline void for_each_read(std::string_view node, int depth, name_visitor visit) 
 
 inline void for_each_capture(std::string_view graph, int depth, name_visitor visit) {
   require(depth <= deepest_nesting, "subgraphs nest more than ", deepest_nesting, " deep");
-  std::unordered_set<std::string_view> own;
-  const auto define = [&](std::string_view name) { own.insert(name); };
+  name_table own;
+  const auto define = [&](std::string_view name) { own.add(name); };
   for (const field& f : fields{graph}) {
     if (f.number == graph_proto::node) for_each_output(f.bytes(), define);
     if (f.number == graph_proto::input) define(bytes_field(f.bytes(), value_info_proto::name));

@@ -85,23 +85,20 @@ class requirements {
       pending_.pop_back();
       if (called_[index]) continue;
       called_[index] = true;
-      const local_function& function = header_->functions[index];
-      need_ir_version(function.overload.empty() ? 8 : 10);
-      find_calls(message_kind::function, as_chars(function.proto.bytes));
+      scan(header_->functions[index]);
     }
     return true;
   }
 
   /// Looks at the function as it is written, because rewrites may have changed its instances.
-  void find_calls(message_kind kind, std::string_view proto) {
-    if (kind == message_kind::node) {
-      if (const auto found = functions_.find(callee_key(proto)); found != functions_.end())
+  void scan(const local_function& function) {
+    const std::string_view proto = as_chars(function.proto.bytes);
+    need_ir_version(function.overload.empty() ? 8 : 10);
+    if (!bytes_field(proto, function_proto::default_attribute).empty()) need_ir_version(9);
+    for_each_nested_node(message_kind::function, proto, [&](std::string_view node) {
+      if (const auto found = functions_.find(callee_key(node)); found != functions_.end())
         pending_.push_back(found->second);
-    }
-    for (const field& f : fields{proto}) {
-      if (kind == message_kind::function && f.number == function_proto::default_attribute) need_ir_version(9);
-      if (const auto inner = nested_kind(kind, f.number)) find_calls(*inner, f.bytes());
-    }
+    });
   }
 
   const model_header* header_;

@@ -2,14 +2,13 @@
 
 #include <graft/ir/graph.hpp>
 #include <graft/ir/model.hpp>
+#include <graft/onnx/detail/name_table.hpp>
 #include <graft/onnx/detail/node_order.hpp>
 
 #include <limits>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <unordered_map>
-#include <unordered_set>
 #include <vector>
 
 namespace graft::onnx::detail {
@@ -25,7 +24,7 @@ struct scoped_proto {
 /// What the nodes of a model's graph, or of one call of a function, have in common.
 struct environment {
   std::vector<opset_import> opsets = {};
-  std::unordered_map<std::string_view, scoped_proto> attributes = {};
+  name_map<scoped_proto> attributes = {};
 
   [[nodiscard]] std::optional<int> opset_of(std::string_view domain) const {
     for (const opset_import& import : opsets) {
@@ -52,27 +51,26 @@ class scope {
   const environment* env;
   std::vector<std::string_view> nodes;         ///< NodeProtos.
   std::vector<std::string_view> output_names;  ///< Those of the graph.
-  std::unordered_map<std::string_view, std::string_view> value_infos;
+  name_map<std::string_view> value_infos;
 
   /// Defines an input or an initializer, which may hide an outer name. Null stands for an omitted argument.
   void define(std::string_view name, ir::value* value) {
     require(!name.empty(), "an input or initializer has no name");
-    require(names_.emplace(name, entry{value}).second, "the name '", name, "' is defined twice");
+    require(names_.add(name, {value}), "the name '", name, "' is defined twice");
   }
 
   /// Claims the names of all the nodes' outputs, and returns the order in which to read the nodes.
   std::vector<std::size_t> plan() {
-    names_.reserve(names_.size() + nodes.size());
     for (std::size_t i = 0; i < nodes.size(); ++i) {
       for_each_output(nodes[i], [&](std::string_view name) {
-        const bool is_new = (outer_ == nullptr || outer_->find(name) == nullptr) &&
-                            names_.emplace(name, entry{nullptr, i}).second;
+        const bool is_new =
+            (outer_ == nullptr || outer_->find(name) == nullptr) && names_.add(name, {nullptr, i});
         require(is_new, "the name '", name, "' is defined twice");
       });
     }
     return running_order(nodes, [&](std::string_view name) {
-      const auto found = names_.find(name);
-      return found != names_.end() ? found->second.pending_node : std::nullopt;
+      const entry* found = names_.find(name);
+      return found != nullptr ? found->pending_node : std::nullopt;
     });
   }
 
@@ -90,9 +88,10 @@ class scope {
   /// Whether a node or an output of this graph reads the name.
   bool is_read(std::string_view name) {
     if (!reads_) {
-      auto& reads = reads_.emplace(output_names.begin(), output_names.end());
+      name_table& reads = reads_.emplace();
+      for (const std::string_view output : output_names) reads.add(output);
       for (const std::string_view node : nodes)
-        for_each_read(node, 0, [&](std::string_view read) { reads.insert(read); });
+        for_each_read(node, 0, [&](std::string_view read) { reads.add(read); });
     }
     return reads_->contains(name);
   }
@@ -104,14 +103,14 @@ class scope {
   };
 
   [[nodiscard]] const entry* find(std::string_view name) const {
-    const auto found = names_.find(name);
-    if (found != names_.end() && !found->second.pending_node) return &found->second;
+    const entry* found = names_.find(name);
+    if (found != nullptr && !found->pending_node) return found;
     return outer_ != nullptr ? outer_->find(name) : nullptr;
   }
 
   const scope* outer_;
-  std::unordered_map<std::string_view, entry> names_;
-  std::optional<std::unordered_set<std::string_view>> reads_;
+  name_map<entry> names_;
+  std::optional<name_table> reads_;
 };
 
 }  // namespace graft::onnx::detail

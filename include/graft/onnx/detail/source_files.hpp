@@ -24,6 +24,8 @@ inline shared_bytes copy_of(std::span<const std::byte> bytes) {
 /// An ONNX file and the external data beside it.
 class source_files {
  public:
+  static constexpr std::size_t largest_expansion = std::size_t{2} << 30U;
+
   /// `path` is empty if the bytes do not come from a file.
   source_files(shared_bytes main, std::filesystem::path path, bool copy)
       : main_{copy ? copy_of(main.bytes) : std::move(main)},
@@ -119,7 +121,7 @@ class source_files {
   std::filesystem::path path_;
   bool copy_;
   std::size_t total_size_;
-  std::size_t expansion_left_ = std::size_t{2} << 30U;
+  std::size_t expansion_left_ = largest_expansion;
   std::unordered_map<std::string_view, shared_bytes> external_;
 };
 
