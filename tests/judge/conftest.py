@@ -99,6 +99,6 @@ def graft(program: Callable[[str], Path], tmp_path: Path) -> Command:
 
 
 @pytest.fixture
-def optimize(program: Callable[[str], Path], tmp_path: Path) -> Optimizer:
+def optimize(graft: Command) -> Optimizer:
     """Runs `graft optimize`."""
-    return Optimizer(program("graft"), tmp_path)
+    return Optimizer(graft)

@@ -2,13 +2,14 @@
 
 import itertools
 import json
-import subprocess
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import onnx
+from command import Command
 from judges import Feeds, open_session, standard_opset
 from onnx import numpy_helper
 
@@ -48,15 +49,13 @@ class Optimized:
 
 
 class Optimizer:
-    def __init__(self, graft: Path, folder: Path) -> None:
+    def __init__(self, graft: Command) -> None:
         self.graft = graft
-        self.paths = (folder / f"model{i}.onnx" for i in itertools.count())
-        self.catalogue = {
-            rule["name"]: rule for rule in json.loads(self.run("rules", "--json").stdout)["rules"]
-        }
+        self.paths = (graft.folder / f"model{i}.onnx" for i in itertools.count())
 
-    def run(self, *arguments: str | Path) -> subprocess.CompletedProcess[str]:
-        return subprocess.run([self.graft, *arguments], capture_output=True, text=True, timeout=120)
+    @cached_property
+    def catalogue(self) -> dict[str, dict]:
+        return {rule["name"]: rule for rule in self.graft.json("rules")["rules"]}
 
     def stored(self, model: onnx.ModelProto | Path) -> Path:
         if isinstance(model, Path):
@@ -70,8 +69,7 @@ class Optimizer:
     ) -> Optimized:
         target = next(self.paths)
         common = ["--json", "--threads", str(threads), *([] if check else ["--no-check"])]
-        done = self.run("optimize", self.stored(model), "-o", target, *common, *options)
-        assert done.returncode == 0, f"exit status {done.returncode}: {done.stderr}"
+        done = self.graft("optimize", self.stored(model), "-o", target, *common, *options)
         assert "undoing each other" not in done.stderr
         return Optimized(target, json.loads(done.stdout))
 

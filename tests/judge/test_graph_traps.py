@@ -153,6 +153,7 @@ GROWING = "s = Shape(carried) c = Cast<to=1>(s) next = Concat<axis=0>(carried, c
 
 @each(
     starts_constant=Trap("", loop("next = Mul(carried, 3.0)", "float[3]")),
+    becomes_constant=Trap("float[3] x", loop("next = Add(float[3], 1.0)"), "Loop Identity"),
     changes_shape=Trap("float[2] x", loop(GROWING)),
     looks_whole_at_first=Trap(
         "float[2] x", loop("s = Slice(carried, [0], [2]) next = Concat<axis=0>(s, carried)")
@@ -220,8 +221,7 @@ def test_recursion_is_refused(optimize: Optimizer) -> None:
     functions = function("f (a) => (b) { b = local.g(a) }") + function("g (a) => (b) { b = local.f(a) }")
     model = Trap(MATRIX, "y = local.f(x)", outputs="float[N,3] y", functions=functions).model()
     target = next(optimize.paths)
-    done = optimize.run("optimize", optimize.stored(model), "-o", target)
-    assert done.returncode == 1
+    done = optimize.graft("optimize", optimize.stored(model), "-o", target, status=1)
     assert "recursive" in done.stderr
     assert not target.exists()
 

@@ -1,6 +1,5 @@
 """What `graft optimize` and `graft rules` print, and what their options do."""
 
-import json
 import re
 from pathlib import Path
 
@@ -28,8 +27,8 @@ def target(tmp_path: Path) -> Path:
 
 
 def test_the_report(optimize: Optimizer, source: Path, target: Path) -> None:
-    done = optimize.run("optimize", source, "-o", target, "--exact")
-    assert (done.returncode, done.stderr) == (0, "")
+    done = optimize.graft("optimize", source, "-o", target, "--exact")
+    assert not done.stderr
     lines = done.stdout.splitlines()
     assert lines[:2] == ["Nodes: 8 -> 7", "  remove_identity: 1"]
     assert "Check: passed" in lines
@@ -53,13 +52,13 @@ def test_the_report_as_json(optimize: Optimizer, source: Path) -> None:
 
 
 def test_no_check_is_not_a_pass(optimize: Optimizer, source: Path, target: Path) -> None:
-    assert "not checked" in optimize.run("optimize", source, "-o", target, "--no-check").stdout
+    assert "not checked" in optimize.graft("optimize", source, "-o", target, "--no-check").stdout
     assert optimize(source, check=False).report["check"]["status"] == "not checked"
 
 
 def test_quiet(optimize: Optimizer, source: Path, target: Path) -> None:
-    done = optimize.run("optimize", source, "-o", target, "--exact", "--quiet")
-    assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+    done = optimize.graft("optimize", source, "-o", target, "--exact", "--quiet")
+    assert (done.stdout, done.stderr) == ("", "")
     assert target.exists()
 
 
@@ -80,15 +79,14 @@ def test_switching_rules(optimize: Optimizer, options: str, left: str) -> None:
 
 @pytest.mark.parametrize("option", ["--enable", "--disable", "--explain"])
 def test_an_unknown_rule_is_wrong_usage(optimize: Optimizer, source: Path, target: Path, option: str) -> None:
-    done = optimize.run("optimize", source, "-o", target, option, "merge_everything")
-    assert done.returncode == 2
+    done = optimize.graft("optimize", source, "-o", target, option, "merge_everything", status=2)
     assert "merge_everything" in done.stderr
     assert "graft rules" in done.stderr
     assert not target.exists()
 
 
 def test_explain(optimize: Optimizer, source: Path, target: Path) -> None:
-    done = optimize.run("optimize", source, "-o", target, "--no-check", "--explain", "merge_casts")
+    done = optimize.graft("optimize", source, "-o", target, "--no-check", "--explain", "merge_casts")
     no_match, declined = done.stderr.splitlines()
     assert re.search("merge_casts.*'half'.*does not come from Cast", no_match)
     assert re.search("merge_casts.*'full'.*guard .* declined", declined)
@@ -97,7 +95,7 @@ def test_explain(optimize: Optimizer, source: Path, target: Path) -> None:
 
 def test_explain_names_a_second_reader(optimize: Optimizer, target: Path) -> None:
     model = Trap("float[3] x", "a = Mul(x, 3.0) b = Mul(a, 5.0) y = Max(a, b)").model()
-    done = optimize.run("optimize", optimize.stored(model), "-o", target, "--explain", "merge_scales")
+    done = optimize.graft("optimize", optimize.stored(model), "-o", target, "--explain", "merge_scales")
     assert "'a' is also read by Max" in done.stderr
 
 
@@ -109,8 +107,7 @@ def test_a_guilty_rule_is_named_and_nothing_is_written(optimize: Optimizer, targ
     model.opset_import.add(domain="org.openvinotoolkit", version=1)
     target.write_bytes(b"earlier")
     rule = "normalize_binary_midpoint"
-    done = optimize.run("optimize", optimize.stored(model), "-o", target, "--enable", rule)
-    assert done.returncode == 1
+    done = optimize.graft("optimize", optimize.stored(model), "-o", target, "--enable", rule, status=1)
     assert f"the rule {rule} changes the answers" in done.stderr
     assert target.read_bytes() == b"earlier"
 
@@ -123,8 +120,7 @@ def test_the_output_may_be_the_input(optimize: Optimizer, tmp_path: Path, extern
     path.parent.mkdir()
     onnx.save(trap.model(), path, save_as_external_data=external, location="model.onnx.data")
     files = sorted(path.parent.iterdir())
-    done = optimize.run("optimize", path, "-o", path, *(["--external-data"] if external else []))
-    assert done.returncode == 0, done.stderr
+    optimize.graft("optimize", path, "-o", path, *(["--external-data"] if external else []))
     assert sorted(path.parent.iterdir()) == files
     graph = onnx.load(path).graph
     assert graph.node == expected.graph.node
@@ -132,8 +128,8 @@ def test_the_output_may_be_the_input(optimize: Optimizer, tmp_path: Path, extern
 
 
 def test_rules_lists_the_catalogue(optimize: Optimizer) -> None:
-    rules = json.loads(optimize.run("rules", "--json").stdout)["rules"]
-    text = optimize.run("rules").stdout
+    rules = optimize.graft.json("rules")["rules"]
+    text = optimize.graft("rules").stdout
     assert re.findall(r"^\w+", text, re.MULTILINE) == [rule["name"] for rule in rules]
     assert len(optimize.catalogue) == len(rules)
     for rule in rules:

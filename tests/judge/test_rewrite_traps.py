@@ -1,5 +1,6 @@
 """Rewrites that look right and are not, each beside one that is. traps.py explains the notation."""
 
+import numpy as np
 from optimizing import Optimizer, operators
 from traps import Trap, each
 
@@ -252,6 +253,21 @@ def test_arithmetic(optimize: Optimizer, trap: Trap) -> None:
     trap.judge(optimize)
 
 
+ONES = {"x": np.ones((2, 3), np.float32)}
+
+
+@each(
+    epsilon=Trap(MATRIX, "a = Add(x, -1.0) b = Add(a, 1e-9) y = Log(b)", fixed=ONES),
+    epsilon_of_a_sum=Trap(MATRIX, "a = Add(x, -1.0) z = Log(x) b = Add(z, 1e-9) y = Add(a, b)", fixed=ONES),
+    attention_mask=Trap(MATRIX, "a = Add(x, -1.0) b = Mul(a, 1e9) y = Add(b, float[3])", fixed=ONES),
+    similar_sizes=Trap(
+        MATRIX, "a = Add(x, -1.0) b = Mul(a, 3.0) y = Add(b, float[3])", "Mul Add", fixed=ONES
+    ),
+)
+def test_a_small_shift_survives_a_large_one_that_cancels(optimize: Optimizer, trap: Trap) -> None:
+    trap.judge(optimize)
+
+
 def casts(source: str, *types: str, becomes: str | None = None) -> Trap:
     numbers = {
         "float": 1,
@@ -320,7 +336,8 @@ def test_reshapes_and_slices(optimize: Optimizer, trap: Trap) -> None:
 @each(
     clip_inverted=Trap(MATRIX, "y = Clip(x, 1.0, -1.0)"),
     clip_inverted_folded=Trap(MATRIX, "c = Clip(float[3], 1.0, -1.0) y = Mul(x, c)", "Mul"),
-    clip_without_limits=Trap(MATRIX, "y = Clip(x)", "Identity"),
+    clip_without_limits=Trap(MATRIX, "y = Clip(x)", hard=True),
+    clip_of_infinity_folded=Trap(MATRIX, "c = Clip(inf, 0.0) y = Add(x, c)", "Add"),
     dropout=Trap(MATRIX, "y = Dropout(x, 0.5, false)", "Identity"),
     dropout_at_opset_9=Trap(MATRIX, "d, mask = Dropout<ratio=0.5>(x) y = Abs(d)", "Abs", opset=9),
     dropout_mask_used=Trap(MATRIX, "y, mask = Dropout(x, 0.5)", outputs="y, mask"),
