@@ -131,6 +131,8 @@ struct typed_call {
   static constexpr attribute_kind returns = result_kind<Result>;
   static constexpr std::array<attribute_kind, sizeof...(Parameters)> takes{
       parameter<std::remove_cvref_t<Parameters>>::kind...};
+  static constexpr bool is_callable =
+      ((parameter<std::remove_cvref_t<Parameters>>::kind <= attribute_kind::verbatim) && ...);
 
   static bool call(rewriter& builder, std::span<const argument> arguments, argument& result) {
     return call_with(builder, arguments, result, std::index_sequence_for<Parameters...>{});
@@ -171,12 +173,18 @@ struct function_call {
   using typed = decltype(call_of<Function>(+Function));
   static_assert(typed::takes.size() == sizeof...(Arguments),
                 "wrong number of arguments: give the function one term for each of its parameters");
-  static constexpr outline form{.kind = term_kind::function,
-                                .name = name_of<Function>(),
-                                .children = forms<Arguments...>,
-                                .call = &typed::call,
-                                .parameter_kinds = typed::takes,
-                                .result_kind = typed::returns};
+  static constexpr outline form = [] {
+    if constexpr (typed::is_callable) {
+      return outline{.kind = term_kind::function,
+                     .name = name_of<Function>(),
+                     .children = forms<Arguments...>,
+                     .call = &typed::call,
+                     .parameter_kinds = typed::takes,
+                     .result_kind = typed::returns};
+    } else {
+      return broken::form;
+    }
+  }();
 };
 
 }  // namespace detail

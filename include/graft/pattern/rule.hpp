@@ -85,10 +85,10 @@ struct rule_type<Name, Action, Flags, term_list<Guards...>, term_list<Examples..
   template <auto Predicate, term... Arguments>
   [[nodiscard]] constexpr auto when(Arguments... /*arguments*/) const {
     using guard = function_call<Predicate, Arguments...>;
-    static_assert(guard::form.result_kind == attribute_kind::integer,
+    static_assert(guard::form.kind == term_kind::broken || guard::form.result_kind == attribute_kind::integer,
                   "a guard decides yes or no: return bool from it");
     constexpr finding found = fault_in_reader(Action::pattern::form, guard::form, fault::unbound_in_guard);
-    report<found.what, found.where>();
+    if constexpr (found.what != fault::none) report<spelled<found.where>, found.what>();
     return rule_type<Name, Action, Flags, term_list<Guards..., guard>, term_list<Examples...>>{};
   }
 
@@ -139,8 +139,8 @@ inline constexpr rule_info info_of = Rule::describe();
 template <fixed_string Name, term Pattern, term Replacement>
 constexpr detail::rule_type<Name, detail::rewriting<Pattern, Replacement>> rule(Pattern /*pattern*/,
                                                                                 Replacement /*replacement*/) {
-  constexpr detail::finding found = detail::fault_in_rule(Pattern::form, Replacement::form);
-  detail::report<found.what, found.where>();
+  constexpr detail::finding found = detail::fault_in_rule(Name.view(), Pattern::form, Replacement::form);
+  if constexpr (found.what != detail::fault::none) detail::report<detail::spelled<found.where>, found.what>();
   return {};
 }
 

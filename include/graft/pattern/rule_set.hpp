@@ -57,9 +57,9 @@ constexpr culprit repeated_name(std::span<const std::string_view> names) {
   return {};
 }
 
-template <culprit Name>
+template <fixed_string Culprit, bool IsRepeated>
 constexpr void report_repeated() {
-  static_assert(!Name.found,
+  static_assert(!IsRepeated,
                 "two rules have the same name: rename one, since users switch rules on and off by name");
 }
 
@@ -113,7 +113,8 @@ constexpr rule_set<rule_type<Name, Action, Flags, Guards, Examples>> as_set(
 struct require_distinct_names {
   template <class... Rules>
   constexpr rule_set<Rules...> operator()(Rules... /*rules*/) const {
-    report_repeated<repeated_name(std::array<std::string_view, sizeof...(Rules)>{Rules::name...})>();
+    constexpr culprit name = repeated_name(std::array<std::string_view, sizeof...(Rules)>{Rules::name...});
+    report_repeated<spelled<name>, name.found>();
     return {};
   }
 };

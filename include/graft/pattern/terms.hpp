@@ -2,6 +2,7 @@
 
 #include <graft/core/fixed_string.hpp>
 #include <graft/ops/descriptor.hpp>
+#include <graft/pattern/detail/culprit.hpp>
 #include <graft/pattern/outline.hpp>
 
 #include <array>
@@ -92,16 +93,18 @@ struct output_of {
   static constexpr outline form{.kind = term_kind::output, .children = forms<Operation>, .index = Index};
 };
 
+using broken = compound<term_kind::broken>;
+
 template <class Part>
 struct as_term {
-  using type = Part;
+  static constexpr bool is_term = term<Part>;  // Asserting the concept itself would add an error of its own.
+  static_assert(is_term, "a rule cannot hold a plain C++ value: write lit<1>, list<1, 0> or word<\"text\">");
+  using type = std::conditional_t<is_term, Part, broken>;
 };
 
 template <fixed_string Name, class Value>
 struct as_term<attribute_binding<Name, Value>> {
-  static_assert(term<Value>,
-                "a rule cannot hold a plain C++ value: write lit<1>, list<1, 0> or word<\"text\">");
-  using type = setting<Name, std::conditional_t<term<Value>, Value, capture<term_kind::attribute, "">>>;
+  using type = setting<Name, typename as_term<Value>::type>;
 };
 
 template <class Part>
@@ -122,25 +125,35 @@ constexpr bool operand_count_fits(const op_schema& op, std::span<const outline* 
          (given <= op.inputs.size() || (!op.inputs.empty() && op.inputs.back().repeats()));
 }
 
-constexpr bool attributes_exist(const op_schema& op, std::span<const outline* const> parts) {
-  bool exist = true;
+constexpr culprit unknown_attribute(const op_schema& op, std::span<const outline* const> parts) {
   for (const outline* part : parts) {
-    exist =
-        exist && (part->kind != term_kind::setting || op.attribute_index(part->name) < op.attributes.size());
+    if (part->kind == term_kind::setting && op.attribute_index(part->name) == op.attributes.size())
+      return part->name;
   }
-  return exist;
+  return {};
+}
+
+template <fixed_string Culprit, bool Fits>
+constexpr void report_operand_count() {
+  static_assert(Fits, "wrong number of operands: give the operator the inputs that its signature lists");
+}
+
+template <fixed_string Culprit, class Op, bool Exists>
+constexpr void report_attribute() {
+  static_assert(Exists, "the operator has no such attribute: use a name from its signature");
 }
 
 template <class Op, class... Parts>
 constexpr auto checked_operation() {
-  constexpr bool counted = operand_count_fits(schema_of<Op>, forms<Parts...>);
-  constexpr bool named = attributes_exist(schema_of<Op>, forms<Parts...>);
-  static_assert(counted, "wrong number of operands: give the operator the inputs that its signature lists");
-  static_assert(named, "the operator has no such attribute: use a name from its signature");
-  if constexpr (counted && named) {
-    return operation<Op, Parts...>{};
+  if constexpr (!operand_count_fits(schema_of<Op>, forms<Parts...>)) {
+    report_operand_count<spelled<culprit{schema_of<Op>.name}>, false>();
+    return broken{};
+  } else if constexpr (constexpr culprit name = unknown_attribute(schema_of<Op>, forms<Parts...>);
+                       name.found) {
+    report_attribute<spelled<name>, Op, false>();
+    return broken{};
   } else {
-    return compound<term_kind::broken>{};
+    return operation<Op, Parts...>{};
   }
 }
 
@@ -215,6 +228,11 @@ constexpr detail::output_of<Index, detail::operation<Op, Parts...>> output(
   return {};
 }
 
+template <std::size_t Index>
+constexpr detail::broken output(detail::broken reported) {
+  return reported;
+}
+
 /// Several results at once, as a whole pattern or replacement. Each root of a pattern after the first has
 /// to share a value with an earlier one.
 template <term... Terms>
@@ -234,6 +252,8 @@ constexpr detail::compound<detail::term_kind::maybe, detail::operation<Op, Parts
     detail::operation<Op, Parts...> /*operation*/) {
   return {};
 }
+
+constexpr detail::broken maybe(detail::broken reported) { return reported; }
 
 /// An input that may be omitted. Its captures are then omitted inputs in the replacement too.
 template <term Term>

@@ -22,10 +22,19 @@
 namespace graft::pattern {
 namespace detail {  // Beside the terms, for argument-dependent lookup.
 
-constexpr auto operator+(term auto a, term auto b) { return pattern::op<ops::add>(a, b); }
-constexpr auto operator-(term auto a, term auto b) { return pattern::op<ops::sub>(a, b); }
-constexpr auto operator*(term auto a, term auto b) { return pattern::op<ops::mul>(a, b); }
-constexpr auto operator/(term auto a, term auto b) { return pattern::op<ops::div>(a, b); }
+/// Admits plain numbers only to say what to write instead.
+template <class T>
+concept infix_operand = term<T> || std::is_arithmetic_v<T>;
+
+template <class Op, class A, class B>
+constexpr auto infix(A /*a*/, B /*b*/) {
+  return checked_operation<Op, typename as_term<A>::type, typename as_term<B>::type>();
+}
+
+constexpr auto operator+(infix_operand auto a, infix_operand auto b) { return infix<ops::add>(a, b); }
+constexpr auto operator-(infix_operand auto a, infix_operand auto b) { return infix<ops::sub>(a, b); }
+constexpr auto operator*(infix_operand auto a, infix_operand auto b) { return infix<ops::mul>(a, b); }
+constexpr auto operator/(infix_operand auto a, infix_operand auto b) { return infix<ops::div>(a, b); }
 constexpr auto operator-(term auto a) { return pattern::op<ops::neg>(a); }
 
 }  // namespace detail

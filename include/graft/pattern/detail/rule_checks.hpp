@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/pattern/detail/culprit.hpp>
 #include <graft/pattern/outline.hpp>
 
 #include <span>
@@ -7,17 +8,6 @@
 
 /// What can be wrong with a rule, found at compile time by plain walks over its outlines.
 namespace graft::pattern::detail {
-
-/// A name at fault, as a template argument: compilers print those beside a failed assertion.
-struct culprit {
-  char name[48]{};  // NOLINT(*-avoid-c-arrays): compilers print an array as text in their messages
-  bool found = false;
-
-  constexpr culprit() = default;
-  constexpr culprit(std::string_view text) : found{true} {
-    for (std::size_t i = 0; i < text.size() && i + 1 < sizeof name; ++i) name[i] = text[i];
-  }
-};
 
 /// The first culprit that `find` reports for a term or any term within it.
 template <class Find>
@@ -193,23 +183,24 @@ constexpr finding fault_in_reader(const outline& pattern, const outline& reader,
   return {};
 }
 
-constexpr finding fault_in_rule(const outline& pattern, const outline& replacement) {
+/// Blames the rule itself, by its `name`, for a fault that no capture or attribute has.
+constexpr finding fault_in_rule(std::string_view name, const outline& pattern, const outline& replacement) {
   if (contains(pattern, term_kind::broken) || contains(replacement, term_kind::broken)) return {};
-  if (!has_root(pattern)) return {fault::no_root};
+  if (!has_root(pattern)) return {fault::no_root, name};
   if (contains(pattern, term_kind::function) || contains(pattern, term_kind::shaped))
-    return {fault::misplaced_term};
+    return {fault::misplaced_term, name};
   for (const term_kind kind : {term_kind::either, term_kind::maybe, term_kind::named, term_kind::shared,
                                term_kind::optional, term_kind::shaped}) {
     if (contains(replacement, kind) && !same_term(pattern, replacement) && &pattern != &replacement)
-      return {fault::misplaced_term};
+      return {fault::misplaced_term, name};
   }
   if (const finding f = fault_in_reader(pattern, pattern, fault::none); f.what != fault::none) return f;
   if (const finding f = fault_in_reader(pattern, replacement, fault::unbound); f.what != fault::none)
     return f;
-  return {&pattern == &replacement || same_term(pattern, replacement) ? fault::no_change : fault::none};
+  return {&pattern == &replacement || same_term(pattern, replacement) ? fault::no_change : fault::none, name};
 }
 
-template <fault Fault, culprit Name>
+template <fixed_string Culprit, fault Fault>
 constexpr void report() {
   static_assert(Fault != fault::no_root, "the pattern has no operator at its root: start it with one");
   static_assert(Fault != fault::misplaced_term,

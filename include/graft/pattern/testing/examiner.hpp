@@ -116,23 +116,29 @@ class examiner {
       std::optional<trial> made = generate(example, source, size);
       if (!made) continue;
       verdict found = judge(*made);
-      if (found.is_failure()) shrink(example, {source.made(), size}, *made, found);
+      if (found.is_failure()) {
+        const tape simplest = simplest_failure(example, count, {source.made(), size}, found.outcome);
+        choices replayed{simplest};
+        made = generator{*rule_, example, replayed}.generate();
+        found = judge(*made);
+      }
       record(*made, found);
     }
   }
 
-  void shrink(const outline* example, failing_tape start, trial& tried, verdict& found) const {
-    const auto replay = [&](const tape& edited) -> std::optional<failing_tape> {
-      choices source{edited};
+  /// Shrinking can get stuck, so it starts from the smallest of the trials that fail in this way.
+  [[nodiscard]] tape simplest_failure(const outline* example, std::size_t count, failing_tape smallest,
+                                      check_outcome outcome) const {
+    const auto failure = [&](choices source) -> std::optional<failing_tape> {
       std::size_t size = 0;
       const std::optional<trial> made = generate(example, source, size);
-      if (!made || judge(*made).outcome != found.outcome) return std::nullopt;
+      if (!made || size > smallest.size || judge(*made).outcome != outcome) return std::nullopt;
       return failing_tape{source.made(), size};
     };
-    const tape simplest = shrinker{std::move(start), replay}.shrink();
-    choices source{simplest};
-    tried = generator{*rule_, example, source}.generate();
-    found = judge(tried);
+    for (std::size_t number = 0; number < count; ++number) {
+      if (std::optional<failing_tape> other = failure(fresh_choices(number))) smallest = *std::move(other);
+    }
+    return shrinker{smallest, [&](const tape& edited) { return failure(choices{edited}); }}.shrink();
   }
 
   void record(const trial& tried, const verdict& found) {
