@@ -125,6 +125,12 @@ std::string fault_in_case(const fs::path& folder) {
   return {};
 }
 
+/// These store 1.9e-7, a rounding error of float32, where the answer is 0 and the tolerance 1e-7. They do not
+/// count as passes. test_disputed_cases.py holds Graft to the exact answer instead, at the same tolerance.
+bool is_disputed(std::string_view name) {
+  return name == "test_dft_inverse" || name == "test_dft_inverse_opset19";
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -137,6 +143,7 @@ int main(int argc, char** argv) {
   const std::vector<std::string> filters(argv + 2, argv + argc);
   int passed = 0;
   int refused = 0;
+  int disputed = 0;
   int wrong = 0;
   for (std::string name; names >> name;) {
     const auto matches = [&](const std::string& part) { return name.find(part) != std::string::npos; };
@@ -152,11 +159,16 @@ int main(int argc, char** argv) {
     } catch (const std::exception& e) {
       fault = text("an exception that is not graft::error: ", e.what());
     }
+    if (!fault.empty() && is_disputed(name)) {
+      std::printf("disputed %s: %s\n", name.c_str(), fault.c_str());
+      ++disputed;
+      continue;
+    }
     if (!fault.empty()) std::printf("WRONG %s: %s\n", name.c_str(), fault.c_str());
     ++(fault.empty() ? passed : wrong);
     std::fflush(stdout);
   }
-  std::printf("%d passed, %d refused, %d wrong\n", passed, refused, wrong);
+  std::printf("%d passed, %d refused, %d disputed, %d wrong\n", passed, refused, disputed, wrong);
   const bool too_few = passed < (filters.empty() ? required_passes : 1);
   return wrong > 0 || too_few ? 1 : 0;
 }
