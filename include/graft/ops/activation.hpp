@@ -5,6 +5,7 @@
 #include <graft/ops/signature.hpp>
 
 #include <cmath>
+#include <limits>
 #include <numbers>
 #include <string>
 #include <string_view>
@@ -129,9 +130,12 @@ struct clip {
   static void compute(const node_call& op) {
     const std::span<const T> low = op.read<T>(1);
     const std::span<const T> high = op.read<T>(2);
+    // An omitted limit is the last finite number, so it still clips an infinity.
+    const T lowest = low.empty() ? std::numeric_limits<T>::lowest() : low[0];
+    const T highest = high.empty() ? std::numeric_limits<T>::max() : high[0];
     detail::map_each<T>(op, [=](T x) {
-      const T raised = !low.empty() && x < low[0] ? low[0] : x;
-      return !high.empty() && raised > high[0] ? high[0] : raised;
+      const T raised = x < lowest ? lowest : x;
+      return raised > highest ? highest : raised;
     });
   }
 };

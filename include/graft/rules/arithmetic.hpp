@@ -2,6 +2,7 @@
 
 #include <graft/rules/common.hpp>
 
+#include <algorithm>
 #include <cmath>
 
 namespace graft::catalogue {
@@ -13,6 +14,18 @@ namespace detail {
 /// round(x).
 inline bool is_moderate(const tensor& shift) {
   return is_integer(shift.type()) || every(shift, [](double e) { return std::abs(e) <= 256; });
+}
+
+inline double largest_magnitude(const tensor& t) {
+  double largest = 0;
+  for (const double element : t.values<double>()) largest = std::max(largest, std::abs(element));
+  return largest;
+}
+
+/// A model may count on the first shift to cancel exactly, as in (mask - 1)·1e9 + bias, so the second must
+/// not drown in it.
+inline bool survives_beside(const tensor& second, const tensor& first) {
+  return is_integer(first.type()) || largest_magnitude(first) <= 256 * largest_magnitude(second);
 }
 
 /// Two such factors multiply without leaving the range of normal floats.
@@ -32,23 +45,27 @@ inline constexpr auto subtract_as_add = rule<"subtract_as_add">(x - a, x + (-a))
 
 /// Only these divisors have an exact reciprocal.
 inline constexpr auto divide_as_multiply =
-    rule<"divide_as_multiply">(x / a, x* reciprocal(a)).when<is_power_of_two>(a).example(a = lit<8>);
+    rule<"divide_as_multiply">(x / a, x * reciprocal(a)).when<is_power_of_two>(a).example(a = lit<8>);
 
-inline constexpr auto merge_shifts =
-    rule<"merge_shifts">((x + a) + b, x + (a + b)).when<is_moderate>(a).approximate();
+inline constexpr auto merge_shifts = rule<"merge_shifts">((x + a) + b, x + (a + b))
+                                         .when<survives_beside>(b, a)
+                                         .when<is_moderate>(a)
+                                         .approximate();
 
 inline constexpr auto gather_shifts = rule<"gather_shifts">((x + a) + (y + b), (x + y) + (a + b))
+                                          .when<survives_beside>(b, a)
+                                          .when<survives_beside>(a, b)
                                           .when<is_moderate>(a)
                                           .when<is_moderate>(b)
                                           .approximate()
                                           .last();
 
 inline constexpr auto merge_scales =
-    rule<"merge_scales">((x * a) * b, x*(a* b)).when<is_ordinary>(a).when<is_ordinary>(b).approximate();
+    rule<"merge_scales">((x * a) * b, x *(a * b)).when<is_ordinary>(a).when<is_ordinary>(b).approximate();
 
 /// Integer division truncates, so it does not merge.
 inline constexpr auto merge_scale_and_division =
-    rule<"merge_scale_and_division">(either((x * a) / b, (x / b) * a), x*(a / b))
+    rule<"merge_scale_and_division">(either((x * a) / b, (x / b) * a), x *(a / b))
         .when<is_floating>(x)
         .when<is_ordinary>(a)
         .when<is_ordinary>(b)
@@ -57,7 +74,7 @@ inline constexpr auto merge_scale_and_division =
 // A scale is distributed over a shift only where that saves a node.
 
 inline constexpr auto merge_scales_around_shift =
-    rule<"merge_scales_around_shift">((x * a + b) * c, x*(a* c) + b * c)
+    rule<"merge_scales_around_shift">((x * a + b) * c, x *(a * c) + b * c)
         .when<is_ordinary>(a)
         .when<is_moderate>(b)
         .when<is_ordinary>(c)
@@ -65,7 +82,8 @@ inline constexpr auto merge_scales_around_shift =
         .last();
 
 inline constexpr auto merge_shifts_around_scale =
-    rule<"merge_shifts_around_scale">((x + a) * b + c, x* b + (a * b + c))
+    rule<"merge_shifts_around_scale">((x + a) * b + c, x * b + (a * b + c))
+        .when<survives_beside>(c, a * b)
         .when<is_moderate>(a)
         .when<is_ordinary>(b)
         .approximate()

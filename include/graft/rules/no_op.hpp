@@ -1,6 +1,13 @@
 #pragma once
 
+#include <graft/ops/activation.hpp>
+#include <graft/ops/conversion.hpp>
+#include <graft/ops/logic.hpp>
+#include <graft/ops/movement.hpp>
+#include <graft/ops/padding.hpp>
+#include <graft/ops/pooling.hpp>
 #include <graft/ops/random.hpp>
+#include <graft/ops/reshaping.hpp>
 #include <graft/rules/common.hpp>
 
 namespace graft::catalogue {
@@ -30,7 +37,7 @@ inline constexpr auto remove_double_negation =
 inline constexpr auto remove_second_relu = rule<"remove_second_relu">(relu(shared(y = relu(x))), y);
 
 inline constexpr auto remove_lone_operand =
-    rule<"remove_lone_operand">(either(concat(x, others), sum(x), mean(x), min(x), max(x), clip(x)), x);
+    rule<"remove_lone_operand">(either(concat(x, others), sum(x), mean(x), min(x), max(x)), x);
 
 inline constexpr auto remove_idle_reshape =
     rule<"remove_idle_reshape">(

@@ -191,7 +191,7 @@ class graph_reader {
     if (constant && !added.op().is(trait::foreign)) {
       added.output().info = value_info::of(constant);
     } else {
-      uninferred_.push_back(&added);
+      uninferred_.emplace_back(&added);
     }
   }
 
@@ -257,7 +257,7 @@ class graph_reader {
     ir::value* argument = call.input(names.graph->inputs().size());
     ir::value& parameter = names.graph->add_input(std::string{name}, {});
     names.define(name, argument != nullptr ? &parameter : nullptr);
-    if (argument != nullptr) uninferred_.push_back(passing{argument, &parameter});
+    if (argument != nullptr) uninferred_.emplace_back(passing{argument, &parameter});
   }
 
   /// What inference tells of a value. Few conversions ask, so it runs only when one does.

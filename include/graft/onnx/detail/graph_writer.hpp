@@ -154,7 +154,9 @@ class graph_writer {
   static ir::declaration output_declaration(const ir::graph& g, std::size_t index) {
     ir::declaration declared = g.output_ports()[index].declared;
     const value_info& info = g.outputs()[index]->info;
-    if (g.parent() == nullptr && declared.type == element_type::unknown) declared.type = info.type;
+    // Nor does the checker look up the type of an initializer that a subgraph returns.
+    const bool needs_type = g.parent() == nullptr || g.outputs()[index]->is_initializer();
+    if (needs_type && declared.type == element_type::unknown) declared.type = info.type;
     if (g.parent() == nullptr && !declared.shape) declared.shape = info.shape;
     return declared;
   }
