@@ -25,10 +25,10 @@ class Cost(NamedTuple):
     gigabytes: float
 
 
-def _rules_source(count: int) -> str:
+def _rules_source(count: int, headers: Sequence[str] = ("ops/activation", "ops/math", "pattern")) -> str:
     """Rules of four operators each, all different, every other one with a guard."""
     lines = [
-        "#include <graft/pattern.hpp>",
+        *(f"#include <graft/{header}.hpp>" for header in headers),
         "using namespace graft::pattern;",
         'constexpr auto x = value<"x">;',
         'constexpr auto a = constant<"a">;',
@@ -64,13 +64,21 @@ def _print_costs(cases: dict[str, tuple[str, list[str]]], scratch: Path) -> None
         source, flags = cases[name]
         before, cost, after = baseline(), _compile(source, scratch, *flags), baseline()
         unit = statistics.mean([before, after])
-        return [name, f"{cost.seconds:.1f}", f"{cost.gigabytes:.2f}", f"{unit:.2f}", f"{cost.seconds / unit:.1f}"]
+        return [
+            name,
+            f"{cost.seconds:.1f}",
+            f"{cost.gigabytes:.2f}",
+            f"{unit:.2f}",
+            f"{cost.seconds / unit:.1f}",
+        ]
 
     print_table(["File", "CPU seconds", "Peak GB", "xsimd alone", "Times xsimd"], map(row, cases))
 
 
 def rule_compile_time(_names: Sequence[str], scratch: Path) -> None:
-    _print_costs({f"{n} rules, graft::compiled": (_rules_source(n), ["-DGRAFT_COMPILED"]) for n in (10, 100)}, scratch)
+    compiled = ["-DGRAFT_COMPILED"]
+    cases = {f"{count} rules": (_rules_source(count), compiled) for count in (10, 100)}
+    _print_costs(cases | {"10 rules, through graft.hpp": (_rules_source(10, ["graft"]), compiled)}, scratch)
 
 
 def header_only_compile_time(_names: Sequence[str], scratch: Path) -> None:

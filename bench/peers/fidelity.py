@@ -49,4 +49,5 @@ def agreement(_names: Sequence[str], scratch: Path) -> None:
         name = session.get_inputs()[0].name
         batches = np.array_split(pixels, len(pixels) // 10)
         choices.append(np.concatenate([session.run(None, {name: batch})[0].argmax(1) for batch in batches]))
-    print(f"ResNet-50 with int8 weights agrees with float on {np.mean(choices[0] == choices[1]):.1%} of {len(pixels)} images.")
+    share = np.mean(choices[0] == choices[1])
+    print(f"ResNet-50 with int8 weights agrees with float on {share:.1%} of {len(pixels)} images.")

@@ -27,7 +27,17 @@ def _peak_anonymous_bytes(command: Sequence[str | Path]) -> int:
 def quantizers(_names: Sequence[str], scratch: Path) -> None:
     logging.disable(logging.WARNING)
     source, target = model_path("bert"), scratch / "int8.onnx"
-    command: list[str | Path] = [COMMAND, "quantize", source, "-o", target, "--mode", "weights", "--no-check", "--quiet"]
+    command: list[str | Path] = [
+        COMMAND,
+        "quantize",
+        source,
+        "-o",
+        target,
+        "--mode",
+        "weights",
+        "--no-check",
+        "--quiet",
+    ]
     theirs, ours = [], []
     for _ in range(3):
         target.unlink(missing_ok=True)
@@ -37,4 +47,6 @@ def quantizers(_names: Sequence[str], scratch: Path) -> None:
     peer, own = statistics.median(theirs), statistics.median(ours)
     print(f"Graft {own:.2f} s, quantize_dynamic {peer:.2f} s: {peer / own:.1f} times faster.")
     peak = _peak_anonymous_bytes(command)
-    print(f"Peak anonymous memory {peak / 1e6:.0f} MB, {peak / source.stat().st_size:.1%} of the model's size.")
+    print(
+        f"Peak anonymous memory {peak / 1e6:.0f} MB, {peak / source.stat().st_size:.1%} of the model's size."
+    )

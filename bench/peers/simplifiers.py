@@ -13,7 +13,17 @@ import onnxruntime
 import onnxsim
 import onnxslim
 
-from .harness import answers, decibels, graft, model_path, nodes_in, print_table, sample_paths, seconds, worst_sqnr
+from .harness import (
+    answers,
+    decibels,
+    graft,
+    model_path,
+    nodes_in,
+    print_table,
+    sample_paths,
+    seconds,
+    worst_sqnr,
+)
 
 
 def _onnxsim(source: Path, target: Path) -> None:
@@ -66,5 +76,16 @@ def _row(name: str, scratch: Path) -> list[object]:
 
 
 def simplifiers(names: Sequence[str], scratch: Path) -> None:
-    header = ["Model", "Nodes", "onnxsim", "onnxslim", "Graft", "kB", "Match", "Second run", "Seconds", "Times faster"]
+    header = [
+        "Model",
+        "Nodes",
+        "onnxsim",
+        "onnxslim",
+        "Graft",
+        "kB",
+        "Match",
+        "Second run",
+        "Seconds",
+        "Times faster",
+    ]
     print_table(header, (_row(name, scratch) for name in names))

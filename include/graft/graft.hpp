@@ -1,6 +1,6 @@
 #pragma once
 
-// All of Graft but the rule language, which is <graft/pattern.hpp>.
+// All of Graft, with the operators that have short names in rules.
 #include <graft/data/samples.hpp>
 #include <graft/ir/evaluator.hpp>
 #include <graft/ir/print.hpp>
@@ -8,6 +8,24 @@
 #include <graft/onnx/load.hpp>
 #include <graft/onnx/opset.hpp>
 #include <graft/onnx/save.hpp>
+#include <graft/ops/activation.hpp>
+#include <graft/ops/arithmetic.hpp>
+#include <graft/ops/conversion.hpp>
+#include <graft/ops/convolution.hpp>
+#include <graft/ops/indexing.hpp>
+#include <graft/ops/logic.hpp>
+#include <graft/ops/math.hpp>
+#include <graft/ops/matrix.hpp>
+#include <graft/ops/movement.hpp>
+#include <graft/ops/normalization.hpp>
+#include <graft/ops/padding.hpp>
+#include <graft/ops/pooling.hpp>
+#include <graft/ops/quantization.hpp>
+#include <graft/ops/reduction.hpp>
+#include <graft/ops/reshaping.hpp>
+#include <graft/ops/softmax.hpp>
 #include <graft/optimize.hpp>
+#include <graft/pattern.hpp>
+#include <graft/pattern/check.hpp>
 #include <graft/quantize.hpp>
 #include <graft/simd/isa.hpp>

@@ -1,6 +1,7 @@
 #pragma once
 
-// Everything for writing and applying rules. <graft/pattern/check.hpp> tests them.
+// For writing and applying rules. Add the headers of the operators that they use, from graft/ops, and
+// <graft/pattern/check.hpp> to test them.
 #include <graft/pattern/apply.hpp>
 #include <graft/pattern/rewrite.hpp>
 #include <graft/pattern/rule.hpp>

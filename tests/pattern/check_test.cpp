@@ -1,5 +1,17 @@
 #include <graft/ir/builder.hpp>
+#include <graft/ops/activation.hpp>
+#include <graft/ops/conversion.hpp>
+#include <graft/ops/convolution.hpp>
+#include <graft/ops/math.hpp>
+#include <graft/ops/matrix.hpp>
+#include <graft/ops/movement.hpp>
+#include <graft/ops/normalization.hpp>
+#include <graft/ops/padding.hpp>
+#include <graft/ops/pooling.hpp>
 #include <graft/ops/random.hpp>
+#include <graft/ops/reduction.hpp>
+#include <graft/ops/reshaping.hpp>
+#include <graft/ops/softmax.hpp>
 #include <graft/pattern.hpp>
 #include <graft/pattern/check.hpp>
 
@@ -72,14 +84,14 @@ constexpr auto traps = rules(
     rule<"channels_on_the_last_axis">(conv(x, w) + a, conv(x, w, a)).approximate(),
     rule<"shift_before_padded_conv">(
         conv(x + a, w, attr<"pads"> = list<1, 1>),
-        conv(x, w, reduce_sum(w* scalar_a, list<1, 2>, attr<"keepdims"> = lit<false>),
+        conv(x, w, reduce_sum(w * scalar_a, list<1, 2>, attr<"keepdims"> = lit<false>),
              attr<"pads"> = list<1, 1>))
         .approximate(),
-    rule<"any_scale_across_relu">(relu(x* a), relu(x) * a).when<is_floating>(x).approximate(),
-    rule<"any_scale_across_max_pool">(max_pool(x* a, others), max_pool(x, others) * scalar_a).approximate(),
-    rule<"times_zero">(x* lit<0>, expand(cast_like(lit<0>, x), shape_of(x))).approximate(),
+    rule<"any_scale_across_relu">(relu(x * a), relu(x) * a).when<is_floating>(x).approximate(),
+    rule<"any_scale_across_max_pool">(max_pool(x * a, others), max_pool(x, others) * scalar_a).approximate(),
+    rule<"times_zero">(x * lit<0>, expand(cast_like(lit<0>, x), shape_of(x))).approximate(),
     rule<"minus_itself">(x - x, expand(cast_like(lit<0>, x), shape_of(x))).approximate(),
-    rule<"integer_reciprocal">(x / a, x*(lit<1> / a)).approximate(),
+    rule<"integer_reciprocal">(x / a, x *(lit<1> / a)).approximate(),
     rule<"reassociation_as_exact">((x + a) + b, x + (a + b)),
     rule<"any_two_casts">(cast(cast(x, attr<"to"> = p), attr<"to"> = q), cast(x, attr<"to"> = q)),
     rule<"through_half">(cast(cast(x, attr<"to"> = lit<10>), attr<"to"> = lit<1>), x),
@@ -197,7 +209,7 @@ TEST_CASE("whole models test the rules that have no pattern") {
   constexpr auto bypass = graph_rule<"bypass", bypass_every_relu>;
   model m;
   ir::builder build{m.graph()};
-  ir::value* input = build.input("x", element_type::float32, {"batch", 3});
+  ir::value * input = build.input("x", element_type::float32, {"batch", 3});
   build.output("y", build.add<ops::relu>({input}));
   CHECK(check_one(bypass).outcome == check_outcome::never_fired);
   CHECK(check_one(bypass, {.models = {m}}).outcome == check_outcome::wrong_result);

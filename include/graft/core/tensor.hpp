@@ -193,6 +193,7 @@ namespace detail {
 }  // namespace detail
 
 template <class T>
+// NOLINTNEXTLINE(performance-unnecessary-value-param): it is moved from
 tensor tensor::of(extents shape, std::span<const T> values) {
   return detail::copy_tensor(element_type_of<T>, std::move(shape), std::as_bytes(values));
 }

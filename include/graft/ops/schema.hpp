@@ -67,6 +67,13 @@ struct port {
       : name{port_name}, variable{type_name} {}
   constexpr port(std::string_view port_name, type_set types) : name{port_name}, fixed_types{types} {}
 
+  template <class T>
+  [[nodiscard]] constexpr port with(T port::*member, T value) const {
+    port copy = *this;
+    copy.*member = value;
+    return copy;
+  }
+
   [[nodiscard]] constexpr port optional(int since_opset = 0) const {
     return with(&port::count, arity::optional).with(&port::first_optional_opset, since_opset);
   }
@@ -81,14 +88,6 @@ struct port {
   [[nodiscard]] constexpr bool repeats() const { return count == arity::variadic || count == arity::mixed; }
   [[nodiscard]] constexpr bool is_required() const {
     return count == arity::single || count == arity::variadic;
-  }
-
- private:
-  template <class T>
-  [[nodiscard]] constexpr port with(T port::*member, T value) const {
-    port copy = *this;
-    copy.*member = value;
-    return copy;
   }
 };
 

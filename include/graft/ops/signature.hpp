@@ -171,6 +171,25 @@ auto read_attribute(const attribute_spec& spec, const attribute_value& value) {
   }
 }
 
+/// `value` as an attribute of the type `Wanted`, so that `attr<"epsilon"> = 0` is a float.
+template <class Wanted, class Given>
+attribute_value attribute_as(Given value) {
+  if constexpr (requires { value.has_value(); }) {
+    return value ? attribute_as<Wanted>(*std::move(value)) : attribute_value{};
+  } else {
+    constexpr bool loses_fraction = std::is_floating_point_v<Given> && !std::is_same_v<Wanted, float>;
+    constexpr bool both_scalar =
+        !std::is_class_v<Wanted> && !std::is_class_v<Given> && !std::is_pointer_v<Given>;
+    constexpr bool is_text =
+        std::is_same_v<Wanted, std::string> && std::is_convertible_v<Given, std::string_view>;
+    static_assert(
+        std::is_same_v<Wanted, Given> || is_text || (both_scalar && !loses_fraction),
+        "an attribute has the wrong type: give it the type that the signature of its operator says");
+    if constexpr (std::is_same_v<Wanted, float>) return static_cast<float>(value);
+    return to_attribute(std::move(value));
+  }
+}
+
 }  // namespace detail
 
 /// One attribute out of a node's slots, typed and defaulted as the signature of `Op` says.
@@ -189,7 +208,9 @@ std::vector<attribute_value> make_attributes(attribute_binding<Names, Values>...
   static_assert((has_attribute<Op, Names> && ...),
                 "the operator has no attribute of this name: see its signature");
   std::vector<attribute_value> slots(schema_of<Op>.attributes.size());
-  ((slots[attribute_index<Op, Names>] = to_attribute(std::move(bindings.value))), ...);
+  ((slots[attribute_index<Op, Names>] =
+        detail::attribute_as<typename field_of<Op, Names>::type>(std::move(bindings.value))),
+   ...);
   return slots;
 }
 

@@ -218,7 +218,15 @@ inline constexpr detail::list_literal<detail::term_kind::shaped, Type, Extents..
 /// The first output of any operator, your own too: `op<my_swish>(x, attr<"beta"> = lit<1>)`.
 template <class Op, operation_part... Parts>
 constexpr auto op(Parts... /*parts*/) {
-  return detail::checked_operation<Op, typename detail::as_term<Parts>::type...>();
+  constexpr bool is_defined = requires { Op::signature; };
+  static_assert(
+      is_defined,
+      "the operator is only declared: include its family's header from graft/ops, or graft/graft.hpp");
+  if constexpr (is_defined) {
+    return detail::checked_operation<Op, typename detail::as_term<Parts>::type...>();
+  } else {
+    return detail::compound<detail::term_kind::broken>{};
+  }
 }
 
 /// Another output of an operation.

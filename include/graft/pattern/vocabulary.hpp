@@ -1,26 +1,12 @@
 #pragma once
 
-#include <graft/ops/activation.hpp>
 #include <graft/ops/arithmetic.hpp>
-#include <graft/ops/conversion.hpp>
-#include <graft/ops/convolution.hpp>
-#include <graft/ops/indexing.hpp>
-#include <graft/ops/logic.hpp>
-#include <graft/ops/math.hpp>
-#include <graft/ops/matrix.hpp>
-#include <graft/ops/movement.hpp>
-#include <graft/ops/normalization.hpp>
-#include <graft/ops/padding.hpp>
-#include <graft/ops/pooling.hpp>
-#include <graft/ops/quantization.hpp>
-#include <graft/ops/reduction.hpp>
-#include <graft/ops/reshaping.hpp>
-#include <graft/ops/softmax.hpp>
 #include <graft/pattern/terms.hpp>
 
-/// Short spellings of `op<ops::NAME>(...)` for the operators that rules use most.
-namespace graft::pattern {
-namespace detail {  // Beside the terms, for argument-dependent lookup.
+// Short spellings of `op<ops::NAME>(...)` for the operators that rules use most. Apart from arithmetic, each
+// needs the header of its family, so a file of rules compiles only the families that it names.
+
+namespace graft::pattern::detail {  // Beside the terms, for argument-dependent lookup.
 
 /// Admits plain numbers only to say what to write instead.
 template <class T>
@@ -37,11 +23,16 @@ constexpr auto operator*(infix_operand auto a, infix_operand auto b) { return in
 constexpr auto operator/(infix_operand auto a, infix_operand auto b) { return infix<ops::div>(a, b); }
 constexpr auto operator-(term auto a) { return pattern::op<ops::neg>(a); }
 
-}  // namespace detail
+}  // namespace graft::pattern::detail
 
 // Functions rather than objects, so that `sqrt` and its like overload with the C library's.
-#define GRAFT_SPELL(name) \
-  constexpr auto name(operation_part auto... parts) { return op<ops::name>(parts...); }
+#define GRAFT_SPELL(name)                                                               \
+  namespace graft::ops {                                                                \
+  struct name;                                                                          \
+  }                                                                                     \
+  namespace graft::pattern {                                                            \
+  constexpr auto name(operation_part auto... parts) { return op<ops::name>(parts...); } \
+  }
 
 // clang-format off
 GRAFT_SPELL(pow) GRAFT_SPELL(mod) GRAFT_SPELL(neg)
@@ -70,5 +61,3 @@ GRAFT_SPELL(quantize_linear) GRAFT_SPELL(dequantize_linear) GRAFT_SPELL(fake_qua
 // clang-format on
 
 #undef GRAFT_SPELL
-
-}  // namespace graft::pattern

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <graft/ops/activation.hpp>
+#include <graft/ops/math.hpp>
 #include <graft/rules/common.hpp>
 
 #include <numbers>
@@ -17,7 +19,7 @@ constexpr auto half_gated(term auto gate) {
 /// GELU(x) = x·(1 + erf(x/√2))/2
 inline constexpr auto recognize_gelu =
     rule<"recognize_gelu">(
-        half_gated(erf(either(x / about<std::numbers::sqrt2>, x* about<1 / std::numbers::sqrt2>)) + lit<1>),
+        half_gated(erf(either(x / about<std::numbers::sqrt2>, x * about<1 / std::numbers::sqrt2>)) + lit<1>),
         gelu(x))
         .when<is_float32>(x)
         .approximate();
@@ -38,7 +40,7 @@ constexpr auto sixth_of(term auto v) { return either(v / lit<6>, v * about<1.0 /
 inline constexpr auto recognize_hard_swish =
     rule<"recognize_hard_swish">(
         either(x * hard_sigmoid(x, attr<"alpha"> = about<1.0 / 6>, attr<"beta"> = lit<0.5>),
-               sixth_of(x* relu6_of_shifted), x* sixth_of(relu6_of_shifted)),
+               sixth_of(x * relu6_of_shifted), x * sixth_of(relu6_of_shifted)),
         hard_swish(x))
         .when<is_float32>(x)
         .approximate();

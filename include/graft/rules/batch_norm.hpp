@@ -1,5 +1,8 @@
 #pragma once
 
+#include <graft/ops/convolution.hpp>
+#include <graft/ops/matrix.hpp>
+#include <graft/ops/normalization.hpp>
 #include <graft/rules/channels.hpp>
 #include <graft/rules/common.hpp>
 
@@ -26,13 +29,13 @@ constexpr auto normalized_bias(term auto bias) { return (bias - running_mean) * 
 inline constexpr auto fold_batch_norm_into_conv =
     rule<"fold_batch_norm_into_conv">(
         normalized(conv(x, w, optional(b), others)),
-        conv(x, w* apply<for_conv_weights>(gain, w), normalized_bias(apply<or_zero>(b, w)), others))
+        conv(x, w * apply<for_conv_weights>(gain, w), normalized_bias(apply<or_zero>(b, w)), others))
         .approximate();
 
 inline constexpr auto fold_batch_norm_into_conv_transpose =
     rule<"fold_batch_norm_into_conv_transpose">(
         normalized(conv_transpose(x, w, optional(b), attr<"group"> = groups, others)),
-        conv_transpose(x, w* apply<for_transposed_weights>(gain, w, groups),
+        conv_transpose(x, w * apply<for_transposed_weights>(gain, w, groups),
                        normalized_bias(apply<or_zero>(b, w)), attr<"group"> = groups, others))
         .approximate()
         .example(x = shaped<1, 4, 3>, w = shaped<4, 3, 2>, groups = lit<2>);
@@ -41,13 +44,13 @@ inline constexpr auto beta = attr_value<"beta">;
 inline constexpr auto fold_batch_norm_into_gemm =
     rule<"fold_batch_norm_into_gemm">(
         normalized(gemm(x, w, optional(b), attr<"transB"> = trans_b, attr<"beta"> = beta, others)),
-        gemm(x, w* apply<for_gemm_weights>(gain, trans_b), normalized_bias(apply<or_zero>(b, w) * beta),
+        gemm(x, w * apply<for_gemm_weights>(gain, trans_b), normalized_bias(apply<or_zero>(b, w) * beta),
              attr<"transB"> = trans_b, others))
         .approximate();
 
 inline constexpr auto fold_batch_norm_into_matmul =
     rule<"fold_batch_norm_into_matmul">(normalized(matmul(x, w)),
-                                        gemm(x, w* gain, offset - running_mean * gain))
+                                        gemm(x, w * gain, offset - running_mean * gain))
         .when<is_matrix>(x)
         .when<is_matrix>(w)
         .approximate();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/ops/conversion.hpp>
 #include <graft/rules/common.hpp>
 
 namespace graft::catalogue {

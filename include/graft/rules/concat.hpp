@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/ops/movement.hpp>
 #include <graft/rules/common.hpp>
 
 #include <span>
@@ -17,7 +18,7 @@ inline bool same_axis(const value_info& v, std::int64_t one, std::int64_t other)
 }
 
 /// Keeps a long chain of Concats from being copied over and over as it merges.
-inline bool is_short(std::span<ir::value* const> operands) { return operands.size() <= 64; }
+inline bool is_short(std::span<ir::value * const> operands) { return operands.size() <= 64; }
 
 inline constexpr auto merge_concats =
     rule<"merge_concats">(
@@ -37,8 +38,8 @@ inline constexpr auto drop_empty_operand =
         .example(concat(y, x, attr<"axis"> = lit<1>), x = shaped<2, 0>, y = shaped<2, 3>);
 
 /// The input of the Split whose outputs, all and in order, are `first` and `others`.
-inline ir::value* what_was_split(const ir::value& first, std::span<ir::value* const> following,
-                                 std::int64_t along) {
+inline ir::value * what_was_split(const ir::value& first, std::span<ir::value * const> following,
+                                  std::int64_t along) {
   const ir::node& maker = *first.producer();
   bool whole = maker.output_count() == following.size() + 1 &&
                same_axis(first.info, maker.attribute<ops::split, "axis">(), along);

@@ -8,7 +8,7 @@
 namespace graft::catalogue {
 namespace detail {
 
-inline std::vector<ir::value*> taken_branch(rewriter& builder, const ir::node& choice) {
+inline std::vector<ir::value *> taken_branch(rewriter& builder, const ir::node& choice) {
   const std::optional<ints> condition = choice.input(0)->info.integers();
   if (!condition || condition->size() != 1) return {};
   const body taken = condition->front() != 0 ? choice.attribute<ops::if_else, "then_branch">()
@@ -19,9 +19,9 @@ inline std::vector<ir::value*> taken_branch(rewriter& builder, const ir::node& c
 inline constexpr auto choice = node_of<ops::if_else, "choice">;
 inline constexpr auto inline_constant_if = rule<"inline_constant_if">(choice, apply<taken_branch>(choice));
 
-inline std::vector<ir::value*> function_body(rewriter& builder, const ir::node& call) {
+inline std::vector<ir::value *> function_body(rewriter& builder, const ir::node& call) {
   if (!call.op().is(trait::function_call)) return {};
-  std::vector<ir::value*> results = builder.inline_body(*call.bodies().back(), call.inputs());
+  std::vector<ir::value *> results = builder.inline_body(*call.bodies().back(), call.inputs());
   if (results.size() > call.output_count()) results.resize(call.output_count());
   return results;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/ops/convolution.hpp>
 #include <graft/rules/channels.hpp>
 #include <graft/rules/common.hpp>
 
@@ -13,7 +14,7 @@ inline constexpr auto deconvolved = y = conv_transpose(x, w, optional(b), attr<"
 
 inline constexpr auto fold_scale_into_conv =
     rule<"fold_scale_into_conv">(
-        convolved * c, conv(x, w* apply<for_conv_weights>(by_channel, w), own_bias* by_channel, others))
+        convolved * c, conv(x, w * apply<for_conv_weights>(by_channel, w), own_bias * by_channel, others))
         .approximate()
         .example(x = shaped<1, 2, 4, 3>, w = shaped<3, 2, 1, 1>, c = shaped<3, 1, 1>);
 
@@ -24,8 +25,8 @@ inline constexpr auto fold_shift_into_conv =
 
 inline constexpr auto fold_scale_into_conv_transpose =
     rule<"fold_scale_into_conv_transpose">(
-        deconvolved * c, conv_transpose(x, w* apply<for_transposed_weights>(by_channel, w, groups),
-                                        own_bias* by_channel, attr<"group"> = groups, others))
+        deconvolved * c, conv_transpose(x, w * apply<for_transposed_weights>(by_channel, w, groups),
+                                        own_bias * by_channel, attr<"group"> = groups, others))
         .approximate()
         .example(x = shaped<1, 4, 3>, w = shaped<4, 3, 2>, groups = lit<2>, c = shaped<6, 1>);
 
@@ -37,7 +38,7 @@ inline constexpr auto fold_shift_into_conv_transpose =
 /// A scale leaves the padding zero. A shift would not, so it has no such rule.
 inline constexpr auto fold_input_scale_into_conv =
     rule<"fold_input_scale_into_conv">(conv(x * c, w, rest, others),
-                                       conv(x, w* apply<as_scalar>(c), rest, others))
+                                       conv(x, w * apply<as_scalar>(c), rest, others))
         .when<has_one_element>(c)
         .approximate();
 

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <graft/ops/conversion.hpp>
+#include <graft/ops/movement.hpp>
+#include <graft/ops/quantization.hpp>
 #include <graft/rules/common.hpp>
 
 #include <bit>
@@ -51,7 +54,7 @@ tensor thresholds_of(const tensor& lows, const tensor& highs) {
   return out.share();
 }
 
-inline ir::value* exact_threshold(rewriter& builder, const tensor& lows, const tensor& highs) {
+inline ir::value * exact_threshold(rewriter& builder, const tensor& lows, const tensor& highs) {
   switch (lows.type()) {
     case element_type::float16: return builder.constant(thresholds_of<float16, std::int16_t>(lows, highs));
     case element_type::bfloat16: return builder.constant(thresholds_of<bfloat16, std::int16_t>(lows, highs));

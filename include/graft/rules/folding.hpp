@@ -1,5 +1,8 @@
 #pragma once
 
+#include <graft/ops/indexing.hpp>
+#include <graft/ops/movement.hpp>
+#include <graft/ops/reshaping.hpp>
 #include <graft/rules/common.hpp>
 
 #include <optional>
@@ -8,7 +11,7 @@
 namespace graft::catalogue {
 namespace detail {
 
-inline std::vector<ir::value*> computed_now(rewriter& builder, const ir::node& node) {
+inline std::vector<ir::value *> computed_now(rewriter& builder, const ir::node& node) {
   return builder.fold(node);
 }
 

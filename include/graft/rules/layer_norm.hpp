@@ -1,5 +1,7 @@
 #pragma once
 
+#include <graft/ops/normalization.hpp>
+#include <graft/ops/reduction.hpp>
 #include <graft/rules/common.hpp>
 
 #include <algorithm>
@@ -80,7 +82,7 @@ inline constexpr auto recognize_rms_norm =
 
 inline constexpr auto fold_scale_into_layer_norm =
     rule<"fold_scale_into_layer_norm">(layer_normalization(x, w, others) * c,
-                                       layer_normalization(x, w* fitted, others))
+                                       layer_normalization(x, w * fitted, others))
         .approximate();
 
 inline constexpr auto fold_shift_into_layer_norm =
@@ -94,7 +96,7 @@ inline bool same_type(const value_info& u, const value_info& v) { return u.type 
 /// A scale that is wider than the input is applied at the input's precision, which `c` was not.
 inline constexpr auto fold_scale_into_rms_norm =
     rule<"fold_scale_into_rms_norm">(rms_normalization(x, w, others) * c,
-                                     rms_normalization(x, w* fitted, others))
+                                     rms_normalization(x, w * fitted, others))
         .when<same_type>(x, w)
         .approximate();
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <graft/ops/matrix.hpp>
+#include <graft/ops/movement.hpp>
 #include <graft/rules/channels.hpp>
 #include <graft/rules/common.hpp>
 
@@ -55,16 +57,16 @@ inline std::optional<tensor> per_column(const tensor& scale, const tensor& weigh
 }
 
 inline constexpr auto fold_scale_into_matmul =
-    rule<"fold_scale_into_matmul">(matmul(x, w) * c, matmul(x, w* apply<per_column>(c, w))).approximate();
+    rule<"fold_scale_into_matmul">(matmul(x, w) * c, matmul(x, w * apply<per_column>(c, w))).approximate();
 
 inline constexpr auto fold_scale_into_linear =
-    rule<"fold_scale_into_linear">((matmul(x, w) + b) * c, matmul(x, w* apply<per_column>(c, w)) + b * c)
+    rule<"fold_scale_into_linear">((matmul(x, w) + b) * c, matmul(x, w * apply<per_column>(c, w)) + b * c)
         .approximate();
 
 inline constexpr auto fold_scale_into_gemm =
     rule<"fold_scale_into_gemm">(
         (y = gemm(x, w, optional(b), attr<"transB"> = trans_b, others)) * c,
-        gemm(x, w* apply<for_gemm_weights>(apply<per_channel>(c, y), trans_b),
+        gemm(x, w * apply<for_gemm_weights>(apply<per_channel>(c, y), trans_b),
              apply<or_zero>(b, w) * apply<per_channel>(c, y), attr<"transB"> = trans_b, others))
         .when<is_floating>(x)
         .approximate();

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <graft/ops/convolution.hpp>
+#include <graft/ops/padding.hpp>
+#include <graft/ops/pooling.hpp>
 #include <graft/rules/common.hpp>
 
 #include <optional>

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <graft/ir/prune.hpp>
+#include <graft/ops/activation.hpp>
+#include <graft/ops/reshaping.hpp>
 #include <graft/rules/common.hpp>
 
 #include <algorithm>
@@ -13,7 +15,7 @@ namespace graft::catalogue {
 namespace detail {
 
 inline std::size_t erase_dead_code(ir::graph& g) {
-  std::vector<ir::node*> dead;
+  std::vector<ir::node *> dead;
   for (ir::node& node : g.nodes()) {
     if (ir::is_dead(node)) dead.push_back(&node);
   }
@@ -38,7 +40,7 @@ constexpr std::uint64_t mix(std::uint64_t hash, std::uint64_t more) {
 class earlier_twins {
  public:
   /// Remembers `v` if there is none.
-  ir::value* find(std::uint64_t hash, ir::value& v, bool (*are_twins)(const ir::value&, const ir::value&)) {
+  ir::value * find(std::uint64_t hash, ir::value& v, bool (*are_twins)(const ir::value&, const ir::value&)) {
     for (;; ++hash) {
       const auto [entry, is_new] = seen_.try_emplace(hash, &v);
       if (is_new) return nullptr;
@@ -47,13 +49,13 @@ class earlier_twins {
   }
 
  private:
-  std::unordered_map<std::uint64_t, ir::value*> seen_;
+  std::unordered_map<std::uint64_t, ir::value *> seen_;
 };
 
 /// Reads a few places only: weights that differ at all nearly always differ there.
 inline std::uint64_t sampled_hash(const tensor& t) {
   constexpr std::size_t sample = 256;
-  const std::string_view bytes{reinterpret_cast<const char*>(t.bytes().data()), t.bytes().size()};
+  const std::string_view bytes{reinterpret_cast<const char *>(t.bytes().data()), t.bytes().size()};
   std::uint64_t hash = static_cast<std::uint64_t>(t.type());
   for (const std::int64_t extent : t.shape()) hash = mix(hash, static_cast<std::uint64_t>(extent));
   for (std::size_t start = 0; start < bytes.size(); start += std::max(sample, bytes.size() / 4))
@@ -67,13 +69,15 @@ inline std::size_t merge_equal_constants(ir::graph& g) {
   for (auto next = g.sources().begin(); next != g.sources().end();) {
     ir::value& source = *next++;
     if (!source.is_initializer() || source.is_output()) continue;
-    ir::value* twin =
+    ir::value * twin =
         constants.find(sampled_hash(source.constant()), source,
                        [](const ir::value& u, const ir::value& v) { return u.constant() == v.constant(); });
     if (twin == nullptr) continue;
+    // A nameless constant was in no file: it stands for an attribute of an old opset, or a rule just made it.
+    if (!source.name.empty() && !twin->name.empty()) ++merged;
+    if (twin->name.empty()) twin->name = source.name;
     source.replace_uses_with(*twin);
     g.erase(source);
-    ++merged;
   }
   return merged;
 }
@@ -92,15 +96,15 @@ inline std::uint64_t hash_of(const ir::node& node) {
   if (swaps(node))
     return mix(mix(hash, std::min(node.input(0)->id(), node.input(1)->id())),
                std::max(node.input(0)->id(), node.input(1)->id()));
-  for (const ir::value* input : node.inputs()) hash = mix(hash, input != nullptr ? input->id() : 0);
+  for (const ir::value * input : node.inputs()) hash = mix(hash, input != nullptr ? input->id() : 0);
   for (std::size_t slot = 0; slot < node.attributes.size(); ++slot) {
     const attribute_value& setting = node.attributes[slot];
     if (node.op().attributes[slot].is_default(setting)) continue;
-    if (const auto* integer = std::get_if<std::int64_t>(&setting))
+    if (const auto * integer = std::get_if<std::int64_t>(&setting))
       hash = mix(hash, static_cast<std::uint64_t>(*integer));
-    if (const auto* real = std::get_if<float>(&setting))
+    if (const auto * real = std::get_if<float>(&setting))
       hash = mix(hash, std::bit_cast<std::uint32_t>(*real));
-    if (const auto* t = std::get_if<tensor>(&setting)) hash = mix(hash, sampled_hash(*t));
+    if (const auto * t = std::get_if<tensor>(&setting)) hash = mix(hash, sampled_hash(*t));
   }
   return hash;
 }
@@ -131,12 +135,12 @@ inline bool same_size(const ir::value& u, const ir::value& v) {
 inline std::size_t merge_equal_nodes(ir::graph& g) {
   earlier_twins computations;
   earlier_twins sizes;
-  std::vector<ir::node*> merged;
+  std::vector<ir::node *> merged;
   for (ir::node& node : g.nodes()) {
     if (!node.op().is(trait::pure) || !node.bodies().empty() || !node.is_used()) continue;
     if (std::count(node.inputs().begin(), node.inputs().end(), nullptr) > 0 && swaps(node)) continue;
     ir::value& first = node.output();
-    ir::value* twin = computations.find(hash_of(node), first, same_computation);
+    ir::value * twin = computations.find(hash_of(node), first, same_computation);
     if (twin == nullptr && node.output_count() == 1 && is_known_size(first.info))
       twin = sizes.find(hash_name(text(*first.info.contents)), first, same_size);
     bool makes_output = false;
@@ -148,7 +152,7 @@ inline std::size_t merge_equal_nodes(ir::graph& g) {
     merged.push_back(&node);
   }
   // A twin that was itself merged by size has readers again, for now.
-  std::erase_if(merged, [](const ir::node* node) { return node->is_used(); });
+  std::erase_if(merged, [](const ir::node * node) { return node->is_used(); });
   const std::size_t count = merged.size();
   ir::erase_with_operands(std::move(merged), [](const ir::node& /*node*/) {});
   return count;

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <graft/ops/indexing.hpp>
+#include <graft/ops/movement.hpp>
+#include <graft/ops/reshaping.hpp>
 #include <graft/rules/common.hpp>
 
 #include <algorithm>
@@ -118,7 +121,7 @@ inline std::optional<tensor> as_before_reshape(const tensor& t, const value_info
 inline constexpr auto moved_constant = apply<as_before_reshape>(c, x, z);
 
 inline constexpr auto scale_before_reshape =
-    rule<"scale_before_reshape">((z = reshape(x, y, others)) * c, reshape(x* moved_constant, y, others))
+    rule<"scale_before_reshape">((z = reshape(x, y, others)) * c, reshape(x * moved_constant, y, others))
         .example(x = shaped<2, 3, 4, 2>, y = list<2, 3, 8>, c = shaped<3, 1>);
 
 inline constexpr auto shift_before_reshape =
@@ -126,7 +129,7 @@ inline constexpr auto shift_before_reshape =
         .example(x = shaped<6, 4>, y = list<2, 3, 4>, c = shaped<4>);
 
 inline constexpr auto scale_before_squeeze =
-    rule<"scale_before_squeeze">((z = squeeze(x, rest)) * c, squeeze(x* moved_constant, rest))
+    rule<"scale_before_squeeze">((z = squeeze(x, rest)) * c, squeeze(x * moved_constant, rest))
         .example(squeeze(x, list<2>) * c, x = shaped<2, 3, 1>, c = shaped<3>);
 
 inline constexpr auto reshape_rules =

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <graft/ops/convolution.hpp>
+#include <graft/ops/matrix.hpp>
+#include <graft/ops/movement.hpp>
 #include <graft/rules/common.hpp>
 
 #include <optional>

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/ops/movement.hpp>
 #include <graft/rules/common.hpp>
 
 #include <algorithm>
@@ -19,7 +20,7 @@ struct cut {
 };
 
 /// A Slice's cut along each axis, if its bounds are constant.
-inline std::optional<std::vector<std::optional<cut>>> cuts_of(std::span<ir::value* const> bounds,
+inline std::optional<std::vector<std::optional<cut>>> cuts_of(std::span<ir::value * const> bounds,
                                                               std::size_t rank) {
   std::array<ints, 4> lists;
   for (std::size_t i = 0; i < bounds.size(); ++i) {
@@ -53,8 +54,8 @@ inline std::optional<cut> both_cuts(const cut& first, const cut& second, const d
   return cut{start, end < 0 ? std::numeric_limits<std::int64_t>::min() : end, step};
 }
 
-inline ir::value* one_slice(rewriter& builder, ir::value& data, const ir::value& between,
-                            const ir::value& after) {
+inline ir::value * one_slice(rewriter& builder, ir::value& data, const ir::value& between,
+                             const ir::value& after) {
   if (!data.info.shape || !between.info.shape || !after.info.shape) return nullptr;
   const std::size_t rank = data.info.shape->size();
   const auto first = cuts_of(between.producer()->inputs().subspan(1), rank);
@@ -72,7 +73,7 @@ inline ir::value* one_slice(rewriter& builder, ir::value& data, const ir::value&
     const std::array entries{merged->start, merged->end, to_int(i), merged->step};
     for (std::size_t k = 0; k < lists.size(); ++k) lists[k].push_back(entries[k]);
   }
-  std::vector<ir::value*> inputs{&data};
+  std::vector<ir::value *> inputs{&data};
   for (const ints& bound : lists) inputs.push_back(builder.constant(tensor::list(bound)));
   if (lists[3] == ints(lists[3].size(), 1)) inputs.pop_back();  // Opsets before 10 have no steps.
   return builder.add<ops::slice>(inputs);

@@ -1,9 +1,12 @@
 #pragma once
 
+#include <graft/ops/movement.hpp>
+#include <graft/ops/reshaping.hpp>
 #include <graft/rules/common.hpp>
 
 #include <algorithm>
 #include <optional>
+#include <span>
 
 namespace graft::catalogue {
 namespace detail {
@@ -39,13 +42,42 @@ inline constexpr auto merge_transposes =
     rule<"merge_transposes">(transpose(shared(transpose(x, attr<"perm"> = p)), attr<"perm"> = q),
                              transpose(x, attr<"perm"> = apply<compose>(p, q)));
 
+/// The permutation of `from` that gives `to`, if the reshapes around `perm` only regroup axes that it leaves
+/// in front.
+inline std::optional<ints> across_batch_axes(const ints& perm, const value_info& from,
+                                             const value_info& grouped, const value_info& to) {
+  std::size_t fixed = 0;
+  while (fixed < perm.size() && perm[fixed] == to_int(fixed)) ++fixed;
+  const std::size_t moved = perm.size() - fixed;
+  if (!from.shape || !grouped.shape || !to.shape || from.shape->size() < moved) return std::nullopt;
+  if (!same(std::span{*from.shape}.last(moved), std::span{*grouped.shape}.last(moved))) return std::nullopt;
+
+  const std::size_t batch = from.shape->size() - moved;
+  ints whole;
+  symbolic_shape permuted;
+  for (std::size_t i = 0; i < from.shape->size(); ++i) {
+    whole.push_back(i < batch ? to_int(i) : perm[fixed + i - batch] - to_int(fixed) + to_int(batch));
+    permuted.push_back((*from.shape)[normalize_axis(whole.back(), from.shape->size())]);
+  }
+  return same(permuted, *to.shape) ? std::optional{whole} : std::nullopt;
+}
+
+/// Exporters flatten the batch axes to transpose the keys of attention, and then restore them.
+inline constexpr auto transpose_without_reshapes =
+    rule<"transpose_without_reshapes">(
+        result = reshape(transpose(y = reshape(x, value<"flat">, other_attributes<"how">), attr<"perm"> = p),
+                         z, others),
+        transpose(x, attr<"perm"> = apply<across_batch_axes>(p, x, y, result)))
+        .example(x = shaped<2, 3, 4, 5>, value<"flat"> = list<-1, 4, 5>, p = list<0, 2, 1>,
+                 z = list<2, 3, 5, 4>);
+
 /// A scale moves toward the weights that can absorb it, as that of attention does into the query's.
 inline constexpr auto scale_before_transpose =
-    rule<"scale_before_transpose">(transpose(x, others) * c, transpose(x* apply<as_scalar>(c), others))
+    rule<"scale_before_transpose">(transpose(x, others) * c, transpose(x * apply<as_scalar>(c), others))
         .when<has_one_element>(c);
 
-inline constexpr auto transpose_rules =
-    rules(spell_out_permutation, remove_idle_transpose, merge_transposes, scale_before_transpose);
+inline constexpr auto transpose_rules = rules(spell_out_permutation, remove_idle_transpose, merge_transposes,
+                                              transpose_without_reshapes, scale_before_transpose);
 
 }  // namespace detail
 

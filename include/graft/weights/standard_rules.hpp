@@ -1,5 +1,10 @@
 #pragma once
 
+#include <graft/ops/convolution.hpp>
+#include <graft/ops/indexing.hpp>
+#include <graft/ops/matrix.hpp>
+#include <graft/ops/movement.hpp>
+#include <graft/ops/normalization.hpp>
 #include <graft/ops/recurrent.hpp>
 #include <graft/pattern/vocabulary.hpp>
 #include <graft/weights/rule.hpp>

@@ -66,8 +66,8 @@ class reference_runs {
     state_ = fresh_state_;
     std::size_t count = 0;
     const sample_source::reader read = options_.samples.read();
-    for (; std::optional<sample> next = read(); ++count) {
-      reference_run run = prepare(*std::move(next), count);
+    for (std::optional<sample> next = read(); next; next = read(), ++count) {
+      reference_run run = prepare(std::move(*next), count);
       if (count == 0) sample_inputs_ = run.inputs;
       if (const std::string refusal = complete(run); !refusal.empty())
         return text(run.given.origin, ": ", refusal);

@@ -56,6 +56,7 @@ class tie_breaker {
 
   [[nodiscard]] std::vector<output_error> results() const {
     std::vector<output_error> all;
+    all.reserve(meters_.size());
     for (const metered& each : meters_) all.push_back(each.meter.result());
     return all;
   }

@@ -117,7 +117,8 @@ class driver {
       if (const std::size_t changes = e.rule->sweep(g); changes > 0) count(e, g, changes);
     }
     std::vector<std::size_t> worklist;
-    for (auto n = g.nodes().rbegin(); n != g.nodes().rend(); ++n) enqueue(*n, worklist);
+    for (ir::node& n : g.nodes()) enqueue(n, worklist);
+    std::reverse(worklist.begin(), worklist.end());
     while (!worklist.empty()) {
       ir::node* n = std::exchange(queued_[worklist.back()], nullptr);
       worklist.pop_back();

@@ -238,6 +238,7 @@ inline trial trial_of(const model& m, std::uint64_t seed) {
 template <class>
 check_report examine(const rule_table& rules, const check_options& options) {
   std::vector<trial> models;
+  models.reserve(options.models.size());
   for (const model& m : options.models) models.push_back(trial_of(m, options.seed));
   check_report report;
   for (const rule_info* rule : rules.rules) report.rules.push_back(examiner{*rule, options}.run(models));

@@ -81,7 +81,7 @@ class proposals {
   wish operand(std::size_t index) {
     const std::string_view name = op_->input_port(index)->name;
     if (std::optional<ints> list = steering_list(name))
-      return {.shape = extents{to_int(list->size())}, .contents = std::move(list)};
+      return {.shape = extents{to_int(list->size())}, .contents = list};
     if (name == "axis") return {.shape = extents{}, .contents = draw_axes(*roll_, rank(), 1)};
     if (name == "indices") return indices();
     return {.shape = operand_shape(name, index),

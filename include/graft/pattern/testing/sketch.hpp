@@ -56,6 +56,7 @@ struct sketch {
   /// Returns the node's first result. Fails if the operator rejects it.
   id add(node added) {
     std::vector<tensor> operands;
+    operands.reserve(added.operands.size());
     for (const id operand : added.operands)
       operands.push_back(operand != omitted ? values[operand].contents : tensor{});
     graft::detail::lone_host host{thread_pool::serial()};
@@ -87,6 +88,7 @@ struct sketch {
     }
     for (const node& n : nodes) {
       std::vector<ir::value*> operands;
+      operands.reserve(n.operands.size());
       for (const id operand : n.operands) operands.push_back(operand != omitted ? built[operand] : nullptr);
       const ir::node& added = g.insert(nullptr, *n.op, operands, n.attributes, n.result_count);
       for (std::size_t i = 0; i < n.result_count; ++i) {
