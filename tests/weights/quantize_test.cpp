@@ -1,4 +1,5 @@
 #include <graft/ir/verify.hpp>
+#include <graft/ops/matrix.hpp>
 #include <graft/quantize.hpp>
 
 #include <cmath>

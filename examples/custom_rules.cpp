@@ -1,0 +1,69 @@
+// Defines three rules, tests them, and optimizes a model with them: custom_rules IN.onnx OUT.onnx
+#include <graft/onnx/load.hpp>
+#include <graft/onnx/save.hpp>
+#include <graft/ops/activation.hpp>
+#include <graft/optimize.hpp>
+#include <graft/pattern.hpp>
+#include <graft/pattern/check.hpp>
+
+#include <cstdio>
+
+namespace {
+
+// [first]
+using namespace graft::pattern;
+
+constexpr auto x = value<"x">;     // Any value.
+constexpr auto c = constant<"c">;  // Only a constant.
+
+// -x · c = x · -c, where -c is computed as the replacement is built.
+constexpr auto move_sign = rule<"move_sign">(-x * c, x * -c);
+// [first]
+
+// [guard]
+constexpr auto slope = attr_value<"slope">;
+
+bool is_positive(float alpha) { return alpha > 0; }
+float squared(float alpha) { return alpha * alpha; }
+
+// The first keeps a negative x negative only if its slope is positive.
+constexpr auto merge_leaky_relus =
+    rule<"merge_leaky_relus">(leaky_relu(leaky_relu(x, attr<"alpha"> = slope), attr<"alpha"> = slope),
+                              leaky_relu(x, attr<"alpha"> = apply<squared>(slope)))
+        .when<is_positive>(slope)
+        .approximate();
+// [guard]
+
+// [function]
+graft::ir::value* product_of_copies(rewriter& builder, graft::ir::value* base,
+                                    const graft::tensor& exponent) {
+  if (exponent.rank() != 0) return nullptr;  // Declines.
+  const auto copies = exponent.item<double>();
+  if (copies != 2 && copies != 3) return nullptr;
+  graft::ir::value* square = builder.add<graft::ops::mul>({base, base});
+  return copies == 2 ? square : builder.add<graft::ops::mul>({square, base});
+}
+
+constexpr auto multiply_out =
+    rule<"multiply_out">(pow(x, c), apply<product_of_copies>(x, c)).approximate().last().example(c = lit<3>);
+// [function]
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  graft::require(argc == 3, "usage: custom_rules IN.onnx OUT.onnx");
+  // [use]
+  constexpr auto mine = rules(move_sign, merge_leaky_relus, multiply_out);
+
+  const auto tested = graft::check(mine);
+  std::fputs(to_string(tested).c_str(), stdout);
+  if (!tested) return 1;
+
+  graft::model model = graft::load(argv[1]);
+  std::fputs(to_string(graft::optimize(model, {}, mine)).c_str(), stdout);
+  graft::save(model, argv[2]);
+  // [use]
+} catch (const std::exception& e) {
+  std::fprintf(stderr, "%s\n", e.what());
+  return 1;
+}
