@@ -3,7 +3,7 @@ set(source ${CMAKE_CURRENT_SOURCE_DIR}/mistakes.cpp)
 set(prelude ${CMAKE_CURRENT_BINARY_DIR}/prelude.hpp)
 set(flags ${CMAKE_CURRENT_BINARY_DIR}/flags.txt)
 set(includes "$<TARGET_PROPERTY:graft,INTERFACE_INCLUDE_DIRECTORIES>")
-file(CONFIGURE OUTPUT ${prelude} CONTENT "#include <graft/pattern.hpp>\n")
+file(CONFIGURE OUTPUT ${prelude} CONTENT "#include \"${CMAKE_CURRENT_SOURCE_DIR}/prelude.hpp\"\n")
 file(GENERATE OUTPUT ${flags}
      CONTENT "-std=c++20 -DGRAFT_COMPILED -Wall -Wextra -Wconversion -Werror \"-I$<JOIN:${includes},\" \"-I>\"")
 

@@ -2,6 +2,8 @@
 #include <graft/ops/activation.hpp>
 #include <graft/ops/arithmetic.hpp>
 #include <graft/ops/control_flow.hpp>
+#include <graft/ops/logic.hpp>
+#include <graft/ops/reshaping.hpp>
 #include <graft/pattern/check.hpp>
 #include <graft/rules/catalogue.hpp>
 
@@ -54,12 +56,23 @@ model with_dead_code() {
   return m;
 }
 
+/// The operand that Where never picks still gives the result its shape, of which not even the rank is known.
+model with_unranked_bystander() {
+  model m;
+  ir::builder b{m.graph()};
+  ir::value* picked = b.input("x", element_type::float32, {});
+  ir::value* unranked = b.add<ops::squeeze>({b.input("y", element_type::float32, {"batch", 3})});
+  REQUIRE_FALSE(unranked->info.shape);
+  b.output("z", b.add<ops::where>({b.constant(tensor::scalar(true)), picked, unranked}));
+  return m;
+}
+
 }  // namespace
 
 TEST_CASE("every rule of the catalogue keeps the answers") {
   const check_report report = check(
-      catalogue::table(),
-      {.models = {with_constant_if(true), with_constant_if(false), with_local_function(), with_dead_code()}});
+      catalogue::table(), {.models = {with_constant_if(true), with_constant_if(false), with_local_function(),
+                                      with_dead_code(), with_unranked_bystander()}});
   CHECK(report.rules.size() == catalogue::table().rules.size());
   CHECK(report);
 }

@@ -141,7 +141,9 @@ class safety {
       different = !same(a, b) && is_plain(a) && is_plain(b);
     }
     if (different) return text("the replacement is ", after, " where the original is ", before);
-    return proven || is_trusted(found, added, is_new)
+    // A scalar in place of an unranked value has dropped the one operand that could give that value axes.
+    const bool drops_axes = !found.whole_node && !before.shape && after.rank() == 0;
+    return proven || (!drops_axes && is_trusted(found, added, is_new))
                ? ""
                : text("the replacement, ", after, ", may not have the shape of the original, ", before);
   }
