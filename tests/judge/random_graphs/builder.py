@@ -284,6 +284,19 @@ class Builder:
             self.scope = outer
             self.depth -= 1
 
+    @contextmanager
+    def aside(self) -> Iterator[None]:
+        """What is built here has no effect on the rest of the graph's draws and names."""
+        state, names, count = self.random.getstate(), self.names, len(self.scope.values)
+        prefix = f"aside{self.random.getrandbits(64)}"
+        self.names = (f"{prefix}_{i}" for i in itertools.count())
+        try:
+            yield
+        finally:
+            self.random.setstate(state)
+            self.names = names
+            del self.scope.values[count:]
+
     def attempt(self, motif: Callable[["Builder"], object]) -> bool:
         parts = [self.scope.values, self.scope.nodes, self.scope.initializers]
         lengths = [len(part) for part in parts]

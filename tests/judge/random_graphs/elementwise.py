@@ -84,6 +84,8 @@ def casts(g: Builder) -> None:
         if x.is_float and x.name in g.samples[0]:
             choices += "il"
         dtype = np.dtype(g.one_of(*choices))
+        # Exact runs are fed 1e30, and whether ONNX Runtime lets that overflow depends on the nodes around.
+        need(not (g.exact and x.is_float and dtype == np.float16))
         if g.opset >= 15 and g.chance(0.2):
             x = g.op("CastLike", x, g.pick(lambda v, dtype=dtype: v.dtype == dtype) or np.zeros(1, dtype))
         else:
@@ -146,7 +148,12 @@ def norm(g: Builder) -> None:
         d = g.op("Sub", x, mean(x)) if g.chance(0.5 if g.opset >= 23 else 0.9) else x
         square = g.op("Pow", d, g.usually(2.0, 4.0)) if g.chance(0.5) else g.op("Mul", d, d)
         epsilon = g.usually(g.one_of(1e-3, 0.25), np.array(np.abs(g.broadcastable(x)) + x.dtype.type(0.1)))
-        root = g.op("Sqrt", g.either_way("Add", mean(square), epsilon))
+        variance = mean(square)
+        if g.noise and d is not x and variance.rank == x.rank:
+            with g.aside():  # ONNX Runtime's LayerNormalization rounds as mean(x²) - mean(x)² does.
+                one, other = (g.op("ReduceMean", g.op("Mul", x, x), axes=axes) for _ in range(2))
+                variance = g.op("Add", variance, g.op("Abs", g.op("Sub", one, other)))
+        root = g.op("Sqrt", g.either_way("Add", variance, epsilon))
         y = g.op("Div", d, root) if g.chance(0.6) else g.either_way("Mul", d, g.op("Reciprocal", root))
     scales_and_shifts(g, y, 3)
 

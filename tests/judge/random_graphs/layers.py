@@ -74,6 +74,9 @@ def transposed_convolution(g: Builder) -> None:
 def pool(g: Builder) -> None:
     x = g.start("f", [3, 4, 4])
     kind = g.one_of("MaxPool", "AveragePool")
+    if g.exact and kind == "MaxPool":
+        with g.aside():  # Whether ONNX Runtime's MaxPool keeps a NaN depends on its place in the window.
+            x = g.op("Where", g.op("IsNaN", x), 0.0, x)
     if g.chance(0.7):
         x = padded(g, x, -np.inf if kind == "MaxPool" and g.chance(0.7) else None)
         g.scope.values.pop()  # Infinity would turn whatever else read it into NaN.
