@@ -3,10 +3,6 @@
 // before the colon and says what it has after.
 #include "prelude.hpp"
 
-#if PLAIN_OPERAND || TWINS
-#include <graft/pattern/vocabulary.hpp>
-#endif
-
 using namespace graft;
 using namespace graft::pattern;
 
@@ -29,118 +25,123 @@ void use_rule(auto one) { use(rules(one)); }
 
 void cases() {
 #ifdef UNBOUND_CAPTURE  // "stray": the replacement uses a capture that the pattern does not bind
-  use_rule(rule<"r">(op<ops::add>(x, y), op<ops::sub>(x, stray)));
+  use_rule(rule<"r">(x + y, x - stray));
 #elif TWINS
-  use_rule(rule<"r">(op<ops::add>(x, stray), op<ops::sub>(x, stray)));
+  use_rule(rule<"r">(x + stray, x - stray));
 #endif
 
 #ifdef CAPTURE_IN_ONE_ALTERNATIVE  // "stray": add it to the pattern, in every alternative
-  use_rule(rule<"r">(either(op<ops::add>(x, stray), op<ops::mul>(x, y)), stray));
+  use_rule(rule<"r">(either(x + stray, x * y), stray));
 #elif TWINS
-  use_rule(rule<"r">(either(op<ops::add>(x, stray), op<ops::mul>(x, stray)), stray));
+  use_rule(rule<"r">(either(x + stray, x * stray), stray));
 #endif
 
 #ifdef CAPTURE_OF_TWO_KINDS  // "stray": one capture is used as two kinds
-  use_rule(rule<"r">(op<ops::add>(stray, constant<"stray">), stray));
+  use_rule(rule<"r">(stray + constant<"stray">, stray));
 #elif TWINS
-  use_rule(rule<"r">(op<ops::add>(stray, constant<"shift">), stray));
+  use_rule(rule<"r">(stray + constant<"shift">, stray));
 #endif
 
 #ifdef VALUE_AS_ATTRIBUTE  // "stray": one capture is used as two kinds
-  use_rule(rule<"r">(op<ops::transpose>(x, attr<"perm"> = stray), x));
+  use_rule(rule<"r">(transpose(x, attr<"perm"> = stray), x));
 #elif TWINS
-  use_rule(rule<"r">(op<ops::transpose>(x, attr<"perm"> = order), x));
+  use_rule(rule<"r">(transpose(x, attr<"perm"> = order), x));
+#endif
+
+#ifdef FAMILY_NOT_INCLUDED  // relu: the operator is only declared
+  use_rule(rule<"r">(relu(x), x));
+#elif TWINS
+  use_rule(rule<"r">(softmax(x), x));
 #endif
 
 #ifdef TOO_MANY_OPERANDS  // "Neg": wrong number of operands
-  use_rule(rule<"r">(op<ops::neg>(x, y), x));
+  use_rule(rule<"r">(neg(x, y), x));
 #elif TWINS
-  use_rule(rule<"r">(op<ops::neg>(x), x));
+  use_rule(rule<"r">(neg(x), x));
 #endif
 
 #ifdef TOO_FEW_OPERANDS  // "Pow": wrong number of operands
-  use_rule(rule<"r">(op<ops::neg>(maybe(op<ops::pow>(x))), x).when<is_matrix>(x));
+  use_rule(rule<"r">(neg(maybe(pow(x))), x).when<is_matrix>(x));
 #elif TWINS
-  use_rule(rule<"r">(op<ops::neg>(maybe(op<ops::pow>(x, y))), x).when<is_matrix>(x));
+  use_rule(rule<"r">(neg(maybe(pow(x, y))), x).when<is_matrix>(x));
 #endif
 
 #ifdef UNKNOWN_ATTRIBUTE  // "axes": the operator has no such attribute
-  use_rule(rule<"r">(output<1>(op<ops::split>(x, y, attr<"axes"> = order)), x).when<is_first>(order));
+  use_rule(rule<"r">(output<1>(split(x, y, attr<"axes"> = order)), x).when<is_first>(order));
 #elif TWINS
-  use_rule(rule<"r">(output<1>(op<ops::split>(x, y, attr<"axis"> = order)), x).when<is_first>(order));
+  use_rule(rule<"r">(output<1>(split(x, y, attr<"axis"> = order)), x).when<is_first>(order));
 #endif
 
 #ifdef LITERAL_OF_WRONG_TYPE  // "perm": an attribute has the wrong type
-  use_rule(rule<"r">(op<ops::transpose>(x, attr<"perm"> = lit<0>), x));
+  use_rule(rule<"r">(transpose(x, attr<"perm"> = lit<0>), x));
 #elif TWINS
-  use_rule(rule<"r">(op<ops::transpose>(x, attr<"perm"> = list<0>), x));
+  use_rule(rule<"r">(transpose(x, attr<"perm"> = list<0>), x));
 #endif
 
 #ifdef CAPTURE_OF_WRONG_TYPE  // "axis": an attribute has the wrong type
-  use_rule(rule<"r">(op<ops::transpose>(x, attr<"perm"> = order), op<ops::concat>(x, attr<"axis"> = order)));
+  use_rule(rule<"r">(transpose(x, attr<"perm"> = order), concat(x, attr<"axis"> = order)));
 #elif TWINS
-  use_rule(rule<"r">(op<ops::softmax>(x, attr<"axis"> = order), op<ops::concat>(x, attr<"axis"> = order)));
+  use_rule(rule<"r">(softmax(x, attr<"axis"> = order), concat(x, attr<"axis"> = order)));
 #endif
 
 #ifdef PARAMETER_OF_WRONG_TYPE  // "order": an attribute has the wrong type
-  use_rule(rule<"r">(op<ops::transpose>(x, attr<"perm"> = order), x).when<is_first>(order));
+  use_rule(rule<"r">(transpose(x, attr<"perm"> = order), x).when<is_first>(order));
 #elif TWINS
-  use_rule(rule<"r">(op<ops::transpose>(x, attr<"perm"> = order), x).when<is_short>(order));
+  use_rule(rule<"r">(transpose(x, attr<"perm"> = order), x).when<is_short>(order));
 #endif
 
 #ifdef GUARD_ON_UNKNOWN_CAPTURE  // "stray": the guard uses a capture that the pattern does not bind
-  use_rule(rule<"r">(op<ops::neg>(x), x).when<is_matrix>(stray));
+  use_rule(rule<"r">(neg(x), x).when<is_matrix>(stray));
 #elif TWINS
-  use_rule(rule<"r">(op<ops::neg>(x), x).when<is_matrix>(x));
+  use_rule(rule<"r">(neg(x), x).when<is_matrix>(x));
 #endif
 
 #ifdef REPEATED_NAME  // "twice": two rules have the same name
-  use(rules(rule<"twice">(op<ops::neg>(x), x), rules(rule<"twice">(op<ops::abs>(x), x))));
+  use(rules(rule<"twice">(neg(x), x), rules(rule<"twice">(abs(x), x))));
 #elif TWINS
-  use(rules(rule<"twice">(op<ops::neg>(x), x), rules(rule<"once">(op<ops::abs>(x), x))));
+  use(rules(rule<"twice">(neg(x), x), rules(rule<"once">(abs(x), x))));
 #endif
 
 #ifdef NO_CHANGE  // "idle": the replacement equals the pattern
-  use_rule(rule<"idle">(op<ops::neg>(x), op<ops::neg>(x)));
+  use_rule(rule<"idle">(neg(x), neg(x)));
 #elif TWINS
-  use_rule(rule<"idle">(op<ops::neg>(op<ops::neg>(x)), x));
+  use_rule(rule<"idle">(neg(neg(x)), x));
 #endif
 
 #ifdef ONLY_COMMUTED  // "commute": the replacement equals the pattern
-  use_rule(rule<"commute">(op<ops::add>(x, y), op<ops::add>(y, x)));
+  use_rule(rule<"commute">(x + y, y + x));
 #elif TWINS
-  use_rule(rule<"commute">(op<ops::sub>(x, y), op<ops::neg>(op<ops::sub>(y, x))));
+  use_rule(rule<"commute">(x - y, neg(y - x)));
 #endif
 
 #ifdef NO_ROOT  // "rootless": the pattern has no operator at its root
-  use_rule(rule<"rootless">(maybe(op<ops::neg>(x)), op<ops::abs>(x)));
+  use_rule(rule<"rootless">(maybe(neg(x)), abs(x)));
 #elif TWINS
-  use_rule(rule<"rootless">(op<ops::abs>(maybe(op<ops::abs>(x))), op<ops::abs>(x)));
+  use_rule(rule<"rootless">(abs(maybe(abs(x))), abs(x)));
 #endif
 
 #ifdef FUNCTION_IN_PATTERN  // "backward": a term is on the wrong side
-  use_rule(rule<"backward">(op<ops::tile>(x, apply<reversed>(y)), op<ops::tile>(x, y)));
+  use_rule(rule<"backward">(tile(x, apply<reversed>(y)), tile(x, y)));
 #elif TWINS
-  use_rule(rule<"backward">(op<ops::tile>(x, y), op<ops::tile>(x, apply<reversed>(y))));
+  use_rule(rule<"backward">(tile(x, y), tile(x, apply<reversed>(y))));
 #endif
 
 #ifdef ALTERNATIVES_IN_REPLACEMENT  // "undecided": a term is on the wrong side
-  use_rule(rule<"undecided">(op<ops::add>(x, y), either(x, y)));
+  use_rule(rule<"undecided">(x + y, either(x, y)));
 #elif TWINS
-  use_rule(rule<"undecided">(either(op<ops::add>(x, y), op<ops::sub>(x, y)), x));
+  use_rule(rule<"undecided">(either(x + y, x - y), x));
 #endif
 
 #ifdef ATTRIBUTES_OF_ANOTHER_OPERATOR  // "others": other_attributes cannot move to a different operator
-  use_rule(rule<"r">(op<ops::neg>(op<ops::softmax>(x, others)), op<ops::log_softmax>(x, others)));
+  use_rule(rule<"r">(neg(softmax(x, others)), log_softmax(x, others)));
 #elif TWINS
-  use_rule(rule<"r">(op<ops::neg>(op<ops::softmax>(x, attr<"axis"> = order)),
-                     op<ops::log_softmax>(x, attr<"axis"> = order)));
+  use_rule(rule<"r">(neg(softmax(x, attr<"axis"> = order)), log_softmax(x, attr<"axis"> = order)));
 #endif
 
 #ifdef PLAIN_ATTRIBUTE  // int: a rule cannot hold a plain C++ value
-  use_rule(rule<"r">(op<ops::neg>(x), op<ops::softmax>(x, attr<"axis"> = 1)));
+  use_rule(rule<"r">(neg(x), softmax(x, attr<"axis"> = 1)));
 #elif TWINS
-  use_rule(rule<"r">(op<ops::neg>(x), op<ops::softmax>(x, attr<"axis"> = lit<1>)));
+  use_rule(rule<"r">(neg(x), softmax(x, attr<"axis"> = lit<1>)));
 #endif
 
 #ifdef PLAIN_OPERAND  // double: a rule cannot hold a plain C++ value
@@ -150,20 +151,20 @@ void cases() {
 #endif
 
 #ifdef WRONG_ARGUMENT_COUNT  // is_matrix: wrong number of arguments
-  use_rule(rule<"r">(op<ops::add>(x, y), x).when<is_matrix>(x, y));
+  use_rule(rule<"r">(x + y, x).when<is_matrix>(x, y));
 #elif TWINS
-  use_rule(rule<"r">(op<ops::add>(x, y), x).when<is_matrix>(x).when<is_matrix>(y));
+  use_rule(rule<"r">(x + y, x).when<is_matrix>(x).when<is_matrix>(y));
 #endif
 
 #ifdef UNSUPPORTED_PARAMETER  // long double: a rule's function cannot take this type
-  use_rule(rule<"r">(op<ops::softmax>(x, attr<"axis"> = order), x).when<is_tiny>(order));
+  use_rule(rule<"r">(softmax(x, attr<"axis"> = order), x).when<is_tiny>(order));
 #elif TWINS
-  use_rule(rule<"r">(op<ops::softmax>(x, attr<"axis"> = order), x).when<is_small>(order));
+  use_rule(rule<"r">(softmax(x, attr<"axis"> = order), x).when<is_small>(order));
 #endif
 
 #ifdef GUARD_WITHOUT_VERDICT  // reversed: a guard decides yes or no
-  use_rule(rule<"r">(op<ops::tile>(x, y), x).when<reversed>(y));
+  use_rule(rule<"r">(tile(x, y), x).when<reversed>(y));
 #elif TWINS
-  use_rule(rule<"r">(op<ops::tile>(x, y), x).when<is_short>(y));
+  use_rule(rule<"r">(tile(x, y), x).when<is_short>(y));
 #endif
 }

@@ -5,3 +5,4 @@
 #include <graft/ops/movement.hpp>
 #include <graft/ops/softmax.hpp>
 #include <graft/pattern/rule_set.hpp>
+#include <graft/pattern/vocabulary.hpp>

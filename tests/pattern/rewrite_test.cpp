@@ -255,6 +255,6 @@ TEST_CASE_FIXTURE(fixture, "optimize names the guilty rule and leaves the model 
 }
 
 TEST_CASE("a rule prints as its algebra") {
-  CHECK(to_string(*rule_table{rules(merge_shifts)}.rules[0]) ==
+  CHECK(to_string(*static_cast<rule_table>(rules(merge_shifts)).rules[0]) ==
         "merge_shifts_too [approximate]\n     (x + a) + b\n  -> x + (a + b)");
 }

@@ -71,7 +71,8 @@ model with_unranked_bystander() {
 
 TEST_CASE("every rule of the catalogue keeps the answers") {
   const check_report report = check(
-      catalogue::table(), {.models = {with_constant_if(true), with_constant_if(false), with_local_function(),
+      catalogue::table(), {.trials = 500,
+                           .models = {with_constant_if(true), with_constant_if(false), with_local_function(),
                                       with_dead_code(), with_unranked_bystander()}});
   CHECK(report.rules.size() == catalogue::table().rules.size());
   CHECK(report);

@@ -85,7 +85,7 @@ inline std::size_t merge_equal_constants(ir::graph& g) {
 /// By type, shape and bits.
 inline constexpr auto merge_duplicate_constants =
     graph_rule<"merge_duplicate_constants", merge_equal_constants>.example(
-        reshape(x, list<-1>) + reshape(y, list<-1>), x = shaped<2, 3>, y = shaped<6>);
+        reshape(x, a) + reshape(y, b), x = shaped<2, 3>, y = shaped<6>, a = list<-1>, b = list<-1>);
 
 inline bool swaps(const ir::node& node) {
   return node.op().is(trait::commutative) && node.inputs().size() == 2;
