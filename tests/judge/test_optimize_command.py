@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+import numpy as np
 import onnx
 import pytest
 from optimizing import Optimizer, operators
@@ -137,3 +138,33 @@ def test_rules_lists_the_catalogue(optimize: Optimizer) -> None:
         assert rule["definition"] in text
         assert ("[approximate]" in heading, "[opt-in]" in heading) == (rule["approximate"], rule["opt_in"])
     assert "(x + a) + b\n  -> x + (a + b)" in optimize.catalogue["merge_shifts"]["definition"]
+
+
+def test_a_padding_mask_does_not_swallow_the_small_entries_of_a_bias(graft):
+    source = graft.model(
+        """g (float[N,2] mask) => (float[N,2] y) <float one = {-1}, float big = {1e9}, float[2] bias = {0.5, -1e9}>
+        { a = Add(mask, one) b = Mul(a, big) y = Add(b, bias) }"""
+    )
+    graft("optimize", source, "-o", "out.onnx")
+    np.save(graft.folder / "mask.npy", np.ones((1, 2), np.float32))
+    assert graft.outputs("out.onnx", "mask.npy")["y"].tolist() == [[0.5, -1e9]]
+
+
+def test_two_sizes_named_none_are_not_one_size(graft):
+    source = graft.model(
+        """g (float[None,None] x) => (float[?,?] y) <int64[2] swap = {1, 0}>
+        { s = Shape(x) t = Gather(s, swap) y = Reshape(x, t) }"""
+    )
+    graft("optimize", source, "-o", "out.onnx")
+    np.save(graft.folder / "x.npy", np.ones((2, 3), np.float32))
+    assert graft.outputs("out.onnx", "x.npy")["y"].shape == (3, 2)
+
+
+def test_a_computed_target_may_be_minus_one(graft):
+    source = graft.model(
+        """g (float[4] x, float[N] z) => (int64[1] y) <int64[1] one = {1}>
+        { s = Shape(z) t = Sub(s, one) r = Reshape(x, t) n = Shape(r) y = Add(n, one) }"""
+    )
+    graft("optimize", source, "-o", "out.onnx", "--no-check")
+    np.savez(graft.folder / "in.npz", x=np.ones(4, np.float32), z=np.ones(0, np.float32))
+    assert graft.outputs("out.onnx", "in.npz")["y"].tolist() == [5]

@@ -248,6 +248,12 @@ INTEGERS = "int64[N,3] x"
         MATRIX, "t = Tanh(x) a = Mul(t, 1e-30) b = Mul(a, 1e-30) y = Mul(b, 1e30)"
     ),
     scales_before_floor=Trap(MATRIX, "a = Mul(x, 0.1) b = Mul(a, 30.0) y = Floor(b)"),
+    scales_before_a_moved_floor=Trap(
+        MATRIX, "a = Mul(x, 3.0) b = Div(a, 41.0) c = Unsqueeze(b, [0]) y = Floor(c)"
+    ),
+    scales_before_a_comparison=Trap(MATRIX, "a = Mul(x, 3.0) b = Div(a, 41.0) y = Equal(b, 15.0)"),
+    rounding_after_a_product=Trap(MATRIX, "a = Gemm(x, float[3,4], 12582912.0) y = Add(a, -12582912.0)"),
+    scale_that_would_underflow=Trap(MATRIX, "a = MatMul(x, float[3,4]) y = Mul(a, 1e-36)"),
 )
 def test_arithmetic(optimize: Optimizer, trap: Trap) -> None:
     trap.judge(optimize)

@@ -93,7 +93,7 @@ struct reshape : detail::sharing_elements {
         d = from ? (*from)[axis] : dim{};
       } else if (d.is_number()) {
         detail::checked_extent(d);
-      } else if (detail::at_least(0, d)) {
+      } else if (detail::at_least(0, d) || !detail::at_least(d, 0)) {  // It may be a -1, or has to be a 0.
         d = {};
       }
     }

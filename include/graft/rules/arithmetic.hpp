@@ -10,28 +10,15 @@ namespace detail {
 
 // Addition and multiplication match either way round, so no rule has to move constants to the right.
 
-/// Adding a large constant rounds x coarsely, and models do that on purpose: (x + 1.5·2²³) - 1.5·2²³ is
-/// round(x).
-inline bool is_moderate(const tensor& shift) {
-  return is_integer(shift.type()) || every(shift, [](double e) { return std::abs(e) <= 256; });
-}
-
-inline double largest_magnitude(const tensor& t) {
-  double largest = 0;
-  for (const double element : t.values<double>()) largest = std::max(largest, std::abs(element));
-  return largest;
-}
-
 /// A model may count on the first shift to cancel exactly, as in (mask - 1)·1e9 + bias, so the second must
 /// not drown in it.
 inline bool survives_beside(const tensor& second, const tensor& first) {
-  return is_integer(first.type()) || largest_magnitude(first) <= 256 * largest_magnitude(second);
-}
-
-/// Two such factors multiply without leaving the range of normal floats.
-inline bool is_ordinary(const tensor& factor) {
-  return is_integer(factor.type()) ||
-         every(factor, [](double e) { return std::abs(e) >= 1e-15 && std::abs(e) <= 1e15; });
+  if (is_integer(first.type())) return true;
+  double largest = 0;
+  for (const double e : first.values<double>()) largest = std::max(largest, std::abs(e));
+  const elements<double> shifts = second.values<double>();
+  return std::all_of(shifts.begin(), shifts.end(),
+                     [&](double e) { return e == 0 || 256 * std::abs(e) >= largest; });
 }
 
 inline bool is_power_of_two(const tensor& divisor) {

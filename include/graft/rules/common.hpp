@@ -4,6 +4,7 @@
 #include <graft/pattern/rule_set.hpp>
 #include <graft/pattern/vocabulary.hpp>
 
+#include <cmath>
 #include <cstdint>
 
 /// The captures and guards that several families of rules share.
@@ -40,6 +41,18 @@ inline bool same_shape(const value_info& u, const value_info& v) {
     if (!test(element)) return false;
   }
   return true;
+}
+
+/// Adding a large constant rounds x coarsely, and models do that on purpose: (x + 1.5·2²³) - 1.5·2²³ is
+/// round(x).
+inline bool is_moderate(const tensor& shift) {
+  return is_integer(shift.type()) || every(shift, [](double e) { return std::abs(e) <= 256; });
+}
+
+/// Two such factors multiply without leaving the range of normal floats.
+inline bool is_ordinary(const tensor& factor) {
+  return is_integer(factor.type()) ||
+         every(factor, [](double e) { return e == 0 || (std::abs(e) >= 1e-15 && std::abs(e) <= 1e15); });
 }
 
 inline tensor as_scalar(const tensor& t) { return t.reshaped({}); }

@@ -89,6 +89,7 @@ inline constexpr auto fold_shift_into_layer_norm =
     rule<"fold_shift_into_layer_norm">(
         layer_normalization(x, w, optional(b), others) + c,
         layer_normalization(x, w, apply<zeros_unless_given>(b, w) + fitted, others))
+        .when<is_moderate>(b)
         .approximate();
 
 inline bool same_type(const value_info& u, const value_info& v) { return u.type == v.type; }

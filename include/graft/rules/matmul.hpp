@@ -32,6 +32,7 @@ inline constexpr auto add_to_gemm_bias =
 inline constexpr auto fold_shift_into_gemm =
     rule<"fold_shift_into_gemm">(gemm(x, y, b, attr<"beta"> = lit<1>, others) + c, gemm(x, y, b + c, others))
         .when<is_floating>(x)
+        .when<is_moderate>(b)
         .approximate();
 
 inline constexpr auto fold_transpose_into_gemm_a =
@@ -57,10 +58,13 @@ inline std::optional<tensor> per_column(const tensor& scale, const tensor& weigh
 }
 
 inline constexpr auto fold_scale_into_matmul =
-    rule<"fold_scale_into_matmul">(matmul(x, w) * c, matmul(x, w * apply<per_column>(c, w))).approximate();
+    rule<"fold_scale_into_matmul">(matmul(x, w) * c, matmul(x, w * apply<per_column>(c, w)))
+        .when<is_ordinary>(c)
+        .approximate();
 
 inline constexpr auto fold_scale_into_linear =
     rule<"fold_scale_into_linear">((matmul(x, w) + b) * c, matmul(x, w * apply<per_column>(c, w)) + b * c)
+        .when<is_ordinary>(c)
         .approximate();
 
 inline constexpr auto fold_scale_into_gemm =
@@ -69,6 +73,7 @@ inline constexpr auto fold_scale_into_gemm =
         gemm(x, w * apply<for_gemm_weights>(apply<per_channel>(c, y), trans_b),
              apply<or_zero>(b, w) * apply<per_channel>(c, y), attr<"transB"> = trans_b, others))
         .when<is_floating>(x)
+        .when<is_ordinary>(c)
         .approximate();
 
 inline constexpr auto matmul_rules =

@@ -25,12 +25,17 @@ inline std::string tensor_notes(std::string_view proto) {
   return notes;
 }
 
-/// Exporters also write -1, "" and "?" for a size that they do not know.
+/// Exporters write these for any size that they do not know, so two of them are not one size.
+inline bool is_placeholder(std::string_view name) {
+  return name.empty() || name.find('?') != std::string_view::npos || name == "None" || name == "unk" ||
+         name == "-1";
+}
+
 inline dim read_dim(std::string_view proto) {
   dim result;
   for (const field& f : fields{proto}) {
     if (f.number == dim_proto::value && f.integer() >= 0) result = f.integer();
-    if (f.number == dim_proto::param && !f.bytes().empty() && f.bytes().find('?') == std::string_view::npos)
+    if (f.number == dim_proto::param && !is_placeholder(f.bytes()))
       result = dim::symbol(std::string{f.bytes()});
   }
   return result;

@@ -143,8 +143,8 @@ class backtracker final : public match_state {
   }
 
  private:
-  /// Siblings are sought among this many readers of a value, which keeps a huge fan-out linear.
-  static constexpr std::size_t most_siblings = 32;
+  /// Siblings are not sought among more readers of a value than this, which keeps a huge fan-out linear.
+  static constexpr std::size_t most_siblings = 64;
 
   class checkpoint {
    public:
@@ -300,7 +300,8 @@ class backtracker final : public match_state {
   }
 
   void collect_readers(const ir::value& v, std::size_t depth, std::vector<ir::node*>& readers) const {
-    for (const ir::use& use : v.uses().first(std::min(v.uses().size(), most_siblings))) {
+    if (v.uses().size() > most_siblings) return;
+    for (const ir::use& use : v.uses()) {
       if (use.user->is_sink() || &use.user->owner() != graph_) continue;
       readers.push_back(use.user);
       for (std::size_t i = 0; depth > 1 && i < use.user->output_count(); ++i)

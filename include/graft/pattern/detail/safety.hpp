@@ -77,12 +77,20 @@ class safety {
     return std::find(list.begin(), list.end(), v) != list.end();
   }
 
-  /// One bit in a size that was computed in floats is a whole element after Floor or Cast.
-  static const ir::node* reader_that_rounds(const ir::value& v) {
+  /// One bit in a size that was computed in floats is a whole element after Floor, a Cast or a comparison.
+  /// Looks through a few nodes that only move the value.
+  static const ir::node* reader_that_rounds(const ir::value& v, int depth = 4) {
     for (const ir::use& use : v.uses()) {
       const ir::node& reader = *use.user;
       if (reader.is<ops::floor>() || reader.is<ops::ceil>() || reader.is<ops::round>()) return &reader;
-      if (reader.is<ops::cast>() && !is_float(reader.output().info.type)) return &reader;
+      if (!reader.op().is(trait::injective) || reader.output_count() == 0) continue;
+      const bool computes = reader.op().is(trait::elementwise);
+      const bool stays_float = is_float(reader.output().info.type);
+      if (computes && !stays_float) return &reader;
+      const bool moves = stays_float && (!computes || reader.is<ops::identity>() || reader.is<ops::cast>());
+      for (std::size_t i = 0; moves && depth > 0 && i < reader.output_count(); ++i) {
+        if (const ir::node* later = reader_that_rounds(reader.output(i), depth - 1)) return later;
+      }
     }
     return nullptr;
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <graft/ir/graph.hpp>
+#include <graft/ops/conversion.hpp>
 #include <graft/ops/movement.hpp>
 #include <graft/weights/encoding.hpp>
 #include <graft/weights/survey.hpp>
@@ -47,16 +48,19 @@ class exclusions {
   void shield_during(ir::graph& main, function_ref<void()> rewrite) {
     std::vector<ir::value*> named;
     for_each_written_graph(main, [&](ir::graph& g) {
-      for (ir::value& v : g.sources()) {
-        if (v.is_initializer() && is_float(v.info.type) && names(v) && !v.is_output() &&
-            v.constant().size() >= least_elements)
+      const auto consider = [&](ir::value& v) {
+        if (v.constant().size() >= least_elements && is_float(v.info.type) && names(v) && !v.is_output())
           named.push_back(&v);
+      };
+      for (ir::value& v : g.sources()) consider(v);
+      for (const ir::node& n : g.nodes()) {
+        if (n.is<ops::constant>()) consider(n.output());
       }
     });
     for (ir::value* v : named) {
       shielded_.push_back(&main.add_input(v->name, {v->info.type, v->info.shape, v->constant()}));
       v->replace_uses_with(*shielded_.back());
-      v->owner().erase(*v);
+      v->is_initializer() ? v->owner().erase(*v) : v->owner().erase(*v->producer());
     }
     rewrite();
     std::erase_if(shielded_, [&](ir::value* v) {
