@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/ops/arithmetic.hpp>
 #include <graft/ops/convolution.hpp>
 #include <graft/ops/indexing.hpp>
 #include <graft/ops/matrix.hpp>

@@ -7,6 +7,7 @@
 #include <graft/pattern/rewrite_options.hpp>
 #include <graft/pattern/rewriter.hpp>
 
+#include <algorithm>
 #include <iterator>
 #include <span>
 #include <vector>
@@ -101,6 +102,10 @@ class draft final : public rewriter {
     }
   }
 
+  static bool is_only_reader(const ir::node& n, const ir::value& v) {
+    return std::all_of(v.uses().begin(), v.uses().end(), [&](const ir::use& use) { return use.user == &n; });
+  }
+
   [[nodiscard]] bool is_foldable(const ir::node& n) const {
     if (!n.op().is(trait::pure) || n.op().is(trait::never_folded) || !n.bodies().empty() ||
         n.op().compute == nullptr)
@@ -109,7 +114,7 @@ class draft final : public rewriter {
     std::size_t room = options_->growth_limit;
     for (const ir::value* input : n.inputs()) {
       if (input != nullptr && !input->constant()) return false;
-      if (input != nullptr) room += input->constant().bytes().size();
+      if (input != nullptr && (is_new(n) || is_only_reader(n, *input))) room += input->constant().bytes().size();
     }
     for (std::size_t i = 0; i < n.output_count(); ++i) {
       const value_info& result = n.output(i).info;

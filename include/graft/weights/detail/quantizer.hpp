@@ -1,5 +1,8 @@
 #pragma once
 
+#include <graft/ops/indexing.hpp>
+#include <graft/ops/movement.hpp>
+#include <graft/ops/quantization.hpp>
 #include <graft/weights/detail/exclusions.hpp>
 #include <graft/weights/detail/installer.hpp>
 #include <graft/weights/detail/ties.hpp>

@@ -1,0 +1,34 @@
+# Checks that each header under ROOT compiles alone with CLANG, in the folder WORK. SEARCH is an include path.
+#
+# Compiling them one by one would take many minutes. So each becomes a submodule of one Clang module:
+# it is then parsed once, and sees only the names and macros of what it includes itself.
+cmake_minimum_required(VERSION 3.22)
+
+string(REPLACE ":" ";" search "${SEARCH}")
+list(TRANSFORM search PREPEND -idirafter)
+
+function(compile_each_alone)
+  set(submodules "")
+  foreach(header IN LISTS ARGN)
+    string(APPEND submodules "  module \"${header}\" { header \"${ROOT}/include/${header}\" export * }\n")
+  endforeach()
+  file(WRITE ${WORK}/module.modulemap "module headers {\n${submodules}}\n")
+  execute_process(
+    COMMAND ${CLANG} -std=c++20 -DGRAFT_COMPILED -I${ROOT}/include ${search}
+            -fmodules -fno-implicit-modules -fno-implicit-module-maps -fmodule-name=headers
+            -Xclang -fmodules-local-submodule-visibility -Xclang -emit-module
+            -x c++ -c ${WORK}/module.modulemap -o ${WORK}/headers.pcm
+    COMMAND_ERROR_IS_FATAL ANY)
+  file(REMOVE ${WORK}/headers.pcm)
+endfunction()
+
+file(GLOB_RECURSE headers RELATIVE ${ROOT}/include ${ROOT}/include/*.hpp)
+if(NOT headers)
+  message(FATAL_ERROR "there are no headers under ${ROOT}")
+endif()
+# Beside the dispatcher, the kernels would be instantiated for instruction sets that these flags lack.
+set(kernels ${headers})
+list(FILTER kernels INCLUDE REGEX "/simd/kernels/")
+list(FILTER headers EXCLUDE REGEX "/simd/kernels/")
+compile_each_alone(${headers})
+compile_each_alone(${kernels})
