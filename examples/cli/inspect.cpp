@@ -53,13 +53,13 @@ struct census {
   }
 };
 
-json to_json(const counts& counted) {
+json describe(const counts& counted) {
   json object = json::object();
   for (const auto& [name, count] : counted) object.set(name, count);
   return object;
 }
 
-json to_json(const std::vector<interface_port>& ports) {
+json describe(const std::vector<interface_port>& ports) {
   json all = json::array();
   for (const interface_port& port : ports) {
     json shape = port.shape ? json::array() : json{};
@@ -114,14 +114,14 @@ outcome describe(const std::string& path, const model& m) {
                         {"bytes", m.source_bytes},
                         {"ir_version", m.ir_version},
                         {"opsets", opsets},
-                        {"inputs", to_json(ports.inputs)},
-                        {"outputs", to_json(ports.outputs)},
+                        {"inputs", describe(ports.inputs)},
+                        {"outputs", describe(ports.outputs)},
                         {"weight_bytes", parts.weight_bytes},
                         {"weight_elements", parts.weight_elements},
-                        {"weight_bytes_by_type", to_json(parts.bytes_by_type)},
+                        {"weight_bytes_by_type", describe(parts.bytes_by_type)},
                         {"nodes", parts.nodes},
-                        {"operators", to_json(parts.operators)},
-                        {"foreign_operators", to_json(parts.foreign)}}),
+                        {"operators", describe(parts.operators)},
+                        {"foreign_operators", describe(parts.foreign)}}),
           true};
 }
 

@@ -3,7 +3,7 @@
 namespace graft::cli {
 namespace {
 
-json to_json(const output_error& output) {
+json describe(const output_error& output) {
   json worst;
   if (const std::optional<channel_error>& channel = output.worst_channel)
     worst = json::object({{"axis", channel->axis}, {"index", channel->index}, {"sqnr", channel->sqnr}});
@@ -17,9 +17,9 @@ json to_json(const output_error& output) {
                        {"mismatch", output.mismatch.empty() ? json{} : json{output.mismatch}}});
 }
 
-json to_json(const std::vector<output_error>& outputs) {
+json describe(const std::vector<output_error>& outputs) {
   json all = json::array();
-  for (const output_error& output : outputs) all.append(to_json(output));
+  for (const output_error& output : outputs) all.append(describe(output));
   return all;
 }
 
@@ -38,8 +38,8 @@ json to_json(const comparison& found) {
   add_runs(object, found.runs);
   object.set("made_up_runs", found.made_up_runs);
   object.set("worst_sqnr", found.worst_sqnr());
-  object.set("outputs", to_json(found.outputs));
-  if (!found.tie_inputs.empty()) object.set("tie_inputs", to_json(found.tie_inputs));
+  object.set("outputs", describe(found.outputs));
+  if (!found.tie_inputs.empty()) object.set("tie_inputs", describe(found.tie_inputs));
   object.set("not_checked", found.unchecked());
   return object;
 }

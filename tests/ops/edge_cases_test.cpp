@@ -18,15 +18,16 @@
 #include <limits>
 
 #include "support/errors.hpp"
+#include "support/extremes.hpp"
 
 using namespace graft;
 
 namespace {
 
-constexpr std::int64_t highest = std::numeric_limits<std::int64_t>::max();
-constexpr std::int64_t lowest = std::numeric_limits<std::int64_t>::min();
+using graft::test::highest;
+using graft::test::lowest;
 constexpr float infinity = std::numeric_limits<float>::infinity();
-constexpr float not_a_number = std::numeric_limits<float>::quiet_NaN();
+using graft::test::not_a_number;
 
 tensor list(const ints& entries) { return tensor::list(entries); }
 tensor reals(const floats& entries) { return tensor::list(entries); }

@@ -13,12 +13,13 @@
 #include <limits>
 
 #include "support/errors.hpp"
+#include "support/extremes.hpp"
 
 using namespace graft;
 
 namespace {
 
-constexpr float not_a_number = std::numeric_limits<float>::quiet_NaN();
+using graft::test::not_a_number;
 
 value_info data(symbolic_shape shape) { return {element_type::float32, std::move(shape)}; }
 tensor ones(const extents& shape) { return tensor::of(shape, floats(element_count(shape), 1)); }

@@ -15,14 +15,15 @@
 #include <limits>
 
 #include "support/errors.hpp"
+#include "support/extremes.hpp"
 
 using namespace graft;
 using ir::value;
 
 namespace {
 
-constexpr std::int64_t highest = std::numeric_limits<std::int64_t>::max();
-constexpr std::int64_t lowest = std::numeric_limits<std::int64_t>::min();
+using graft::test::highest;
+using graft::test::lowest;
 
 /// Anonymous sizes print as "?".
 std::string shape(const value* v) {
