@@ -142,7 +142,8 @@ def test_rules_lists_the_catalogue(optimize: Optimizer) -> None:
 
 def test_a_padding_mask_does_not_swallow_the_small_entries_of_a_bias(graft):
     source = graft.model(
-        """g (float[N,2] mask) => (float[N,2] y) <float one = {-1}, float big = {1e9}, float[2] bias = {0.5, -1e9}>
+        """g (float[N,2] mask) => (float[N,2] y)
+        <float one = {-1}, float big = {1e9}, float[2] bias = {0.5, -1e9}>
         { a = Add(mask, one) b = Mul(a, big) y = Add(b, bias) }"""
     )
     graft("optimize", source, "-o", "out.onnx")
