@@ -34,8 +34,8 @@ TEST_CASE("failures name the path and the cause") {
 }
 
 TEST_CASE("spilled memory holds what is written to it") {
-  const writable_bytes block = os::allocate_spilled(3 * os::spill_threshold);
+  const writable_bytes block = os::allocate_spilled(os::heap_allowance + 1);
   block.bytes.back() = std::byte{7};
-  CHECK(block.bytes.size() == 3 * os::spill_threshold);
+  CHECK(block.bytes.size() == os::heap_allowance + 1);
   CHECK(block.bytes.back() == std::byte{7});
 }

@@ -8,7 +8,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
+#include <cstdint>
 #include <cstdlib>
 #include <filesystem>
 #include <memory>
@@ -43,6 +45,14 @@ class descriptor {
  private:
   int number_;
 };
+
+/// A hint about the whole pages within `bytes`. It only saves page faults, so a refusal does not matter.
+inline void advise(std::span<const std::byte> bytes, int advice) {
+  const std::size_t page = to_size(::sysconf(_SC_PAGESIZE));
+  const std::size_t skipped = (page - reinterpret_cast<std::uintptr_t>(bytes.data()) % page) % page;
+  if (bytes.size() >= skipped + page)
+    ::madvise(const_cast<std::byte*>(bytes.data()) + skipped, (bytes.size() - skipped) / page * page, advice);
+}
 
 inline writable_bytes map(const descriptor& file, std::size_t size, int protection,
                           const std::filesystem::path& path) {
@@ -80,13 +90,31 @@ inline shared_bytes map_file(const std::filesystem::path& path) {
   return {std::move(mapping.owner), mapping.bytes};
 }
 
-/// From this size on, `allocate_spilled` uses a file.
+/// `allocate_spilled` leaves smaller blocks to the heap, and larger ones too while they total under the
+/// allowance.
 inline constexpr std::size_t spill_threshold = std::size_t{1} << 20U;
+inline constexpr std::size_t heap_allowance = std::size_t{128} << 20U;
 
-/// Memory for a result that stays around. A large one lives in a nameless temporary file, which the
-/// system can page out, so a model need not fit in memory.
+namespace detail {
+/// A block that counts against the heap allowance while it lives, or none if that is used up.
+inline std::optional<writable_bytes> allocate_within_allowance(std::size_t size) {
+  static std::atomic<std::size_t> in_use = 0;
+  if (size > heap_allowance || in_use + size > heap_allowance) return std::nullopt;
+  const writable_bytes block = allocate_bytes(size);
+#ifdef MADV_HUGEPAGE
+  advise(block.bytes, MADV_HUGEPAGE);
+#endif
+  in_use += size;
+  return writable_bytes{{block.bytes.data(), [block](void* /*start*/) { in_use -= block.bytes.size(); }},
+                        block.bytes};
+}
+}  // namespace detail
+
+/// Memory for a result that stays around. Past the heap allowance it lives in a nameless temporary file,
+/// which the system can page out, so a model need not fit in memory.
 inline writable_bytes allocate_spilled(std::size_t size) {
   if (size < spill_threshold) return allocate_bytes(size);
+  if (std::optional<writable_bytes> block = detail::allocate_within_allowance(size)) return *std::move(block);
   const std::filesystem::path folder = temporary_folder();
   const detail::descriptor file = detail::nameless_file(folder);
   // Reserving the blocks turns a full disk into an error here, instead of a SIGBUS on first write.
@@ -146,6 +174,13 @@ class output_file {
     if (!partial_.empty()) ::unlink(partial_.c_str());
   }
 
+  /// Says how much is coming, which makes writing it quicker. A lack of room shows when it is written.
+  void expect([[maybe_unused]] std::size_t size) const {
+#ifdef FALLOC_FL_KEEP_SIZE
+    ::fallocate(file_.get(), FALLOC_FL_KEEP_SIZE, 0, static_cast<off_t>(size));
+#endif
+  }
+
   void write(std::span<const std::byte> bytes) {
     constexpr std::size_t buffer_size = std::size_t{1} << 16U;
     size_ += bytes.size();
@@ -187,8 +222,14 @@ class output_file {
   }
 
   void write_through(std::span<const std::byte> bytes) {
+    constexpr std::size_t largest_write = std::size_t{8} << 20U;
     while (!bytes.empty()) {
-      const ssize_t written = ::write(file_.get(), bytes.data(), bytes.size());
+      const std::span<const std::byte> part =
+          bytes.first(bytes.size() < largest_write ? bytes.size() : largest_write);
+#ifdef MADV_POPULATE_READ
+      detail::advise(part, MADV_POPULATE_READ);
+#endif
+      const ssize_t written = ::write(file_.get(), part.data(), part.size());
       if (written < 0 && errno != EINTR) detail::fail_with(errno, "write", target_);
       if (written > 0) bytes = bytes.subspan(to_size(written));
     }

@@ -48,6 +48,7 @@ inline message write_model(const model& m, external_data* external) {
 inline std::size_t write_files(const message& proto, const std::filesystem::path& path,
                                const external_data* external = nullptr) {
   os::output_file file{path};
+  file.expect(proto.size());
   proto.write_to([&](std::string_view piece) { file.write(piece); });
   file.finish();
   std::size_t size = file.size();

@@ -39,6 +39,7 @@ class external_data {
   }
 
   void write_to(os::output_file& file) const {
+    file.expect(size_);
     for (const shared_bytes& part : parts_) {
       file.write(std::string(padding_after(file.size()), '\0'));
       file.write(part.bytes);

@@ -6,6 +6,7 @@
 #include <graft/ops/math.hpp>
 #include <graft/pattern/detail/backtracker.hpp>
 #include <graft/pattern/detail/draft.hpp>
+#include <graft/simd/min_max.hpp>
 
 #include <algorithm>
 #include <span>
@@ -159,17 +160,15 @@ class safety {
   static bool overflows(const draft<Lazy>& built) {
     for (const ir::value* made : built.constants()) {
       const tensor& t = made->constant();
-      if (t.type() == element_type::float32 && !all_finite<float>(t)) return true;
-      if (t.type() == element_type::float64 && !all_finite<double>(t)) return true;
+      if (t.type() == element_type::float32 &&
+          !simd::min_max(t.bytes(), {.inner = t.size()}, thread_pool::serial()).finite)
+        return true;
+      if (t.type() != element_type::float64) continue;
+      for (const double x : t.values<double>()) {
+        if (!is_finite(x)) return true;
+      }
     }
     return false;
-  }
-
-  template <class T>
-  static bool all_finite(const tensor& t) {
-    bool finite = true;
-    for (const T x : t.values<T>()) finite &= is_finite(x);
-    return finite;
   }
 
   /// A constant that something else still reads is not freed, so a tied weight is never duplicated.
