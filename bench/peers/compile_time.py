@@ -3,6 +3,7 @@
 import os
 import statistics
 import subprocess
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -15,6 +16,13 @@ int main(int, char** argv) {
   graft::optimize(m);
   graft::save(m, argv[2]);
 }
+"""
+
+# In a process of its own, because a child's peak memory starts from that of its parent.
+_MEASURE = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(used.ru_utime + used.ru_stime, used.ru_maxrss * 1024 / 1e9)
 """
 
 _UNARY = ["relu", "sigmoid", "tanh", "exp", "log", "sqrt", "abs", "erf", "floor", "ceil"]
@@ -49,11 +57,8 @@ def _compile(source: str, scratch: Path, *flags: str) -> Cost:
     file = scratch / "unit.cpp"
     file.write_text(source)
     command = [os.environ.get("CXX", "g++"), "-std=c++20", "-O2", "-Iinclude", *flags, "-c", str(file)]
-    with subprocess.Popen([*command, "-o", str(scratch / "unit.o")]) as compiler:
-        _, status, usage = os.wait4(compiler.pid, 0)
-    if status != 0:
-        raise RuntimeError(f"{' '.join(command)} failed")
-    return Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e9)
+    measured = [sys.executable, "-c", _MEASURE, *command, "-o", str(scratch / "unit.o")]
+    return Cost(*map(float, subprocess.run(measured, check=True, stdout=subprocess.PIPE).stdout.split()))
 
 
 def _print_costs(cases: dict[str, tuple[str, list[str]]], scratch: Path) -> None:
