@@ -24,13 +24,16 @@ constexpr auto move_sign = rule<"move_sign">(-x * c, x * -c);
 constexpr auto slope = attr_value<"slope">;
 
 bool is_positive(float alpha) { return alpha > 0; }
+bool is_float32(const graft::value_info& v) { return v.type == graft::element_type::float32; }
 float squared(float alpha) { return alpha * alpha; }
 
-// The first keeps a negative x negative only if its slope is positive.
+// The first keeps a negative x negative only if its slope is positive. And an attribute is a float, too
+// coarse for a double x, as `check` points out if that guard is left off.
 constexpr auto merge_leaky_relus =
     rule<"merge_leaky_relus">(leaky_relu(leaky_relu(x, attr<"alpha"> = slope), attr<"alpha"> = slope),
                               leaky_relu(x, attr<"alpha"> = apply<squared>(slope)))
         .when<is_positive>(slope)
+        .when<is_float32>(x)
         .approximate();
 // [guard]
 

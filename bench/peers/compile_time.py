@@ -8,7 +8,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from .harness import print_table
+from .harness import nodes_in, print_table
+
+_COMPILER = os.environ.get("CXX", "g++")
+_DEMO_MODEL = Path("examples/fashion_mnist/model.onnx")
 
 _HEADER_ONLY = """#include <graft/graft.hpp>
 int main(int, char** argv) {
@@ -53,21 +56,20 @@ def _rules_source(count: int, headers: Sequence[str] = ("ops/activation", "ops/m
     return "\n".join(lines) + "\n"
 
 
-def _compile(source: str, scratch: Path, *flags: str) -> Cost:
-    file = scratch / "unit.cpp"
+def _compile(source: str, file: Path, *flags: str) -> Cost:
     file.write_text(source)
-    command = [os.environ.get("CXX", "g++"), "-std=c++20", "-O2", "-Iinclude", *flags, "-c", str(file)]
-    measured = [sys.executable, "-c", _MEASURE, *command, "-o", str(scratch / "unit.o")]
+    command = [_COMPILER, "-std=c++20", "-O2", "-Iinclude", *flags, "-c", str(file)]
+    measured = [sys.executable, "-c", _MEASURE, *command, "-o", str(file.with_suffix(".o"))]
     return Cost(*map(float, subprocess.run(measured, check=True, stdout=subprocess.PIPE).stdout.split()))
 
 
 def _print_costs(cases: dict[str, tuple[str, list[str]]], scratch: Path) -> None:
     def baseline() -> float:
-        return _compile("#include <xsimd/xsimd.hpp>\n", scratch).seconds
+        return _compile("#include <xsimd/xsimd.hpp>\n", scratch / "xsimd.cpp").seconds
 
     def row(name: str) -> list[object]:
         source, flags = cases[name]
-        before, cost, after = baseline(), _compile(source, scratch, *flags), baseline()
+        before, cost, after = baseline(), _compile(source, scratch / "unit.cpp", *flags), baseline()
         unit = statistics.mean([before, after])
         return [
             name,
@@ -88,3 +90,8 @@ def rule_compile_time(_names: Sequence[str], scratch: Path) -> None:
 
 def header_only_compile_time(_names: Sequence[str], scratch: Path) -> None:
     _print_costs({"load, optimize and save, header-only": (_HEADER_ONLY, [])}, scratch)
+    # The tests all link graft::compiled, so this is where the headers alone are shown to work.
+    program, result = scratch / "program", scratch / "optimized.onnx"
+    subprocess.run([_COMPILER, scratch / "unit.o", "-pthread", "-o", program], check=True)
+    subprocess.run([program, _DEMO_MODEL, result], check=True)
+    print(f"\nThe program took the demo model from {nodes_in(_DEMO_MODEL)} nodes to {nodes_in(result)}.")
