@@ -114,7 +114,8 @@ class draft final : public rewriter {
     std::size_t room = options_->growth_limit;
     for (const ir::value* input : n.inputs()) {
       if (input != nullptr && !input->constant()) return false;
-      if (input != nullptr && (is_new(n) || is_only_reader(n, *input))) room += input->constant().bytes().size();
+      if (input != nullptr && (is_new(n) || is_only_reader(n, *input)))
+        room += input->constant().bytes().size();
     }
     for (std::size_t i = 0; i < n.output_count(); ++i) {
       const value_info& result = n.output(i).info;
