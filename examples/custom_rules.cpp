@@ -66,6 +66,7 @@ int main(int argc, char** argv) try {
   std::fputs(to_string(graft::optimize(model, {}, mine)).c_str(), stdout);
   graft::save(model, argv[2]);
   // [use]
+  return 0;
 } catch (const std::exception& e) {
   std::fprintf(stderr, "%s\n", e.what());
   return 1;

@@ -52,7 +52,7 @@ class quantize_command final : public subcommand {
     options.count("--bits", 2, 8, bits_,
                   "The range of the codes, which take 8 bits each anyway (default: 8)");
     options.choice("--scales", {"minmax", "mse"}, scales_,
-                   "Cover each channel, or search for the least error (default: minmax at 8 bits, else mse)");
+                   "Cover each channel, or search for the least error (default: minmax for 8-bit matrices)");
     options.repeated("--exclude", "GLOB", exclude_,
                      "Leave these weights, or those of these nodes, as they are");
     options.option("--min-sqnr", "DB", min_sqnr_, "Fail if an output is under this many dB; needs --data");

@@ -100,4 +100,5 @@ int main(int argc, char** argv) {
     std::fprintf(stderr, "demo: %s\n", e.what());
     return 1;
   }
+  return 0;
 }

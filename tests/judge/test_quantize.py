@@ -116,7 +116,7 @@ def test_layers(
     weight = normal(*w, seed=1) if axis is None else uneven(*w, axis=axis)
     graph = f"g (float{list(x)} x) => (float[{','.join('?' * rank)}] y) {{ {node} }}"
     original = model_of(graph, {"w": weight, "b": normal(32)}, opset)
-    quantized, tensors = quantize(original)
+    quantized, tensors = quantize(original, "--scales", "minmax")
     assert tensors["w"]["axis"] == axis
     assert standard_opset(quantized) == max(opset, 13)
     assert_close(original, quantized, {"x": normal(*x)})

@@ -112,4 +112,5 @@ int main(int argc, char** /*argv*/) {
       std::cout << "error " << e.what() << std::endl;
     }
   }
+  return 0;
 }

@@ -65,7 +65,7 @@ inline std::optional<encoded_weight> encode(const tensor& weight, std::optional<
   const simd::channel_ranges ranges = simd::min_max(floats.bytes(), split, pool);
   if (!ranges.finite) return std::nullopt;
   std::vector<float> scales = simd::covering_scales(ranges, range);
-  if (how.scales ? *how.scales == scale_choice::least_error : how.bits < 8)
+  if (how.scales ? *how.scales == scale_choice::least_error : how.bits < 8 || weight.rank() > 2)
     scales = simd::least_error_scales(floats.bytes(), split, {scales, range}, pool);
   if (weight.type() == element_type::float16) detail::fit_scales_to<float16>(scales, highest);
   if (weight.type() == element_type::bfloat16) detail::fit_scales_to<bfloat16>(scales, highest);

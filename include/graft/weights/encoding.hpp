@@ -18,7 +18,8 @@ enum class scale_choice : std::uint8_t {
 struct encoding {
   /// From 2 to 8. Codes reach ±(2^(bits - 1) - 1), and take a byte each whatever this is.
   int bits = 8;
-  /// By default `min_max` at 8 bits, where a search gains little, and `least_error` below.
+  /// By default `least_error` below 8 bits, and for tensors of more than two axes, such as filters. Matrices
+  /// make up the largest models, where a search takes seconds, so at 8 bits they get `min_max`.
   std::optional<scale_choice> scales = std::nullopt;
 };
 
