@@ -18,6 +18,7 @@
 using namespace graft;
 using namespace graft::pattern;
 
+namespace rewrite_test {
 namespace {
 
 constexpr auto x = value<"x">;
@@ -258,3 +259,5 @@ TEST_CASE("a rule prints as its algebra") {
   CHECK(to_string(*static_cast<rule_table>(rules(merge_shifts)).rules[0]) ==
         "merge_shifts_too [approximate]\n     (x + a) + b\n  -> x + (a + b)");
 }
+
+}  // namespace rewrite_test
