@@ -1,8 +1,6 @@
-#include <graft/core/os.hpp>
 #include <graft/simd/bias_correction.hpp>
 #include <graft/simd/channel_fold.hpp>
 #include <graft/simd/gemm.hpp>
-#include <graft/simd/isa.hpp>
 #include <graft/simd/min_max.hpp>
 #include <graft/simd/rounding.hpp>
 #include <graft/simd/scale_search.hpp>
@@ -10,12 +8,6 @@
 
 namespace graft::simd {
 namespace detail {
-
-std::size_t active_level() {
-  static const std::size_t level =
-      requested_level(os::environment_variable("GRAFT_ISA").value_or(""), processor_level());
-  return level;
-}
 
 template void multiply<>(const product&, thread_pool&);
 template channel_totals fold_channels<>(const channel_pass&, const pass_input&, thread_pool&);

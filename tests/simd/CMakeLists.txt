@@ -1,5 +1,5 @@
 # The kernels' tests under each instruction set. A set that this processor lacks is skipped.
-get_target_property(sets graft_compiled GRAFT_INSTRUCTION_SETS)
+set(sets ${GRAFT_INSTRUCTION_SETS})
 foreach(set IN LISTS sets)
   add_test(NAME simd_${set} COMMAND simd_tests)
   set_tests_properties(simd_${set} PROPERTIES

@@ -2,7 +2,7 @@
 # So each symbol that the object of a set defines must have that set's tag in its name, and be found nowhere else.
 execute_process(COMMAND ${NM} -A --defined-only --extern-only ${LIBRARY}
   OUTPUT_VARIABLE listing COMMAND_ERROR_IS_FATAL ANY)
-string(REGEX MATCHALL "simd_set_[a-z0-9_]+\\.cpp\\.o:[^\n]*" definitions "${listing}")
+string(REGEX MATCHALL "simd_set_[a-z0-9_.]+\\.cpp\\.o:[^\n]*" definitions "${listing}")
 if(NOT definitions)
   message(FATAL_ERROR "${LIBRARY} has no kernels")
 endif()

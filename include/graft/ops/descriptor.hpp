@@ -103,23 +103,33 @@ operator_set operators() {
   return set;
 }
 
-/// Graft's own operators. <graft/ops/standard.hpp> defines it.
+/// The standard operators that Graft knows. <graft/ops/standard.hpp> defines it.
 template <class = void>
 const operator_set& standard_operators();
 
+/// The operators of `internal_domain`. <graft/ops/internal.hpp> defines it.
+template <class = void>
+const operator_set& internal_operators();
+
 #ifdef GRAFT_COMPILED
 extern template const operator_set& standard_operators<>();
+extern template const operator_set& internal_operators<>();
 #endif
 
 template <class Op>
 const op_descriptor& descriptor_of() {
 #ifdef GRAFT_COMPILED
-  constexpr bool compiled_elsewhere = Op::signature.identity.standard;
+  constexpr bool compiled = true;
 #else
-  constexpr bool compiled_elsewhere = false;
+  constexpr bool compiled = false;
 #endif
-  if constexpr (compiled_elsewhere) {  // Naming the constant here would compile the kernel again.
-    static const op_descriptor& found = *standard_operators().find({}, Op::signature.identity.name);
+  // Naming the constant of an operator that graft::compiled holds would compile its kernel again.
+  constexpr detail::op_identity identity = Op::signature.identity;
+  if constexpr (compiled && identity.standard) {
+    static const op_descriptor& found = *standard_operators().find({}, identity.name);
+    return found;
+  } else if constexpr (compiled && identity.domain == internal_domain) {
+    static const op_descriptor& found = *internal_operators().find(internal_domain, identity.name);
     return found;
   } else {
     return detail::descriptor_constant<Op>;
@@ -136,6 +146,13 @@ operator_set operators_of(ops::family<Ops...> /*family*/) {
 template <class Family>
 operator_set family_operators() {
   return operators_of(Family{});
+}
+
+template <class... Families>
+operator_set join_families() {
+  operator_set all;
+  (all.add(family_operators<Families>().members()), ...);
+  return all;
 }
 }  // namespace detail
 

@@ -13,6 +13,13 @@ namespace graft {
 /// The newest opset of the standard domain that Graft knows. Operators have their form at this opset.
 inline constexpr int newest_opset = 27;
 
+/// The domain of the operators that exist only between Graft's passes and in its programs.
+inline constexpr std::string_view internal_domain = "graft";
+
+/// The opset of a graph that is being compiled. No ONNX file has it, so an attribute that a standard operator
+/// has only since then can never be written to one.
+inline constexpr int internal_opset = 1000;
+
 /// A type constraint, with the opsets at which it widened.
 class type_variable {
  public:

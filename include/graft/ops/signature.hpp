@@ -221,6 +221,11 @@ constexpr graft::detail::blank_signature standard(std::string_view name) {
   return {{{}, name, true}, {}, {}, {}, {}};
 }
 
+/// Starts the signature of an operator that only Graft's passes make. Name its family in internal_table.hpp.
+constexpr graft::detail::blank_signature internal(std::string_view name) {
+  return define(internal_domain, name);
+}
+
 /// A list of operator types.
 template <class... Ops>
 struct family {};

@@ -37,14 +37,6 @@
 #include <graft/ops/softmax.hpp>
 
 namespace graft {
-namespace detail {
-template <class... Families>
-operator_set join_families() {
-  operator_set all;
-  (all.add(family_operators<Families>().members()), ...);
-  return all;
-}
-}  // namespace detail
 
 template <class>
 const operator_set& standard_operators() {

@@ -21,11 +21,6 @@ struct set_ladder {
     static_cast<void>(((std::is_same_v<Set, Sets> || (++level, false)) || ...));
     return level;
   }
-
-  template <class Table>
-  static const Table& table_at(std::size_t level) {
-    return std::array{&Table::template of<Sets>...}[level]();
-  }
 };
 
 #if defined(__x86_64__)
@@ -67,10 +62,7 @@ std::size_t active_level();
 
 /// A family's table of kernels for the instruction set in use.
 template <class Table>
-const Table& active() {
-  static const Table& table = all_sets::table_at<Table>(active_level());
-  return table;
-}
+const Table& active();
 #else
 inline std::size_t active_level() { return all_sets::level_of<flagged_set>(); }
 

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <graft/ops/descriptor.hpp>
+#include <graft/ops/markers.hpp>
+
+namespace graft {
+
+template <class>
+const operator_set& internal_operators() {
+  // The build reads this list: NAME_family is defined in <graft/ops/NAME.hpp>.
+  static const operator_set all = detail::join_families<  //
+      ops::markers_family                                 //
+      >();
+  return all;
+}
+
+}  // namespace graft
