@@ -1,0 +1,18 @@
+#pragma once
+
+#include <graft/runtime/cpu/views.hpp>
+#include <graft/runtime/device.hpp>
+
+namespace graft {
+
+template <class>
+const device& cpu_device() {
+  // The build reads this list: NAME_kernels is defined in <graft/runtime/cpu/NAME.hpp>.
+  static const device all{"cpu",
+                          {
+                              cpu::detail::views_kernels(),
+                          }};
+  return all;
+}
+
+}  // namespace graft
