@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/core/seeds.hpp>
 #include <graft/core/thread_pool.hpp>
 #include <graft/ir/interface.hpp>
 #include <graft/ir/model.hpp>
@@ -31,14 +32,6 @@ struct evaluator_options {
 };
 
 namespace detail {
-
-/// SplitMix64's step: nearby arguments give unrelated results.
-constexpr std::uint64_t mix_seeds(std::uint64_t a, std::uint64_t b) {
-  std::uint64_t x = (a ^ (a >> 29U)) * 0xd1342543de82ef95U + b + 0x9e3779b97f4a7c15U;
-  x = (x ^ (x >> 30U)) * 0xbf58476d1ce4e5b9U;
-  x = (x ^ (x >> 27U)) * 0x94d049bb133111ebU;
-  return x ^ (x >> 31U);
-}
 
 inline void require_kernel(const ir::node& n) {
   const op_descriptor& op = n.op();

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <graft/core/thread_pool.hpp>
+#include <graft/runtime/code.hpp>
+#include <graft/runtime/device.hpp>
+#include <graft/runtime/view.hpp>
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+namespace graft {
+
+struct program_options {
+  operator_set operators = {};       ///< Your own, besides Graft's.
+  std::vector<device> devices = {};  ///< Your own, besides `cpu` and `reference`.
+  bool copy = false;                 ///< Copies the bytes, so that the file or the memory may then change.
+  thread_pool* pool = nullptr;       ///< For the checksums. Null uses the caller's thread.
+};
+
+/// A step that has just run.
+struct step_report {
+  const code::step* step = nullptr;
+  std::string_view device;
+  std::string_view kernel;                ///< On `reference`, the operator's name.
+  std::chrono::nanoseconds time{};        ///< Without the time of the steps in its bodies.
+  std::span<const tensor_view> inputs;    ///< Types and shapes only: the elements may be gone.
+  std::span<const mutable_view> outputs;  ///< Valid during the call.
+};
+
+struct session_options {
+  thread_pool* pool = nullptr;  ///< Null runs everything on the caller's thread.
+  std::uint64_t seed = 0;
+  /// How often one run may enter subgraphs, so that no loop is endless.
+  std::size_t max_subgraph_runs = 10'000'000;
+  /// Sees every step of every run, one at a time, on any of the pool's threads.
+  std::function<void(const step_report&)> on_step = {};
+};
+
+}  // namespace graft

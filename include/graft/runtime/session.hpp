@@ -1,0 +1,46 @@
+#pragma once
+
+#include <graft/runtime/detail/entry_points.hpp>
+#include <graft/runtime/options.hpp>
+#include <graft/runtime/program.hpp>
+#include <graft/runtime/view.hpp>
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <utility>
+
+namespace graft {
+
+/// Runs a program, one run at a time, and holds the memory for that. Give each thread its own.
+///
+/// A program's first session runs its load-time steps and packs its weights, which all its sessions share.
+class session {
+ public:
+  explicit session(program p, session_options options = {})
+      : program_{std::move(p)}, runner_{detail::make_runner(program_.state_.linked, std::move(options))} {}
+
+  /// The names, types and shapes of the inputs and outputs.
+  [[nodiscard]] const model_interface& ports() const noexcept { return program_.ports(); }
+
+  /// The outputs, in the model's order. Inputs may come in any order.
+  named_tensors run(const named_tensors& inputs) { return run(inputs, runs_++); }
+
+  /// Random operators draw by the seed and `run_number`, which the other overloads count up from 0.
+  named_tensors run(const named_tensors& inputs, std::uint64_t run_number) {
+    return runner_->run(inputs, run_number);
+  }
+
+  /// Runs on the caller's buffers, given in the order of `ports()`. An empty view asks for an input's
+  /// default. Each output must have the type and shape of its result, and overlap no other buffer.
+  void run(std::span<const tensor_view> inputs, std::span<const mutable_view> outputs) {
+    runner_->run(inputs, outputs, runs_++);
+  }
+
+ private:
+  program program_;
+  std::unique_ptr<detail::runner> runner_;
+  std::uint64_t runs_ = 0;
+};
+
+}  // namespace graft
