@@ -62,6 +62,7 @@ std::string cell(std::span<const type_variable> variables) {
 std::string cell(std::span<const attribute_spec> attributes) {
   std::string list;
   for (const attribute_spec& spec : attributes) {
+    if (spec.since == internal_opset) continue;
     const std::string fallback = spec.kind == attribute_kind::integer ? text(spec.default_integer)
                                  : spec.kind == attribute_kind::real  ? text(spec.default_real)
                                                                       : std::string{spec.default_string};

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <graft/ops/call.hpp>
+#include <graft/ops/detail/channels_last.hpp>
 #include <graft/ops/detail/convolve.hpp>
 
 #include <algorithm>
@@ -22,19 +23,24 @@ constexpr auto convolution_signature(std::string_view name) {
 }  // namespace detail
 
 struct conv {
-  static constexpr auto signature = detail::convolution_signature("Conv");
+  static constexpr auto signature =
+      detail::convolution_signature("Conv").attributes(detail::channels_last_attribute);
 
-  static void infer(inference<conv> op) {
-    detail::infer_convolution(op, 1, 2, detail::window_of<conv>(op.attributes()), op[attr<"group">],
-                              op[attr<"kernel_shape">]);
+  static void infer(inference<conv> node) {
+    detail::with_channels_first(node, [](inference<conv> op) {
+      detail::infer_convolution(op, 1, 2, detail::window_of<conv>(op.attributes()), op[attr<"group">],
+                                op[attr<"kernel_shape">]);
+    });
   }
 
   template <class T>
-  static void compute(call<conv> op) {
-    const detail::convolution_layout layout = layout_of(op);
-    const std::span<T> y = op.write<T>();
-    detail::convolve(layout, op.read<T>(0).data(), op.read<T>(1).data(), y.data(), op.host().pool());
-    detail::add_channel_bias(y, layout.window.positions(), op.read<T>(2));
+  static void compute(call<conv> node) {
+    detail::with_channels_first(node, [](call<conv> op) {
+      const detail::convolution_layout layout = layout_of(op);
+      const std::span<T> y = op.write<T>();
+      detail::convolve(layout, op.read<T>(0).data(), op.read<T>(1).data(), y.data(), op.host().pool());
+      detail::add_channel_bias(y, layout.window.positions(), op.read<T>(2));
+    });
   }
 
  private:

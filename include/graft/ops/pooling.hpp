@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/ops/detail/channels_last.hpp>
 #include <graft/ops/detail/pool.hpp>
 
 #include <algorithm>
@@ -63,14 +64,17 @@ struct max_pool {
       detail::window_pooling("MaxPool", 10, 10)
           .outputs(port("Y", "T"), port("Indices", types::int64).optional().since(8))
           .types(detail::floats_with_bfloat16(22).since(12, types::bytes))
-          .attributes(attribute<bool>("storage_order", false).since(8));
+          .attributes(attribute<bool>("storage_order", false).since(8), detail::channels_last_attribute);
 
   static void infer(inference<max_pool> op) {
-    detail::infer_pooling(op);
+    detail::with_channels_first(op, detail::infer_pooling<max_pool>);
     op.output(1).shape = op.output().shape;
   }
 
-  static void compute(call<max_pool> op) {
+  static void compute(call<max_pool> op) { detail::with_channels_first(op, pool); }
+
+ private:
+  static void pool(call<max_pool> op) {
     const detail::placed_window window = detail::pooling_window(op);
     const auto indices = op.output_count() > 1 ? op.write<std::int64_t>(1) : std::span<std::int64_t>{};
     if (op.input(0).type() == element_type::float64) {
@@ -82,7 +86,6 @@ struct max_pool {
     for (std::int64_t& index : indices) index = column_major(window, index);
   }
 
- private:
   /// Reverses the spatial axes of an index. The planes keep their order.
   static std::int64_t column_major(const detail::placed_window& window, std::int64_t index) {
     std::int64_t reversed = 0;
@@ -97,11 +100,16 @@ struct max_pool {
 
 struct average_pool {
   static constexpr auto signature =
-      detail::window_pooling("AveragePool", 10, 19).attributes(attribute<bool>("count_include_pad", false));
+      detail::window_pooling("AveragePool", 10, 19)
+          .attributes(attribute<bool>("count_include_pad", false), detail::channels_last_attribute);
 
-  static void infer(inference<average_pool> op) { detail::infer_pooling(op); }
-  static void compute(call<average_pool> op) {
-    detail::pool_averages(op, detail::pooling_window(op), op[attr<"count_include_pad">]);
+  static void infer(inference<average_pool> op) {
+    detail::with_channels_first(op, detail::infer_pooling<average_pool>);
+  }
+  static void compute(call<average_pool> node) {
+    detail::with_channels_first(node, [](call<average_pool> op) {
+      detail::pool_averages(op, detail::pooling_window(op), op[attr<"count_include_pad">]);
+    });
   }
 };
 
@@ -122,10 +130,16 @@ struct lp_pool {
 };
 
 struct global_average_pool {
-  static constexpr auto signature = detail::plain_pooling("GlobalAveragePool");
+  static constexpr auto signature =
+      detail::plain_pooling("GlobalAveragePool").attributes(detail::channels_last_attribute);
 
-  static void infer(const node_inference& op) { detail::infer_global_pooling(op); }
-  static void compute(const node_call& op) {
+  static void infer(inference<global_average_pool> op) {
+    detail::with_channels_first(op, detail::infer_global_pooling);
+  }
+  static void compute(call<global_average_pool> op) { detail::with_channels_first(op, pool); }
+
+ private:
+  static void pool(const node_call& op) {
     detail::pool_planes(op, [](std::span<const double> plane) {
       double sum = 0;
       for (const double x : plane) sum += x;
@@ -135,10 +149,16 @@ struct global_average_pool {
 };
 
 struct global_max_pool {
-  static constexpr auto signature = detail::plain_pooling("GlobalMaxPool");
+  static constexpr auto signature =
+      detail::plain_pooling("GlobalMaxPool").attributes(detail::channels_last_attribute);
 
-  static void infer(const node_inference& op) { detail::infer_global_pooling(op); }
-  static void compute(const node_call& op) {
+  static void infer(inference<global_max_pool> op) {
+    detail::with_channels_first(op, detail::infer_global_pooling);
+  }
+  static void compute(call<global_max_pool> op) { detail::with_channels_first(op, pool); }
+
+ private:
+  static void pool(const node_call& op) {
     detail::pool_planes(op, [](std::span<const double> plane) {
       double best = plane[0];
       for (const double x : plane) best = is_nan(x) ? x : std::max(best, x);

@@ -2,6 +2,7 @@
 
 #include <graft/core/text.hpp>
 
+#include <any>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -36,6 +37,8 @@ struct rewrite_options {
   std::function<void(const rule_miss&)> on_miss = {};
   /// For folding constants; null for the calling thread alone.
   thread_pool* pool = nullptr;
+  /// For each `graph_rule` that takes settings of this type. The others get their type's defaults.
+  std::any settings = {};
 };
 
 struct rule_count {

@@ -5,6 +5,7 @@
 #include <graft/pattern/detail/rule_checks.hpp>
 #include <graft/pattern/terms.hpp>
 
+#include <any>
 #include <span>
 #include <string_view>
 #include <type_traits>
@@ -24,7 +25,7 @@ struct rule_info {
   std::span<const detail::outline* const> guards = {};
   std::span<const detail::outline* const> examples = {};
   bool (*match)(detail::match_state&, ir::node&, detail::continuation) = nullptr;
-  std::size_t (*sweep)(ir::graph&) = nullptr;
+  std::size_t (*sweep)(ir::graph&, const std::any& settings) = nullptr;
 };
 
 namespace detail {
@@ -54,9 +55,23 @@ struct rewriting {
                                   .match = &match_pattern<Pattern>};
 };
 
-template <std::size_t (*Function)(ir::graph&)>
+inline std::size_t sweep_with(std::size_t (*sweep)(ir::graph&), ir::graph& g, const std::any& /*settings*/) {
+  return sweep(g);
+}
+
+template <class Settings>
+std::size_t sweep_with(std::size_t (*sweep)(ir::graph&, const Settings&), ir::graph& g,
+                       const std::any& settings) {
+  const auto* given = std::any_cast<Settings>(&settings);
+  return sweep(g, given != nullptr ? *given : Settings{});
+}
+
+template <auto Function>
 struct sweeping {
-  static constexpr rule_info info{.name = {}, .whole_graph = true, .sweep = Function};
+  static std::size_t sweep(ir::graph& g, const std::any& settings) {
+    return sweep_with(Function, g, settings);
+  }
+  static constexpr rule_info info{.name = {}, .whole_graph = true, .sweep = &sweep};
 };
 
 template <class... Terms>
@@ -146,7 +161,8 @@ constexpr detail::rule_type<Name, detail::rewriting<Pattern, Replacement>> rule(
 
 /// A rule that no pattern can say, because it compares all of a graph's nodes or constants. `Sweep` is called
 /// on each graph and returns the number of changes. It edits the graph itself, without the driver's checks.
-template <fixed_string Name, std::size_t (*Sweep)(ir::graph&)>
+/// After the graph it may take `const Settings&`, which is `rewrite_options::settings`.
+template <fixed_string Name, auto Sweep>
 inline constexpr detail::rule_type<Name, detail::sweeping<Sweep>> graph_rule{};
 
 }  // namespace graft::pattern

@@ -33,7 +33,8 @@ constexpr bool has_rows(const extents& shape) {
 }
 
 inline constexpr std::array standard_rules{
-    rule<"conv">(op<ops::conv>(x, weight, rest, others), 0),
+    rule<"conv">(
+        op<ops::conv>(x, weight, rest, attr<"channels_last"> = pattern::attr_value<"layout">, others), 0),
     rule<"conv_transpose">(op<ops::conv_transpose>(x, weight, rest, others), 1),
 
     rule<"matmul_right">(op<ops::matmul>(x, weight), -1),

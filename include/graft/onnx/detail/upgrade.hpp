@@ -226,6 +226,7 @@ inline std::optional<std::vector<attribute_value>> bind_attributes(const spellin
   for (const named_attribute& attribute : node.attributes) {
     const std::size_t slot = op.attribute_index(attribute.name);
     if (slot == slots.size() || op.attributes[slot].kind != kind_of(attribute.value)) return std::nullopt;
+    if (op.attributes[slot].since == internal_opset) return std::nullopt;
     slots[slot] = attribute.value;
   }
   for (std::size_t i = 0; i < slots.size(); ++i) {

@@ -224,7 +224,9 @@ class backtracker final : public match_state {
     for (std::size_t slot = 0; slot < n.attributes.size(); ++slot) {
       const attribute_spec& spec = n.op().attributes[slot];
       if (!others.covers(slot)) continue;
-      if (others.capture == nullptr && !spec.is_default(n.attributes[slot])) {
+      // A rule that was written for ONNX's operator cannot have meant to pass on an attribute of Graft's own.
+      const bool is_captured = others.capture != nullptr && spec.since != internal_opset;
+      if (!is_captured && !spec.is_default(n.attributes[slot])) {
         return miss(&n.output(), " is made with the attribute '", spec.name,
                     "', which the pattern does not mention");
       }

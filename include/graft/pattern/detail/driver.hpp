@@ -114,7 +114,7 @@ class driver {
   void round(ir::graph& g) {
     for (entry& e : rules_) {
       if (!e.rule->whole_graph || !may_fire(e)) continue;
-      if (const std::size_t changes = e.rule->sweep(g); changes > 0) count(e, g, changes);
+      if (const std::size_t changes = e.rule->sweep(g, options_->settings); changes > 0) count(e, g, changes);
     }
     std::vector<std::size_t> worklist;
     for (ir::node& n : g.nodes()) enqueue(n, worklist);

@@ -303,13 +303,31 @@ class generator {
                                                                  result_types & op.types_of(op.outputs[0]));
     };
 
+    const auto set_named = [&](const outline& part) {
+      const std::size_t i = form.slot_of(part);
+      const outline& given = part.child();
+      if (const decision* same = decided(given)) {
+        attributes[i] = same->attributes[0];
+      } else if (const outline* literal = given.is_capture() ? pin_of(given) : &given) {
+        attributes[i] = literal_attribute(*literal, op.attributes[i]);
+      } else {
+        attributes[i] = propose(i, true);
+        decisions_.push_back({&given, {}, {op.attributes[i].or_default(attributes[i])}});
+      }
+    };
+    // The layout goes first, since the other attributes are fitted to it.
+    const auto is_layout = [](const outline& part) { return part.name == "channels_last"; };
+    for (const outline* part : form.children) {
+      if (part->kind == term_kind::setting && is_layout(*part)) set_named(*part);
+    }
+
     const auto others = std::find_if(form.children.begin(), form.children.end(), [](const outline* part) {
       return part->kind == term_kind::other_attributes;
     });
     const bool varies = others != form.children.end();
     const decision* earlier = varies ? decided(**others) : nullptr;
     for (std::size_t i = 0; i < attributes.size(); ++i) {
-      if (((form.mentioned_slots() >> i) & 1U) != 0) continue;
+      if (((form.mentioned_slots() >> i) & 1U) != 0 || op.attributes[i].since == internal_opset) continue;
       if (earlier != nullptr && i < earlier->attributes.size()) {
         attributes[i] = earlier->attributes[i];
       } else if (varies || op.attributes[i].when_absent == presence::required) {
@@ -319,17 +337,7 @@ class generator {
     if (varies && earlier == nullptr) decisions_.push_back({*others, {}, attributes});
 
     for (const outline* part : form.children) {
-      if (part->kind != term_kind::setting) continue;
-      const std::size_t i = form.slot_of(*part);
-      const outline& given = part->child();
-      if (const decision* same = decided(given)) {
-        attributes[i] = same->attributes[0];
-      } else if (const outline* literal = given.is_capture() ? pin_of(given) : &given) {
-        attributes[i] = literal_attribute(*literal, op.attributes[i]);
-      } else {
-        attributes[i] = propose(i, true);
-        decisions_.push_back({&given, {}, {op.attributes[i].or_default(attributes[i])}});
-      }
+      if (part->kind == term_kind::setting && !is_layout(*part)) set_named(*part);
     }
   }
 

@@ -41,7 +41,7 @@ inline wish propose_lead(dice& roll, const op_schema& op, std::optional<extents>
     return {.shape = extents{to_int(shape.size())}, .contents = shape};
   }
   std::int64_t least = op.attribute_index("axis") < op.attributes.size() ? 1 : 0;
-  if (is_among(op.name, {"MatMul", "Slice"})) least = 1;
+  if (op.name.find("MatMul") != std::string_view::npos || op.name == "Slice") least = 1;
   if (is_among(op.name, {"Gemm", "BatchNormalization", "GroupNormalization", "Trilu"})) least = 2;
   if (takes_images(op) || op.name == "InstanceNormalization") least = 3;
   if (is_among(op.name, {"DepthToSpace", "SpaceToDepth"})) least = 4;
@@ -103,6 +103,21 @@ class proposals {
     return std::holds_alternative<T>(setting) ? std::get<T>(setting) : otherwise;
   }
 
+  /// Graft's own operators on images have the channels last, unless they say otherwise.
+  [[nodiscard]] bool has_channels_last() const {
+    return given<std::int64_t>("channels_last", is_internal() ? 1 : 0) != 0;
+  }
+  [[nodiscard]] bool is_internal() const { return op_->domain == internal_domain; }
+  [[nodiscard]] std::int64_t channels() const {
+    return extent(takes_images(*op_) && has_channels_last() ? -1 : 1);
+  }
+
+  /// Whether this is one of Graft's own forms of an operator, and the operand is one that they share.
+  [[nodiscard]] bool is_form_of(std::string_view standard, std::string_view operand,
+                                std::initializer_list<std::string_view> shared) const {
+    return is_internal() && op_->name.find(standard) != std::string_view::npos && is_among(operand, shared);
+  }
+
   ints repeat(std::size_t count, std::initializer_list<std::int64_t> options) {
     ints list(count);
     for (std::int64_t& entry : list) entry = roll_->among(options);
@@ -121,7 +136,7 @@ class proposals {
     }
     if (is_among(spec.name, {"group", "num_groups"})) {
       const std::int64_t groups = roll_->between(2, 3);
-      return extent(1) % groups == 0 ? groups : std::max<std::int64_t>(extent(1), 1);
+      return channels() % groups == 0 ? groups : std::max<std::int64_t>(channels(), 1);
     }
     const bool is_switch = spec.when_absent == presence::defaulted && (spec.default_integer | 1) == 1;
     return is_switch ? 1 - spec.default_integer : roll_->between(1, 3);
@@ -158,7 +173,7 @@ class proposals {
   ints kernel() {
     ints taps(spatial_rank());
     for (std::size_t i = 0; i < taps.size(); ++i)
-      taps[i] = roll_->between(1, std::min<std::int64_t>(shape()[i + 2], 3));
+      taps[i] = roll_->between(1, std::min<std::int64_t>(shape()[i + (has_channels_last() ? 1 : 2)], 3));
     return taps;
   }
 
@@ -238,8 +253,10 @@ class proposals {
       other[axis()] = roll_->among({1, 2, 3, 0});
       return other;
     }
-    if (is_among(op_->name, {"Conv", "ConvTranspose"})) return convolution_operand(index);
-    if (is_among(op_->name, {"MatMul", "Gemm"})) return product_operand(index);
+    if (is_among(op_->name, {"Conv", "ConvTranspose"}) || is_form_of("Conv", name, {"W", "B"}))
+      return convolution_operand(index);
+    if (is_among(op_->name, {"MatMul", "Gemm"}) || is_form_of("MatMul", name, {"B"}))
+      return product_operand(index);
     if (is_among(op_->name, {"LayerNormalization", "RMSNormalization"})) {
       const extents normalized{shape().begin() + to_int(axis()), shape().end()};
       return roll_->one_in(4) ? draw_narrower(*roll_, normalized) : normalized;
@@ -258,7 +275,7 @@ class proposals {
     }
     const std::int64_t per_group = roll_->between(1, 3);
     extents weights =
-        transposed ? extents{extent(1), per_group} : extents{per_group * groups, extent(1) / groups};
+        transposed ? extents{channels(), per_group} : extents{per_group * groups, channels() / groups};
     for (const std::int64_t taps : given("kernel_shape", kernel())) weights.push_back(taps);
     return weights;
   }

@@ -104,6 +104,7 @@ struct sketch {
     int& opset = made.original.opset;
     for (const ir::node& n : g.nodes()) {
       while (opset < newest_opset && !ir::obstacle_at_opset(n, opset).empty()) ++opset;
+      if (!ir::obstacle_at_opset(n, opset).empty()) opset = internal_opset;
     }
     return made;
   }

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <graft/lower/rule_tables.hpp>
+
+#include <string_view>
+#include <vector>
+
+#ifndef GRAFT_COMPILED
+// One line for each set below.
+#endif
+
+namespace graft::lower {
+
+/// Sets that run together until no rule fires, before the next stage starts.
+struct fusion_stage {
+  std::string_view name;
+  std::vector<pattern::rule_table> sets;
+};
+
+template <class = void>
+std::vector<fusion_stage> standard_fusions() {
+  return {
+      // Attention, norms and activations that are spelled out, before an anchor takes a piece of one.
+      {"fuse_composites",
+       {
+           // fusion_table<"NAME">(),
+       }},
+      // Integer and binary kernels, before a float anchor takes their operator.
+      {"fuse_quantized",
+       {
+           //
+       }},
+      // Convolutions and products with their prologues and epilogues.
+      {"fuse_anchors",
+       {
+           //
+       }},
+      // Whatever elementwise work is left.
+      {"fuse_clusters",
+       {
+           //
+       }},
+  };
+}
+
+}  // namespace graft::lower

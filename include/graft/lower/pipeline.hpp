@@ -1,0 +1,71 @@
+#pragma once
+
+#include <graft/lower/fusions.hpp>
+#include <graft/lower/passes.hpp>
+#include <graft/lower/variants.hpp>
+#include <graft/passes/pipeline.hpp>
+#include <graft/passes/remove_barriers.hpp>
+#include <graft/passes/subgraph_rewrite.hpp>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace graft::lower {
+
+/// What `compile` runs after `optimize`.
+inline constexpr pipeline standard_pipeline{passes::subgraph_rewrite{}, passes::resolve_variants{},
+                                            passes::fuse{}, passes::remove_barriers{}};
+
+namespace detail {
+
+template <class Lazy>
+void resolve_variants(model& m, pass_context& context) {
+  std::vector<pattern::rule_table> chains = standard_variants<Lazy>();
+  chains.insert(chains.begin(), context.options().variants);
+  m.opset = internal_opset;
+  context.rewrite(m, chains);
+}
+
+template <class Lazy>
+void fuse(model& m, pass_context& context) {
+  std::vector<fusion_stage> stages = standard_fusions<Lazy>();
+  if (const pattern::rule_table& own = context.options().fusions; !own.rules.empty())
+    stages.insert(stages.begin(), {"fuse_own", {own}});
+  m.opset = internal_opset;
+  for (const fusion_stage& stage : stages)
+    context.run_stage(stage.name, m, [&] { context.rewrite(m, stage.sets); });
+}
+
+/// Each pass skips the names of the other passes' rules, so a misspelt one has to be caught here.
+template <class Lazy>
+void require_known_rules(const pass_options& options) {
+  std::vector<pattern::rule_table> all = standard_variants<Lazy>();
+  all.insert(all.end(), {catalogue::table(), options.rewrites, options.variants, options.fusions});
+  for (const fusion_stage& stage : standard_fusions<Lazy>())
+    all.insert(all.end(), stage.sets.begin(), stage.sets.end());
+  for (const auto* names : {&options.rules.enable, &options.rules.disable}) {
+    for (const std::string& name : *names) require(has_rule(all, name), "no rule is named '", name, '\'');
+  }
+}
+
+}  // namespace detail
+
+template <class Lazy>
+std::optional<model> run_passes(model& m, pass_context& context, bool keep_portable) {
+  detail::require_known_rules<Lazy>(context.options());
+  std::optional<model> portable;
+  context.run_all(m, [&] {
+    for (const any_pass& own : context.options().passes) context.run(own, m);
+    if (keep_portable) {
+      pass_context unwatched;
+      unwatched.run(passes::remove_barriers{}, portable.emplace(m));
+    }
+    m.opset = internal_opset;
+    standard_pipeline(m, context);
+    ir::infer_shapes(m.graph());
+  });
+  return portable;
+}
+
+}  // namespace graft::lower

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <graft/pattern/rule_set.hpp>
+
+namespace graft {
+namespace pattern {
+
+/// Joins rules that each replace an operator by one that names an algorithm for it. The rules that start at
+/// one operator are its chain, which is laid out at compile time: the first that applies wins.
+template <class... Parts>
+constexpr auto variants(Parts... parts) {
+  constexpr auto chains = rules(Parts{}...);
+  static_assert(boost::hana::unpack(
+                    chains.members,
+                    []<class... Rules>(Rules...) { return (!detail::info_of<Rules>.whole_graph && ...); }),
+                "a variant starts at its operator: write it with rule<...>, not graph_rule");
+  return rules(parts...);
+}
+
+}  // namespace pattern
+
+namespace lower {
+
+/// <graft/lower/variants/NAME.hpp> specializes this, and <graft/lower/variants.hpp> lists it.
+template <fixed_string Name>
+inline constexpr auto variant_set = nullptr;
+
+}  // namespace lower
+}  // namespace graft

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <graft/lower/rule_tables.hpp>
+
+#include <vector>
+
+#ifndef GRAFT_COMPILED
+// One line for each set below.
+#endif
+
+namespace graft::lower {
+
+/// Graft's variants. Where two sets have one for the same operator, the earlier is tried first.
+template <class = void>
+std::vector<pattern::rule_table> standard_variants() {
+  return {
+      // variant_table<"NAME">(),
+  };
+}
+
+}  // namespace graft::lower

@@ -1,0 +1,101 @@
+#pragma once
+
+#include <graft/core/function_ref.hpp>
+#include <graft/core/thread_pool.hpp>
+#include <graft/passes/options.hpp>
+#include <graft/pattern/rewrite.hpp>
+
+#include <algorithm>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace graft {
+
+inline bool has_rule(std::span<const pattern::rule_table> sets, std::string_view name) {
+  return std::any_of(sets.begin(), sets.end(), [&](const pattern::rule_table& set) {
+    return std::any_of(set.rules.begin(), set.rules.end(),
+                       [&](const auto* rule) { return rule->name == name; });
+  });
+}
+
+/// What passes share: the options, the diagnostic sink and the instruments. There is no global one.
+class pass_context {
+ public:
+  explicit pass_context(pass_options options = {}) : options_{std::move(options)} {}
+
+  [[nodiscard]] const pass_options& options() const { return options_; }
+  [[nodiscard]] thread_pool& pool() const {
+    return options_.rules.pool != nullptr ? *options_.rules.pool : thread_pool::serial();
+  }
+
+  /// Tells the sink, in the name of the pass or stage that is running.
+  void report(severity level, std::string message) const {
+    emit(options_.diagnostics, {level, std::string{running_}, std::move(message)});
+  }
+
+  /// Does `work` between the `before_all` and `after_all` hooks, unless an outer call fires them.
+  void run_all(const model& m, function_ref<void()> work) {
+    if (has_begun_) return work();
+    const scoped_change begun{has_begun_, true};
+    for (instrument* watcher : options_.instruments) watcher->before_all(m);
+    work();
+    in_reverse([&](instrument& watcher) { watcher.after_all(m); });
+  }
+
+  /// Does `work` between the `before_pass` and `after_pass` hooks. An error without a stage gets this one.
+  void run_stage(std::string_view name, const model& m, function_ref<void()> work) {
+    const scoped_change running{running_, name};
+    for (instrument* watcher : options_.instruments) watcher->before_pass(name, m);
+    try {
+      work();
+    } catch (const error& e) {
+      throw e.stage().empty() ? e.in_stage(std::string{name}) : e;
+    }
+    in_reverse([&](instrument& watcher) { watcher.after_pass(name, m); });
+  }
+
+  void run(const pass auto& step, model& m) {
+    run_stage(step.name, m, [&] { step(m, *this); });
+  }
+
+  /// Applies the sets, earlier ones first, until no rule fires. The options may name rules of other sets.
+  [[gnu::noinline]] rewrite_report rewrite(model& m, std::span<const pattern::rule_table> sets) const {
+    rewrite_options chosen = options_.rules;
+    chosen.settings = options_.fusion;
+    for (auto* names : {&chosen.enable, &chosen.disable})
+      std::erase_if(*names, [&](const std::string& name) { return !has_rule(sets, name); });
+    rewrite_report done = pattern::detail::drive<void>(m, sets, chosen);
+    for (const rule_count& count : done.rules) report(severity::note, text(count.rule, ": ", count.fired));
+    if (done.stopped == stop_reason::endless) {
+      report(severity::warning,
+             text("stopped because the rules keep undoing each other; the last was ", done.last_rule));
+    }
+    return done;
+  }
+
+ private:
+  template <class T>
+  class scoped_change {
+   public:
+    scoped_change(T& place, T value) : place_{&place}, before_{std::exchange(place, value)} {}
+    scoped_change(const scoped_change&) = delete;
+    scoped_change& operator=(const scoped_change&) = delete;
+    ~scoped_change() { *place_ = before_; }
+
+   private:
+    T* place_;
+    T before_;
+  };
+
+  void in_reverse(function_ref<void(instrument&)> hook) const {
+    for (std::size_t i = options_.instruments.size(); i-- > 0;) hook(*options_.instruments[i]);
+  }
+
+  pass_options options_;
+  std::string_view running_;
+  bool has_begun_ = false;
+};
+
+}  // namespace graft
