@@ -115,6 +115,23 @@ inline void check_quantized(const model& before, const model& after, const quant
     emit(options.diagnostics, {severity::warning, "quantizing", warning});
 }
 
+/// The mode `weights`.
+template <class Lazy>
+void quantize_weights(model& m, const quantize_options& options, const pattern::rule_table& mine,
+                      quantize_report& report) {
+  optimize_options rewriting{.rules = options.rules, .check = false, .diagnostics = options.diagnostics};
+  if (rewriting.rules.pool == nullptr) rewriting.rules.pool = options.pool;
+  rewriting.rules.growth_limit =
+      std::min(rewriting.rules.growth_limit, byte_size(element_type::float16, weights::least_elements) - 1);
+  weights::detail::exclusions excluded{options.exclude};
+  excluded.shield_during(m.graph(), [&] { report.rewrites = optimize(m, rewriting, mine).rewrites; });
+
+  report.tensors =
+      weights::detail::quantize_all<Lazy>(m.graph(), options.weight_rules, excluded, options.encoding,
+                                          options.pool != nullptr ? *options.pool : thread_pool::serial());
+  raise_opset_for(m, report.tensors);
+}
+
 }  // namespace detail
 
 /// Applies your rewrite rules and the catalogue, and then stores the weights as int8 with a scale for each
@@ -128,18 +145,7 @@ quantize_report quantize(model& m, const quantize_options& options = {},
                          .opset_before = m.opset,
                          .bytes_before = detail::stored_bytes(changed.graph())};
 
-  optimize_options rewriting{.rules = options.rules, .check = false, .diagnostics = options.diagnostics};
-  if (rewriting.rules.pool == nullptr) rewriting.rules.pool = options.pool;
-  rewriting.rules.growth_limit =
-      std::min(rewriting.rules.growth_limit, byte_size(element_type::float16, weights::least_elements) - 1);
-  weights::detail::exclusions excluded{options.exclude};
-  excluded.shield_during(changed.graph(),
-                         [&] { report.rewrites = optimize(changed, rewriting, mine).rewrites; });
-
-  report.tensors =
-      weights::detail::quantize_all<Lazy>(changed.graph(), options.weight_rules, excluded, options.encoding,
-                                          options.pool != nullptr ? *options.pool : thread_pool::serial());
-  detail::raise_opset_for(changed, report.tensors);
+  detail::quantize_weights<Lazy>(changed, options, mine, report);
   report.opset_after = changed.opset;
   report.bytes_after = detail::stored_bytes(changed.graph());
   if (report.count(weights::outcome::quantized) == 0)
