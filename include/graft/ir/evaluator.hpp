@@ -82,7 +82,7 @@ struct evaluation_plan {
   }
 };
 
-/// The state of one run.
+/// The state of one run. A copy goes on from the same point.
 class evaluation final : public kernel_host {
  public:
   evaluation(const evaluation_plan& plan, const evaluator_options& options, std::uint64_t run_number)
@@ -92,11 +92,23 @@ class evaluation final : public kernel_host {
         values_(plan.main->value_id_limit()) {}
 
   std::vector<tensor> run_graph(const ir::graph& g, std::vector<tensor> inputs) {
+    enter(g, std::move(inputs));
+    run_steps(plan_->schedules.at(&g).steps);
+    return leave(g);
+  }
+
+  void enter(const ir::graph& g, std::vector<tensor> inputs) {
     for (std::size_t i = 0; i < inputs.size(); ++i) define(*g.inputs()[i], std::move(inputs[i]));
-    for (const evaluation_schedule::step& step : plan_->schedules.at(&g).steps) {
+  }
+
+  void run_steps(std::span<const evaluation_schedule::step> steps) {
+    for (const evaluation_schedule::step& step : steps) {
       run_node(*step.node);
       for (const std::size_t id : step.last_uses) values_[id] = {};
     }
+  }
+
+  std::vector<tensor> leave(const ir::graph& g) {
     std::vector<tensor> outputs = tensors_of(g.outputs());
     for (const ir::value* output : g.outputs()) {
       if (&output->owner() == &g) values_[output->id()] = {};
