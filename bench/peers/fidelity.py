@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+from numpy.typing import NDArray
 
 from bench.models import images
 
@@ -43,11 +44,15 @@ def agreement(_names: Sequence[str], scratch: Path) -> None:
         return
     pixels, _ = images.load_evaluation_set()
     graft("quantize", model_path("resnet50"), "-o", scratch / "int8.onnx", "--mode", "weights", "--no-check")
-    choices = []
-    for path in (model_path("resnet50"), scratch / "int8.onnx"):
-        session = open_session(path, optimized=True)
+
+    def choices(path: Path, *, optimized: bool) -> NDArray[np.intp]:
+        session = open_session(path, optimized=optimized)
         name = session.get_inputs()[0].name
         batches = np.array_split(pixels, len(pixels) // 10)
-        choices.append(np.concatenate([session.run(None, {name: batch})[0].argmax(1) for batch in batches]))
-    share = np.mean(choices[0] == choices[1])
-    print(f"ResNet-50 with int8 weights agrees with float on {share:.1%} of {len(pixels)} images.")
+        return np.concatenate([session.run(None, {name: batch})[0].argmax(1) for batch in batches])
+
+    expected = choices(model_path("resnet50"), optimized=True)
+    print(f"ResNet-50 with int8 weights agrees with float, on {len(pixels)} images:")
+    for optimized in (False, True):
+        share = np.mean(choices(scratch / "int8.onnx", optimized=optimized) == expected)
+        print(f"  {share:.1%} with ONNX Runtime's optimizer {'on' if optimized else 'off'}")

@@ -322,3 +322,18 @@ def test_benchmark_models(program: Callable[[str], Path], graft_models: list[Pat
         assert size / target.stat().st_size >= 3.5, folder.name
         for output in run_onnxruntime(target, dict(np.load(folder / "samples" / "a.npz")), optimize=True):
             assert np.isfinite(output).all(), folder.name
+
+
+def test_a_bias_takes_up_the_shift_from_channels_that_rest_far_from_zero(quantize):
+    graph = """g (float[1, 4, 12, 12] x) => (float[1, 16, 6, 6] y) {
+        a = Conv(x, w0, b0)  r = Relu(a)  p = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(r)
+        y = Conv<group = 2>(p, w1, b1) }"""
+    levels = np.where(np.arange(64) % 8 == 0, 100, 0).astype(np.float32)
+    weights = {"w0": normal(64, 4, 1, 1), "b0": levels, "w1": normal(16, 32, 1, 1), "b1": normal(16)}
+    model, feeds = model_of(graph, weights), {"x": normal(1, 4, 12, 12)}
+    expected = run_onnxruntime(model, feeds)[0]
+    corrected = sqnr(expected, run_onnxruntime(quantize(model)[0], feeds)[0])
+
+    plain, _ = quantize(model, "--exclude", "b1")
+    assert any(np.array_equal(numpy_helper.to_array(t), weights["b1"]) for t in plain.graph.initializer)
+    assert corrected > sqnr(expected, run_onnxruntime(plain, feeds)[0]) + 15

@@ -3,6 +3,7 @@
 #include <graft/ops/indexing.hpp>
 #include <graft/ops/movement.hpp>
 #include <graft/ops/quantization.hpp>
+#include <graft/weights/detail/bias_corrector.hpp>
 #include <graft/weights/detail/exclusions.hpp>
 #include <graft/weights/detail/installer.hpp>
 #include <graft/weights/detail/ties.hpp>
@@ -103,6 +104,7 @@ std::vector<tensor_report> quantize_all(ir::graph& main, std::span<const weight_
   excluded.require_all_matched();
   tie_transposed_copies(plan);
 
+  const bias_corrector<Lazy> biases{main};
   installer<Lazy> graph_editor;
   std::vector<tensor_report> reports;
   for (planned_tensor& next : plan) {
@@ -115,6 +117,11 @@ std::vector<tensor_report> quantize_all(ir::graph& main, std::span<const weight_
                   report.reader,
                   text("its weight '", report.name,
                        "' has NaN or infinite elements. If it is meant to, exclude it by name")};
+    }
+    for (const reading& use : next.stored.readings) {
+      ir::value* bias = use.reader->input(2);
+      if (report.axis == 0U && bias != nullptr && !excluded.cover(*bias))
+        biases.correct(*use.reader, *next.stored.value, *encoded);
     }
     report.sqnr = encoded->sqnr;
     report.bytes_after = graph_editor.install(next.stored, *encoded);
