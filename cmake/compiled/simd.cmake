@@ -11,6 +11,7 @@ set(avx512_vnni_flags ${avx512_flags} -mavx512vnni)
 
 # simd/tables/NAME.hpp declares one `struct ..._kernels`, and simd/kernels/NAME.hpp fills it for a set.
 file(GLOB tables CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/include/graft/simd/tables/*.hpp)
+set(units "")
 set(table_includes "")
 set(table_instances "")
 foreach(header IN LISTS tables)
@@ -21,10 +22,21 @@ foreach(header IN LISTS tables)
   string(APPEND table_includes "#include <graft/simd/tables/${name}.hpp>\n")
   string(APPEND table_instances "template const ${table}& active<${table}>();\n")
 
+  if(CMAKE_UNITY_BUILD)  # CMake itself merges no sources that have flags of their own.
+    set(unit all)
+  else()
+    set(unit ${name})
+  endif()
+  list(APPEND units ${unit})
+  string(APPEND ${unit}_source "#include <graft/simd/kernels/${name}.hpp>\n"
+                               "template const ${table}& ${table}::of<graft::simd::detail::@set@>();\n")
+endforeach()
+
+list(REMOVE_DUPLICATES units)
+foreach(unit IN LISTS units)
   foreach(set IN LISTS GRAFT_INSTRUCTION_SETS)
-    set(source ${CMAKE_CURRENT_BINARY_DIR}/simd_set_${set}.${name}.cpp)
-    file(CONFIGURE OUTPUT ${source} CONTENT
-         "#include <graft/simd/kernels/${name}.hpp>\ntemplate const ${table}& ${table}::of<graft::simd::detail::${set}>();\n")
+    set(source ${CMAKE_CURRENT_BINARY_DIR}/simd_set_${set}.${unit}.cpp)
+    file(CONFIGURE OUTPUT ${source} CONTENT "${${unit}_source}" @ONLY)
     target_sources(graft_compiled PRIVATE ${source})
     # -O2 in every build type: unoptimized, these objects would share inline functions, and the linker could
     # hand the AVX copy of one to a processor without AVX. Fast math would turn divisions into estimates.

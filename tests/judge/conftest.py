@@ -1,5 +1,6 @@
 """Fixtures for the tests that hold Graft to onnx and ONNX Runtime. Plain helpers are in judges.py."""
 
+import fcntl
 import os
 import shutil
 import tarfile
@@ -61,16 +62,18 @@ def conformance(graft_data: Path) -> Path:
     """ONNX's conformance cases, unpacked once: node/ and in-scope.txt."""
     folder = ROOT / ".cache" / "conformance"
     archive = graft_data / "onnx-node-tests.tar.xz"
-    if not (folder / "in-scope.txt").exists():
-        if not archive.exists():
-            pytest.skip(f"{archive} is missing")
-        folder.parent.mkdir(exist_ok=True)
-        partial = Path(tempfile.mkdtemp(dir=folder.parent))
-        with tarfile.open(archive) as cases:
-            cases.extraction_filter = getattr(tarfile, "data_filter", None)
-            cases.extractall(partial)
-        shutil.rmtree(folder, ignore_errors=True)
-        partial.rename(folder)
+    folder.parent.mkdir(exist_ok=True)
+    with folder.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # Tests run in several processes.
+        if not (folder / "in-scope.txt").exists():
+            if not archive.exists():
+                pytest.skip(f"{archive} is missing")
+            partial = Path(tempfile.mkdtemp(dir=folder.parent))
+            with tarfile.open(archive) as cases:
+                cases.extraction_filter = getattr(tarfile, "data_filter", None)
+                cases.extractall(partial)
+            shutil.rmtree(folder, ignore_errors=True)
+            partial.rename(folder)
     return folder
 
 
