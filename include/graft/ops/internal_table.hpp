@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/ops/compressed.hpp>
 #include <graft/ops/descriptor.hpp>
 #include <graft/ops/markers.hpp>
 
@@ -9,6 +10,7 @@ template <class>
 const operator_set& internal_operators() {
   // The build reads this list: NAME_family is defined in <graft/ops/NAME.hpp>.
   static const operator_set all = detail::join_families<  //
+      ops::compressed_family,                             //
       ops::markers_family                                 //
       >();
   return all;

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <graft/simd/pieces.hpp>
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+namespace graft::entropy::detail {
+
+/// Part of one row, within one chunk.
+struct segment {
+  std::size_t first;  ///< Counted over the whole matrix.
+  std::size_t size;
+  std::size_t row_level;
+  const std::uint8_t* column_levels;  ///< Null if there are none.
+
+  [[nodiscard]] std::size_t context(std::size_t i) const {
+    return row_level + (column_levels != nullptr ? column_levels[i] : 0U);
+  }
+};
+
+/// Codes as a row-major matrix. The context of a code, which picks its table of frequencies, is the level of
+/// its row plus that of its column. No levels stand for zeros.
+struct code_layout {
+  /// Each chunk is coded apart from the others, and so on any thread.
+  static constexpr std::size_t chunk_size = std::size_t{1} << 18U;
+
+  std::size_t rows = 0;
+  std::size_t columns = 0;
+  std::span<const std::uint8_t> row_levels = {};
+  std::span<const std::uint8_t> column_levels = {};
+
+  [[nodiscard]] std::size_t size() const { return rows * columns; }
+  [[nodiscard]] std::size_t chunks() const { return simd::detail::piece_count(size(), chunk_size); }
+
+  [[nodiscard]] std::size_t contexts() const {
+    const auto highest = [](std::span<const std::uint8_t> levels) -> std::size_t {
+      return levels.empty() ? 0 : *std::max_element(levels.begin(), levels.end());
+    };
+    return highest(row_levels) + highest(column_levels) + 1;
+  }
+
+  [[nodiscard]] std::vector<segment> segments(std::size_t chunk) const {
+    const std::size_t begin = chunk * chunk_size;
+    const std::size_t end = std::min(begin + chunk_size, size());
+    if (row_levels.empty() && column_levels.empty()) return {{begin, end - begin, 0, nullptr}};
+    std::vector<segment> found;
+    for (std::size_t first = begin; first < end; first += found.back().size) {
+      const std::size_t column = first % columns;
+      found.push_back({first, std::min(columns - column, end - first),
+                       row_levels.empty() ? 0U : row_levels[first / columns],
+                       column_levels.empty() ? nullptr : &column_levels[column]});
+    }
+    return found;
+  }
+};
+
+}  // namespace graft::entropy::detail
