@@ -81,7 +81,7 @@ struct function {
 /// The graph that a program was made from. The runtime only carries it.
 struct source_graph {
   std::string graph = {};            ///< Empty if there is none. It names its weights by their index below.
-  std::vector<tensor> weights = {};  ///< Those that share memory with a constant are stored once.
+  std::vector<tensor> weights = {};  ///< Those that equal a constant are stored once.
 };
 
 struct listing {

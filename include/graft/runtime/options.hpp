@@ -26,10 +26,10 @@ struct program_options {
 struct step_report {
   const code::step* step = nullptr;
   std::string_view device;
-  std::string_view kernel;                ///< On `reference`, the operator's name.
-  std::chrono::nanoseconds time{};        ///< Without the time of the steps in its bodies.
-  std::span<const tensor_view> inputs;    ///< Types and shapes only: the elements may be gone.
-  std::span<const mutable_view> outputs;  ///< Valid during the call.
+  std::string_view kernel;               ///< On `reference`, the operator's name.
+  std::chrono::nanoseconds time{};       ///< Without the time of the steps in its bodies.
+  std::span<const tensor_view> inputs;   ///< Types and shapes only: the elements may be gone.
+  std::span<const tensor_view> outputs;  ///< Valid during the call.
 };
 
 struct session_options {

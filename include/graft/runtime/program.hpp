@@ -4,6 +4,12 @@
 #include <graft/runtime/detail/entry_points.hpp>
 #include <graft/runtime/options.hpp>
 
+#ifndef GRAFT_COMPILED
+#include <graft/runtime/detail/file_reader.hpp>
+#include <graft/runtime/detail/file_writer.hpp>
+#include <graft/runtime/detail/link.hpp>
+#endif
+
 #include <cstddef>
 #include <filesystem>
 #include <span>
@@ -43,6 +49,13 @@ class program {
 /// Writes a .graft file, whole or not at all.
 inline void save(const program& p, const std::filesystem::path& path) {
   detail::save_program(p.listing(), path);
+}
+
+/// The size of the file that `save` would write.
+inline std::size_t file_size(const program& p) {
+  std::size_t size = 0;
+  detail::write_program(p.listing(), [&](std::span<const std::byte> part) { size += part.size(); });
+  return size;
 }
 
 /// What `save` would write.

@@ -5,6 +5,10 @@
 #include <graft/runtime/program.hpp>
 #include <graft/runtime/view.hpp>
 
+#ifndef GRAFT_COMPILED
+#include <graft/runtime/detail/runner.hpp>
+#endif
+
 #include <cstdint>
 #include <memory>
 #include <span>

@@ -1,0 +1,152 @@
+#pragma once
+
+#include <graft/runtime/detail/entry_points.hpp>
+#include <graft/runtime/detail/executor.hpp>
+#include <graft/runtime/detail/weight_loader.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <utility>
+#include <vector>
+
+namespace graft::detail {
+
+/// Stands between a caller's tensors or buffers and the executor, and checks them.
+class checked_runner final : public runner {
+ public:
+  checked_runner(std::shared_ptr<const linked_program> linked, session_options options)
+      : linked_{std::move(linked)},
+        listing_{linked_->listing.get()},
+        executor_{*linked_, std::move(options)} {
+    for (const interface_port& port : listing_->ports.inputs) {
+      const named_tensor* fallback = find_named(listing_->defaults, port.name);
+      defaults_.push_back(fallback != nullptr ? fallback->value.converted(fallback->value.type()) : tensor{});
+    }
+    for (const code::value_id id : listing_->main.results) holders_.push_back(executor_.fresh_holder(0, id));
+  }
+
+  named_tensors run(const named_tensors& inputs, std::uint64_t run_number) override {
+    check_inputs(listing_->ports.inputs, inputs);
+    forms_are_checked_ = false;
+    for (std::size_t i = 0; i < defaults_.size(); ++i) {
+      const named_tensor* given = find_named(inputs, listing_->ports.inputs[i].name);
+      parameter(i).hold(given != nullptr ? given->value : defaults_[i]);
+    }
+    offer_buffers({});
+    executor_.run_main(run_number);
+
+    std::vector<tensor> results = executor_.take_results(0);
+    named_tensors outputs;
+    for (std::size_t i = 0; i < results.size(); ++i)
+      outputs.push_back({listing_->ports.outputs[i].name, std::move(results[i])});
+    return outputs;
+  }
+
+  void run(std::span<const tensor_view> inputs, std::span<const mutable_view> outputs,
+           std::uint64_t run_number) override {
+    check_buffers(inputs, outputs);
+    bind_inputs(inputs);
+    offer_buffers(outputs);
+    executor_.run_main(run_number);
+
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      const slot& result = executor_[listing_->main.results[i]];
+      require(result.has_form(outputs[i].type, outputs[i].shape), "the output '",
+              listing_->ports.outputs[i].name, "' is ", result.view().type, result.view().shape,
+              ", but its buffer is ", outputs[i].type, outputs[i].shape);
+      copy_bytes(result.bytes(), outputs[i].data);
+    }
+  }
+
+ private:
+  slot& parameter(std::size_t index) { return executor_[listing_->main.parameters[index]]; }
+
+  void bind_inputs(std::span<const tensor_view> inputs) {
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      const bool as_before = inputs[i] ? parameter(i).has_form(inputs[i].type, inputs[i].shape)
+                                       : static_cast<bool>(defaults_[i]);
+      forms_are_checked_ = forms_are_checked_ && as_before;
+    }
+    if (!forms_are_checked_) check_forms(inputs);
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      const tensor& fallback = defaults_[i];
+      const tensor_view given =
+          inputs[i] ? inputs[i] : tensor_view{fallback.type(), fallback.shape(), fallback.bytes().data()};
+      parameter(i).set_form(given.type, given.shape);
+      parameter(i).point_at(given.data);
+    }
+    forms_are_checked_ = true;
+  }
+
+  void check_forms(std::span<const tensor_view> inputs) const {
+    named_tensors given;
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      if (!inputs[i]) continue;
+      const extents shape{inputs[i].shape.begin(), inputs[i].shape.end()};
+      given.push_back(
+          {listing_->ports.inputs[i].name, {inputs[i].type, shape, {nullptr, inputs[i].bytes()}}});
+    }
+    check_inputs(listing_->ports.inputs, given);
+  }
+
+  void check_buffers(std::span<const tensor_view> inputs, std::span<const mutable_view> outputs) const {
+    const model_interface& ports = listing_->ports;
+    require(inputs.size() == ports.inputs.size() && outputs.size() == ports.outputs.size(),
+            "the program has ", ports.inputs.size(), " inputs and ", ports.outputs.size(),
+            " outputs, but is given ", inputs.size(), " and ", outputs.size());
+    for (std::size_t i = 0; i < inputs.size(); ++i) check_address(ports.inputs[i], inputs[i]);
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      check_address(ports.outputs[i], outputs[i]);
+      const std::span<const std::byte> written = outputs[i].bytes();
+      for (std::size_t k = 0; k < inputs.size(); ++k) check_apart(ports.outputs[i], written, inputs[k]);
+      for (std::size_t k = 0; k < i; ++k) check_apart(ports.outputs[i], written, outputs[k]);
+    }
+  }
+
+  template <class Byte>
+  static void check_address(const interface_port& port, const basic_view<Byte>& buffer) {
+    const std::size_t width = bit_width(buffer.type) / 8;
+    require(buffer.data != nullptr || buffer.bytes().empty(), "the buffer of '", port.name, "' is null");
+    require(width <= 1 || reinterpret_cast<std::uintptr_t>(buffer.data) % width == 0, "the buffer of '",
+            port.name, "' is not aligned for ", buffer.type);
+  }
+
+  template <class Byte>
+  static void check_apart(const interface_port& port, std::span<const std::byte> written,
+                          const basic_view<Byte>& other) {
+    const std::less<const std::byte*> below;
+    // Comparing addresses first spares most pairs the work of sizing `other`.
+    const bool overlap = !written.empty() && below(other.data, written.data() + written.size()) &&
+                         !other.bytes().empty() && below(written.data(), other.data + other.bytes().size());
+    require(!overlap, "the buffer of '", port.name, "' overlaps another");
+  }
+
+  /// Lets the last steps write straight into the caller's buffers, or with none given, ends that.
+  void offer_buffers(std::span<const mutable_view> outputs) {
+    for (std::size_t i = 0; i < holders_.size(); ++i) {
+      if (holders_[i] == nullptr) continue;
+      const bool fits =
+          i < outputs.size() && outputs[i].type == listing_->values[listing_->main.results[i]].type;
+      holders_[i]->offer(fits ? outputs[i].bytes() : std::span<std::byte>{});
+    }
+  }
+
+  std::shared_ptr<const linked_program> linked_;
+  const code::listing* listing_;
+  executor executor_;
+  std::vector<tensor> defaults_;  ///< By input.
+  std::vector<slot*> holders_;    ///< By output.
+  bool forms_are_checked_ = false;
+};
+
+template <class>
+std::unique_ptr<runner> make_runner(std::shared_ptr<linked_program> linked, session_options options) {
+  if (options.pool == nullptr) options.pool = &thread_pool::serial();
+  load_weights(*linked, *options.pool);
+  return std::make_unique<checked_runner>(std::move(linked), std::move(options));
+}
+
+}  // namespace graft::detail

@@ -1,0 +1,180 @@
+#pragma once
+
+#include <graft/ops/invoke.hpp>
+#include <graft/runtime/detail/bound_step.hpp>
+#include <graft/runtime/detail/linked_program.hpp>
+#include <graft/runtime/detail/pages.hpp>
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <span>
+#include <utility>
+#include <vector>
+
+namespace graft::detail {
+
+/// Chooses and loads each step's kernel. A load-time step runs when the first kernel asks for its result, and
+/// that is freed when the last has absorbed it, so only a few unpacked weights exist at any time.
+class weight_loader {
+ public:
+  weight_loader(linked_program& linked, thread_pool& pool)
+      : linked_{&linked},
+        values_{linked.listing->values},
+        pool_{&pool},
+        readers_(values_.size()),
+        progress_(linked.hoisted.size()) {}
+
+  void run() {
+    linked_->invariants.assign(values_.size(), {});
+    for (std::size_t id = 0; id < values_.size(); ++id) {
+      if (values_[id].constant) linked_->invariants[id] = invariant_value::of(values_[id].constant);
+    }
+    std::vector<std::pair<linked_step*, std::size_t>> jobs;
+    for (const linked_step& step : linked_->hoisted) count_readers(step.code->inputs);
+    for (linked_function& f : linked_->functions) {
+      count_readers(f.code->results);
+      for (std::size_t i = 0; i < f.steps.size(); ++i) {
+        count_readers(f.steps[i].code->inputs);
+        jobs.emplace_back(&f.steps[i], i);
+      }
+    }
+
+    pool_->for_each(jobs.size(), [&](std::size_t i) {
+      linked_step& step = *jobs[i].first;
+      compute(step.code->inputs);
+      at_step(*step.code, jobs[i].second, [&] { load_kernel(step); });
+      for (std::size_t k = 0; step.loaded && k < step.code->inputs.size(); ++k) {
+        if (is_invariant(step.code->inputs[k]) && step.loaded->absorbs(k)) release(step.code->inputs[k]);
+      }
+    });
+    for (const linked_function& f : linked_->functions) compute(f.code->results);
+    for (invariant_value& kept : linked_->invariants) kept.elements = aligned(kept.elements);
+  }
+
+ private:
+  struct progress {
+    std::mutex running;
+    std::atomic<bool> is_done = false;
+  };
+
+  static tensor aligned(const tensor& value) { return value.converted(value.type()); }
+
+  [[nodiscard]] bool is_invariant(code::value_id id) const {
+    return id != code::no_value && linked_->origins[id].is_invariant();
+  }
+
+  void count_readers(std::span<const code::value_id> ids) {
+    for (const code::value_id id : ids) {
+      if (is_invariant(id)) ++readers_[id];
+    }
+  }
+
+  /// One reader has no more need of the value. Short ones stay, for shape functions to read.
+  void release(code::value_id id) {
+    constexpr std::size_t short_size = value_info::longest_followed * sizeof(std::int64_t);
+    tensor& elements = linked_->invariants[id].elements;
+    if (--readers_[id] != 0 || elements.bytes().size() <= short_size) return;
+    release_pages(linked_->mapping.bytes, elements.bytes());
+    elements = {};
+  }
+
+  /// Runs the load-time steps that these values still need.
+  void compute(std::span<const code::value_id> wanted) {
+    std::set<std::size_t> needed;
+    std::vector<code::value_id> pending{wanted.begin(), wanted.end()};
+    while (!pending.empty()) {
+      const code::value_id id = pending.back();
+      pending.pop_back();
+      if (id == code::no_value || linked_->origins[id].from != value_origin::hoisted) continue;
+      const std::size_t step = linked_->origins[id].step;
+      if (progress_[step].is_done || !needed.insert(step).second) continue;
+      const std::vector<code::value_id>& inputs = linked_->hoisted[step].code->inputs;
+      pending.insert(pending.end(), inputs.begin(), inputs.end());
+    }
+    for (const std::size_t step : needed) {
+      const std::lock_guard lock{progress_[step].running};
+      if (progress_[step].is_done) continue;
+      const linked_step& hoisted = linked_->hoisted[step];
+      at_step(*hoisted.code, step, [&] { run_once({hoisted.code, hoisted.target}); });
+      progress_[step].is_done = true;
+    }
+  }
+
+  void run_once(linked_step step) {
+    load_kernel(step);
+    if (step.has(aliasing::view)) step.kernel = nullptr;  // The reference kernel shares the elements too.
+
+    std::deque<invariant_value> operands;
+    std::deque<slot> slots;
+    std::vector<const slot*> inputs;
+    std::vector<slot*> outputs;
+    for (const code::value_id id : step.code->inputs) {
+      inputs.push_back(nullptr);
+      if (id == code::no_value) continue;
+      operands.push_back(invariant_value::of(aligned(linked_->invariants[id].elements)));
+      inputs.back() = &slots.emplace_back(values_[id], operands.back());
+    }
+    for (const code::value_id id : step.code->outputs) outputs.push_back(&slots.emplace_back(values_[id]));
+
+    lone_host host{*pool_};
+    scratch_areas scratch{1, pool_->size()};
+    bound_step{step, std::move(inputs), outputs}.run(host, *pool_, scratch);
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      const code::value_id id = step.code->outputs[i];
+      if (readers_[id] != 0)
+        linked_->invariants[id] = invariant_value::of(outputs[i]->to_tensor(outputs[i]->sole_owner()));
+    }
+    for (const code::value_id id : step.code->inputs) {
+      if (id != code::no_value) release(id);
+    }
+  }
+
+  /// Leaves the step to `reference` if its device declines it, or if a type is known only at run time.
+  void load_kernel(linked_step& step) const {
+    step.kernel = nullptr;
+    step.loaded = nullptr;
+    if (step.target == nullptr || !step.code->bodies.empty()) return;
+    std::vector<operand> inputs;
+    std::vector<operand> outputs;
+    for (const code::value_id id : step.code->inputs) {
+      inputs.push_back(id == code::no_value ? operand{} : is_invariant(id) ? known(id) : declared(id));
+      if (id != code::no_value && !inputs.back()) return;
+    }
+    for (const code::value_id id : step.code->outputs) outputs.push_back(declared(id));
+
+    const node_request request{step.code->op, step.code->attributes, inputs, outputs, pool_};
+    step.kernel = step.target->find(request);
+    if (step.kernel != nullptr && step.kernel->load != nullptr) step.loaded = step.kernel->load(request);
+  }
+
+  [[nodiscard]] operand declared(code::value_id id) const {
+    const code::value& v = values_[id];
+    return {v.type, v.shape ? std::optional{v.shape->size()} : std::nullopt};
+  }
+
+  [[nodiscard]] operand known(code::value_id id) const {
+    const invariant_value& v = linked_->invariants[id];
+    return {v.type, v.shape.size(), true, aligned(v.elements)};
+  }
+
+  linked_program* linked_;
+  std::span<const code::value> values_;
+  thread_pool* pool_;
+  std::vector<std::atomic<std::size_t>> readers_;  ///< By value: how many may still need its elements.
+  std::vector<progress> progress_;                 ///< By load-time step.
+};
+
+/// Loads the program, unless that has been done.
+inline void load_weights(linked_program& linked, thread_pool& pool) {
+  const std::lock_guard lock{linked.loading};
+  if (linked.is_loaded) return;
+  weight_loader{linked, pool}.run();
+  linked.is_loaded = true;
+}
+
+}  // namespace graft::detail

@@ -1,0 +1,477 @@
+#include <graft/ir/builder.hpp>
+#include <graft/ir/evaluator.hpp>
+#include <graft/ops/arithmetic.hpp>
+#include <graft/ops/conversion.hpp>
+#include <graft/ops/random.hpp>
+#include <graft/ops/reshaping.hpp>
+
+#include <doctest/doctest.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cmath>
+#include <cstdlib>
+#include <memory>
+#include <new>
+#include <random>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "runtime/assembler.hpp"
+#include "support/errors.hpp"
+
+namespace graft::test::executor {
+std::atomic<std::size_t> allocations = 0;
+}
+
+void* operator new(std::size_t size, const std::nothrow_t& /*tag*/) noexcept {
+  ++graft::test::executor::allocations;
+  return std::malloc(size == 0 ? 1 : size);
+}
+void* operator new(std::size_t size) {
+  if (void* block = operator new(size, std::nothrow)) return block;
+  throw std::bad_alloc{};
+}
+void operator delete(void* block) noexcept { std::free(block); }
+void operator delete(void* block, std::size_t /*size*/) noexcept { std::free(block); }
+
+namespace graft::test::executor {
+namespace {
+
+using enum element_type;
+using id = assembler::id;
+
+std::atomic<int> preparations = 0;
+
+/// Works in place, on operands of one shape.
+struct add_kernel {
+  using op = ops::add;
+  static constexpr std::string_view name = "probe_add";
+  static constexpr aliasing aliases = aliasing::in_place;
+  static bool accepts(request<op> node) { return node.input(0).type == float32; }
+  explicit add_kernel(request<op> /*node*/) {}
+
+  static std::size_t prepare(const kernel_call& call) {
+    ++preparations;
+    return call.output().size();
+  }
+
+  static void run(std::size_t size, const kernel_call& call) {
+    for (std::size_t i = 0; i < size; ++i)
+      call.output().as<float>()[i] = call.input(0).as<float>()[i] + call.input(1).as<float>()[i];
+  }
+};
+
+/// Goes through both kinds of scratch, and would be wrong in place.
+struct sub_kernel {
+  using op = ops::sub;
+  static constexpr std::string_view name = "probe_sub";
+  static bool accepts(request<op> /*node*/) { return true; }
+  explicit sub_kernel(request<op> /*node*/) {}
+  static std::size_t prepare(const kernel_call& call) { return call.output().size(); }
+  static scratch_size scratch(std::size_t size) { return {size * sizeof(float), sizeof(float)}; }
+
+  static void run(std::size_t size, const kernel_call& call) {
+    auto* const staged = reinterpret_cast<float*>(call.shared_scratch);
+    std::fill_n(call.output().as<float>(), size, 0.0F);
+    call.pool->for_each(size, [&](std::size_t i) {
+      auto* const own = reinterpret_cast<float*>(call.thread_scratch());
+      *own = call.input(1).as<float>()[i];
+      staged[i] = call.input(0).as<float>()[i] - *own;
+    });
+    std::copy_n(staged, size, call.output().as<float>());
+  }
+};
+
+std::vector<std::weak_ptr<const void>> weights_seen;
+std::size_t most_weights_alive = 0;
+
+/// Absorbs its second operand, and watches how long those live.
+struct mul_kernel {
+  using op = ops::mul;
+  static constexpr std::string_view name = "probe_mul";
+  static bool accepts(request<op> node) { return node.input(1).invariant; }
+
+  explicit mul_kernel(request<op> node) : factors{node.input(1).value.to_vector<float>()} {
+    std::erase_if(weights_seen, [](const auto& weight) { return weight.expired(); });
+    weights_seen.emplace_back(node.input(1).value.storage().owner);
+    most_weights_alive = std::max(most_weights_alive, weights_seen.size());
+  }
+
+  static bool absorbs(std::size_t input) { return input == 1; }
+  static std::size_t prepare(const kernel_call& call) { return call.output().size(); }
+
+  void run(std::size_t size, const kernel_call& call) const {
+    for (std::size_t i = 0; i < size; ++i)
+      call.output().as<float>()[i] = call.input(0).as<float>()[i] * factors[i];
+  }
+
+  std::vector<float> factors;
+};
+
+/// Reads its exponent only while it prepares.
+struct pow_kernel {
+  using op = ops::pow;
+  static constexpr std::string_view name = "probe_pow";
+  static constexpr std::size_t first_parameter = 1;
+  static bool accepts(request<op> /*node*/) { return true; }
+  explicit pow_kernel(request<op> /*node*/) {}
+  static float prepare(const kernel_call& call) { return *call.input(1).as<float>(); }
+
+  static void run(float exponent, const kernel_call& call) {
+    *call.output().as<float>() = std::pow(*call.input(0).as<float>(), exponent);
+  }
+};
+
+template <class Op>
+struct view_kernel {
+  using op = Op;
+  static constexpr std::string_view name = "probe_view";
+  static constexpr aliasing aliases = aliasing::view;
+  static bool accepts(request<op> /*node*/) { return true; }
+};
+
+struct probing : assembler {
+  probing() { device = "probe"; }
+
+  [[nodiscard]] program link() const {
+    const kernel_set all = kernels<add_kernel, sub_kernel, mul_kernel, pow_kernel, view_kernel<ops::identity>,
+                                   view_kernel<ops::reshape>>();
+    return program{listing, {.devices = {{"probe", {all}}}}};
+  }
+};
+
+std::vector<float> first_output(session& s, const named_tensors& inputs) {
+  return s.run(inputs)[0].value.to_vector<float>();
+}
+
+/// Random steps on random streams, with each value put at the first random place that linking accepts.
+probing random_program(std::mt19937& dice, bool is_planned) {
+  probing a;
+  a.listing.main.buffers = {{256}, {}, {}};
+  std::vector<id> values{a.input("x", {16}), a.input("y", {16})};
+  const auto recent = [&] {
+    return values[values.size() - 1 - dice() % std::min<std::size_t>(values.size(), 4)];
+  };
+  for (int i = 0; i < 24; ++i) {
+    const std::size_t kind = dice() % 6;
+    values.push_back(kind == 0 ? a.add("Identity", {recent()}, view_value())
+                               : a.add(kind < 4    ? "Add"
+                                       : kind == 4 ? "Sub"
+                                                   : "Max",
+                                       {recent(), recent()}));
+    a.last().stream = static_cast<std::uint32_t>(dice() % 3);
+  }
+  for (const char* name : {"a", "b", "c"}) a.output(name, recent());
+  for (std::size_t v = 2; is_planned && v < values.size(); ++v) {
+    code::value& value = a.listing.values[values[v]];
+    for (int attempt = 0; attempt < 3 && value.home == code::storage::own; ++attempt) {
+      const auto buffer = static_cast<std::uint32_t>(dice() % 3);
+      value = planned({16}, buffer == 0 ? dice() % 4 * 64 : 0, buffer);
+      try {
+        static_cast<void>(a.link());
+      } catch (const error&) {
+        value = {float32};
+      }
+    }
+  }
+  return a;
+}
+
+named_tensors random_inputs(std::mt19937& dice) {
+  named_tensors inputs;
+  for (const char* name : {"x", "y"}) {
+    std::vector<float> elements(16);
+    for (float& each : elements) each = static_cast<float>(dice() % 100);
+    inputs.push_back({name, floats_of(elements)});
+  }
+  return inputs;
+}
+
+bool same_values(const named_tensors& a, const named_tensors& b) {
+  return std::equal(a.begin(), a.end(), b.begin(), b.end(),
+                    [](const named_tensor& x, const named_tensor& y) { return x.value == y.value; });
+}
+
+/// x doubled `trips` times, with the outer value `x + x` added on each trip, and every stage as a second
+/// output.
+probing doubling_loop() {
+  probing a;
+  const id x = a.input("x", {2});
+  const id trips = a.input("trips", {}, int64);
+  a.listing.main.buffers = {{64}};
+  const id twice = a.add("Add", {x, x}, planned({2}, 0));
+  const std::uint32_t inner = a.body([&] {
+    a.into->buffers = {{64}};
+    a.parameter(int64, {});
+    const id goes_on = a.parameter(boolean, {});
+    const id carried = a.parameter(float32, {2});
+    const id doubled = a.add("Add", {carried, carried}, planned({2}, 0));
+    const id next = a.add("Add", {doubled, twice}, {float32, symbolic_shape{2}});
+    a.last().stream = 1;
+    return std::vector{goes_on, next, doubled};
+  });
+  a.output("last", a.add("Loop", {trips, code::no_value, x}, {float32}, {{"body", body{0}}}));
+  a.last().bodies = {inner};
+  a.output("stages", a.last().outputs.emplace_back(a.value()));
+  return a;
+}
+
+}  // namespace
+
+TEST_CASE("any plan that links gives the answers of no plan, at any thread count") {
+  thread_pool pool{4};
+  std::size_t shared_places = 0;
+  for (unsigned seed = 0; seed < 30; ++seed) {
+    std::mt19937 dice{seed};
+    std::mt19937 same_dice{seed};
+    probing plain = random_program(same_dice, false);
+    for (code::step& s : plain.listing.main.steps) s.device = reference_device_name;
+    const program tight = random_program(dice, true).link();
+    for (const code::value& v : tight.listing().values)
+      shared_places += v.home == code::storage::planned ? 1 : 0;
+
+    session expected{plain.link()};
+    session serial{tight};
+    session parallel{tight, {.pool = &pool}};
+    for (int run = 0; run < 4; ++run) {
+      const named_tensors inputs = random_inputs(dice);
+      CHECK(same_values(serial.run(inputs), expected.run(inputs)));
+      CHECK(same_values(parallel.run(inputs), expected.run(inputs)));
+    }
+  }
+  CHECK(shared_places > 30 * 6);  // More values than there are places.
+}
+
+TEST_CASE("sessions on several threads share one program and one pool") {
+  std::mt19937 dice{1};
+  const probing a = random_program(dice, true);
+  const named_tensors inputs = random_inputs(dice);
+  const named_tensors expected = session{a.link()}.run(inputs);
+
+  const program shared = a.link();
+  thread_pool pool{3};
+  std::atomic<int> agreed = 0;
+  std::vector<std::thread> threads(4);
+  for (std::thread& t : threads) {
+    t = std::thread{[&] {
+      session own{shared, {.pool = &pool}};
+      for (int run = 0; run < 20; ++run) agreed += same_values(own.run(inputs), expected) ? 1 : 0;
+    }};
+  }
+  for (std::thread& t : threads) t.join();
+  CHECK(agreed == 80);
+}
+
+TEST_CASE("a warm run into the caller's buffers allocates nothing") {
+  probing a;
+  a.listing.main.buffers = {{64}, {}};
+  const id x = a.input("x", {"n"});
+  const id shape = a.add("Shape", {x}, {int64});
+  const id ones = a.add("ConstantOfShape", {shape}, {float32}, {{"value", floats_of({1})}});
+  const id left = a.add("Sub", {x, ones}, planned({4}, 0));
+  const id right = a.add("Sub", {ones, x}, planned({"n"}, 0, 1));
+  a.last().stream = 1;
+  a.output("y", a.add("Reshape", {a.add("Sub", {left, right}), shape}, view_value()));
+  a.output("x again", x);
+
+  for (const std::size_t threads : {1U, 3U}) {
+    thread_pool pool{threads};
+    session s{a.link(), {.pool = &pool}};
+    const extents form{4};
+    std::array<float, 4> in{1, 2, 3, 4};
+    std::array<float, 8> out{};
+    const std::array inputs{tensor_view{float32, form, reinterpret_cast<const std::byte*>(in.data())}};
+    const std::array outputs{mutable_view{float32, form, reinterpret_cast<std::byte*>(out.data())},
+                             mutable_view{float32, form, reinterpret_cast<std::byte*>(&out[4])}};
+    s.run(inputs, outputs);
+    const std::size_t before = allocations;
+    for (int run = 0; run < 50; ++run) {
+      ++in[0];
+      s.run(inputs, outputs);
+    }
+    const std::size_t after = allocations;
+    CHECK(after == before);
+    CHECK(out == std::array<float, 8>{100, 2, 4, 6, 51, 2, 3, 4});
+    CHECK(first_output(s, {{"x", floats_of({1, 1, 1, 1})}}) == floats{0, 0, 0, 0});
+    CHECK(out[0] == 100);
+  }
+}
+
+TEST_CASE("work that depends only on shapes is done when they change") {
+  probing a;
+  a.listing.main.buffers = {{}};
+  const id x = a.input("x", {"n"});
+  const id ones = a.add("ConstantOfShape", {a.add("Shape", {x}, {int64})}, planned({"n"}, 0),
+                        {{"value", floats_of({1})}});
+  const id sum = a.add("Add", {x, ones}, planned({"n"}, 0));
+  a.output("y", a.add("Add", {sum, sum}));
+
+  std::string ran;
+  session s{a.link(),
+            {.on_step = [&](const step_report& step) { ran += text(step.device, ':', step.kernel, ' '); }}};
+  preparations = 0;
+  const named_tensors first = s.run({{"x", floats_of({1, 2})}});
+  CHECK(std::exchange(ran, "") ==
+        "reference:Shape reference:ConstantOfShape probe:probe_add probe:probe_add ");
+  CHECK(first_output(s, {{"x", floats_of({3, 4})}}) == floats{8, 10});
+  CHECK(std::exchange(ran, "") == "probe:probe_add probe:probe_add ");
+  CHECK(preparations == 2);
+  CHECK(first_output(s, {{"x", floats_of(floats(100, 1))}}) == floats(100, 4));
+  CHECK(preparations == 4);
+  CHECK(first_output(s, {{"x", floats_of({})}}).empty());
+  CHECK(first[0].value == floats_of({4, 6}));
+}
+
+TEST_CASE("shapes and parameters that come from data are followed") {
+  probing a;
+  const id x = a.input("x", {4});
+  a.output("shaped", a.add("Reshape", {x, a.input("shape", {2}, int64)}, view_value()));
+  a.output("power", a.add("Pow", {a.constant(tensor::scalar(2.0F)), a.input("exponent", {})}));
+  a.output("found", a.add("NonZero", {x}, {int64}));
+  session s{a.link()};
+  for (const std::int64_t rows : {1, 2, 2, 4}) {
+    const named_tensors outputs = s.run({{"x", floats_of({0, 1, static_cast<float>(rows - 1), 0})},
+                                         {"shape", tensor::list(ints{rows, -1})},
+                                         {"exponent", tensor::scalar(static_cast<float>(rows))}});
+    CHECK(outputs[0].value.shape() == extents{rows, 4 / rows});
+    CHECK(outputs[1].value.item<int>() == 1 << rows);
+    CHECK(outputs[2].value.size() == (rows == 1 ? 1 : 2));
+  }
+}
+
+TEST_CASE("a value that outgrows its planned place moves out") {
+  probing a;
+  a.listing.main.buffers = {{128}};
+  const id x = a.input("x", {"n"});
+  const id neighbour = a.add("Add", {x, x}, planned({16}, 64));
+  a.output("y", a.add("Sub", {a.add("Sub", {x, x}, planned({16}, 0)), neighbour}));
+  session s{a.link()};
+  CHECK(first_output(s, {{"x", floats_of(floats(40, 1))}}) == floats(40, -2));
+}
+
+TEST_CASE("load-time values are freed as kernels absorb them") {
+  probing a;
+  id x = a.input("x", {256});
+  const id stored = a.constant(floats_of(floats(256, -2)));
+  id weight = stored;
+  for (int layer = 0; layer < 5; ++layer) {
+    a.into = &a.listing.load;
+    weight = a.add("Neg", {a.add("Add", {stored, stored})});
+    a.into = &a.listing.main;
+    x = a.add("Mul", {x, weight});
+  }
+  a.output("y", a.add("Add", {x, weight}));  // This kernel absorbs nothing, so the last weight stays.
+
+  weights_seen.clear();
+  most_weights_alive = 0;
+  const program p = a.link();
+  CHECK(p.listing().values[stored].constant.bytes().data() ==
+        a.listing.values[stored].constant.bytes().data());
+  CHECK(weights_seen.empty());
+  session s{p};
+  const session second{p};
+  CHECK(most_weights_alive == 1);
+  CHECK_FALSE(weights_seen.at(0).expired());
+  CHECK(first_output(s, {{"x", floats_of(floats(256, 1))}}) == floats(256, 1028));
+}
+
+TEST_CASE("load-time steps that several readers share run on a pool") {
+  probing a;
+  a.into = &a.listing.load;
+  std::vector<id> weights{a.constant(floats_of(floats(256, 1)))};
+  for (std::size_t i = 0; i < 20; ++i)
+    weights.push_back(a.add("Sub", {weights[i / 2], a.add("Neg", {weights[0]})}));
+  a.into = &a.listing.main;
+  id x = a.input("x", {256});
+  for (const id weight : weights) x = a.add("Add", {x, weight});
+  a.output("y", x);
+  a.output("weight", weights.back());
+  thread_pool pool{4};
+  const named_tensors inputs{{"x", floats_of(floats(256, 0))}};
+  const named_tensors outputs = session{a.link(), {.pool = &pool}}.run(inputs);
+  CHECK(outputs[0].value == floats_of(floats(256, 79)));
+  CHECK(outputs[1].value == floats_of(floats(256, 5)));
+}
+
+TEST_CASE("a loop carries values, reads outer ones, and ends") {
+  thread_pool pool{2};
+  session s{doubling_loop().link(), {.pool = &pool, .max_subgraph_runs = 10}};
+  const auto run = [&](std::int64_t trips) {
+    return s.run({{"x", floats_of({1, 2})}, {"trips", tensor::scalar(trips)}});
+  };
+  CHECK(run(0)[0].value == floats_of({1, 2}));
+  CHECK(run(0)[1].value.shape() == extents{0, 2});
+  CHECK_FAILS(run(11), "Loop at step 1: subgraphs ran more than 10 times");
+  CHECK(run(3)[0].value == floats_of({22, 44}));
+  CHECK(run(3)[1].value == tensor::of<float>({3, 2}, {2, 4, 8, 16, 20, 40}));
+}
+
+TEST_CASE("random operators draw what the evaluator draws") {
+  model m;
+  ir::builder b{m.graph()};
+  probing a;
+  for (std::uint32_t i = 0; i < 6; ++i) {
+    b.output(text("r", i), b.add<ops::random_normal>({}, attr<"shape"> = ints{50}));
+    a.output(text("r", i), a.add("RandomNormal", {}, {float32}, {{"shape", ints{50}}}));
+    a.last().stream = i;
+  }
+  thread_pool pool{3};
+  evaluator expected{m, {.seed = 7}};
+  session s{a.link(), {.pool = &pool, .seed = 7}};
+  for (int run = 0; run < 10; ++run) CHECK(same_values(s.run({}), expected.run({})));
+}
+
+TEST_CASE("an error names its node, and the session goes on") {
+  probing a;
+  const id x = a.input("x", {"n"});
+  const id left = a.add("Add", {x, x});
+  const id right = a.add("Gather", {x, a.input("index", {"m"}, int64)});
+  a.last().name = "lookup";
+  a.last().stream = 1;
+  a.output("y", a.add("Add", {left, right}));
+  a.last().name = "join";
+  thread_pool pool{2};
+  session s{a.link(), {.pool = &pool}};
+  const auto run = [&](const ints& index) {
+    return first_output(s, {{"x", floats_of({1, 2})}, {"index", tensor::list(index)}});
+  };
+  CHECK_FAILS(run({0, 5}), "Gather 'lookup': ");
+  CHECK_FAILS(run({0, 0, 0}), "Add 'join': ");
+  CHECK(run({1, 0}) == floats{4, 5});
+}
+
+TEST_CASE("the caller's inputs and buffers are checked") {
+  probing a;
+  a.output("y", a.add("Add", {a.input("x", {"n"}), a.input("shift", {"n"})}));
+  a.listing.ports.inputs[1].has_default = true;
+  a.listing.defaults = {{"shift", floats_of({10, 20})}};
+  session s{a.link()};
+  CHECK(to_string(s.ports().inputs[0]) == "float32[n]");
+
+  const tensor x = floats_of({1, 2});
+  CHECK(first_output(s, {{"x", x}}) == floats{11, 22});
+  CHECK_FAILS(s.run({}), "the input 'x' (float32[n]) is missing");
+
+  std::array<float, 4> out{};
+  auto* const start = reinterpret_cast<std::byte*>(out.data());
+  const extents three{3};
+  const auto run = [&](tensor_view first, tensor_view second, mutable_view result) {
+    s.run(std::array{first, second}, {&result, 1});
+  };
+  run(view_of(x), {}, {float32, x.shape(), start});
+  CHECK(out == std::array<float, 4>{11, 22, 0, 0});
+  CHECK_FAILS(run({}, {}, {float32, x.shape(), start}), "the input 'x' (float32[n]) is missing");
+  CHECK_FAILS(run(view_of(x), view_of(floats_of({1})), {float32, x.shape(), start}),
+              "the dimension 'n' is 2");
+  CHECK_FAILS(run(view_of(x), {}, {float32, three, start}), "is float32[2], but its buffer is float32[3]");
+  CHECK_FAILS(run(view_of(x), {}, {float32, x.shape(), start + 1}), "is not aligned");
+  CHECK_FAILS(run(view_of(x), {}, {float32, x.shape(), nullptr}), "is null");
+  CHECK_FAILS(run({float32, x.shape(), start + 4}, {}, {float32, x.shape(), start}), "overlaps another");
+  CHECK_FAILS(s.run(std::span<const tensor_view>{}, std::span<const mutable_view>{}),
+              "has 2 inputs and 1 outputs");
+}
+
+}  // namespace graft::test::executor
