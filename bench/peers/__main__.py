@@ -8,12 +8,13 @@ from pathlib import Path
 from .compile_time import header_only_compile_time, rule_compile_time
 from .fidelity import agreement, fidelity
 from .harness import MODELS
+from .precision import half_precision
 from .quantizers import quantizers
 from .simplifiers import simplifiers
 
 Benchmark = Callable[[Sequence[str], Path], None]
 
-ON_MODELS: list[Benchmark] = [fidelity, agreement, quantizers, simplifiers]
+ON_MODELS: list[Benchmark] = [fidelity, agreement, half_precision, quantizers, simplifiers]
 BENCHMARKS = {each.__name__: each for each in [*ON_MODELS, rule_compile_time, header_only_compile_time]}
 
 

@@ -17,6 +17,10 @@ class optimize_command final : public subcommand {
     options.required("-o,--output", "OUT.onnx", output_path_, "Where to write the result");
     options.flag("--no-check", no_check_, "Do not run the model to compare its outputs before and after");
     options.flag("--external-data", saving_.external_data, "Write the weights to a file of their own");
+    options.choice("--precision", {"fp16", "bf16"}, precision_,
+                   "Store weights and compute products in 16 bits");
+    options.repeated("--keep-float32", "GLOB", keep_float32_,
+                     "Nodes or operators that --precision leaves alone");
     rules_.declare(options);
     data_.declare(options);
     loading_.declare(options);
@@ -25,14 +29,24 @@ class optimize_command final : public subcommand {
   outcome run(const context& shared) override {
     if (no_check_ && data_.has_data())
       throw usage_error{"--data is only for the check, which --no-check switches off"};
-    optimize_options options{
-        .rules = rules_.open(shared), .check = !no_check_, .diagnostics = shared.diagnostics};
+    if (precision_.empty() && !keep_float32_.empty()) throw usage_error{"--keep-float32 needs --precision"};
+    optimize_options options{.rules = rules_.open(shared),
+                             .check = !no_check_,
+                             .diagnostics = shared.diagnostics,
+                             .keep_float32 = keep_float32_};
+    if (!precision_.empty())
+      options.precision = precision_ == "fp16" ? element_type::float16 : element_type::bfloat16;
     model m = loading_.load(input_path_, shared);
     options.checking = data_.open(interface_of(m), shared);
     const optimize_report report = optimize_file(m, options);
     const std::size_t written = save(m, output_path_, saving_);
 
     json object = to_json(report.rewrites);
+    if (const std::optional<precision_report>& done = report.precision) {
+      object.set("precision",
+                 json::object(
+                     {{"type", to_string(done->type)}, {"narrowed", done->narrowed}, {"kept", done->kept}}));
+    }
     object.set("bytes_before", m.source_bytes);
     object.set("bytes_after", written);
     object.set("check",
@@ -53,6 +67,8 @@ class optimize_command final : public subcommand {
 
   std::string input_path_;
   std::string output_path_;
+  std::string precision_;
+  std::vector<std::string> keep_float32_;
   bool no_check_ = false;
   save_options saving_;
   rule_arguments rules_;

@@ -4,6 +4,8 @@
 #include <graft/ir/model.hpp>
 #include <graft/measure/compare.hpp>
 #include <graft/measure/verdict.hpp>
+#include <graft/onnx/opset.hpp>
+#include <graft/passes/precision.hpp>
 #include <graft/pattern/rewrite.hpp>
 #include <graft/rules/catalogue.hpp>
 
@@ -11,6 +13,7 @@
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 namespace graft {
 
@@ -20,6 +23,9 @@ struct optimize_options {
   bool check = true;
   compare_options checking = {};
   diagnostic_sink diagnostics = {};
+  /// Float16 or bfloat16 ends with `narrow_floats`, whose check fails only on new NaN or infinite outputs.
+  element_type precision = element_type::float32;
+  std::vector<std::string> keep_float32 = {};
 };
 
 struct optimize_report {
@@ -28,6 +34,8 @@ struct optimize_report {
   std::optional<comparison> moved = std::nullopt;
   /// Never a failure, which is an error instead. It may well be "not checked".
   verdict check = {.unchecked = {"the check was switched off"}};
+  /// Empty unless a precision was asked for. `moved` and `check` then cover it too.
+  std::optional<precision_report> precision = std::nullopt;
 };
 
 namespace detail {
@@ -48,13 +56,8 @@ inline std::string_view guilty_rule(const model& original, baseline& before, rew
   return guilty;
 }
 
-}  // namespace detail
-
-/// Applies your rules and the catalogue until none fires. If the outputs move, the error names the guilty
-/// rule and the model stays as it was.
-template <class = void>
-optimize_report optimize(model& m, const optimize_options& options = {},
-                         const pattern::rule_table& mine = {}) {
+template <class>
+optimize_report simplify(model& m, const optimize_options& options, const pattern::rule_table& mine) {
   const std::array sets{mine, catalogue::table()};
   // Without a check there is nothing to go back to, and a large graph is not held twice.
   std::optional<model> copy;
@@ -84,13 +87,49 @@ optimize_report optimize(model& m, const optimize_options& options = {},
   return report;
 }
 
+template <class Lazy>
+void lower_precision(const model& original, model& m, const optimize_options& options,
+                     optimize_report& report) {
+  raise_opset(
+      m, report.precision.emplace(narrow_floats<Lazy>(m.graph(), options.precision, options.keep_float32))
+             .least_opset);
+  if (report.precision->narrowed == 0)
+    emit(options.diagnostics, {severity::warning, "optimizing", text("no node became ", options.precision)});
+  if (!options.check) return;
+  report.check = judge_lossy(report.moved.emplace(compare(original, m, options.checking)));
+  if (report.check.failed()) {
+    throw error{"optimizing",
+                {},
+                text("in ", options.precision, ", ", report.check.failures[0],
+                     ". Keep the nodes that overflow in float32, by name")};
+  }
+  for (const std::string& warning : report.check.warnings)
+    emit(options.diagnostics, {severity::warning, "optimizing", warning});
+}
+
+}  // namespace detail
+
+/// Applies your rules and the catalogue until none fires, and then any precision. If the rules move the
+/// outputs, the error names the guilty one. After a failed check the model is as it was.
+template <class Lazy = void>
+optimize_report optimize(model& m, const optimize_options& options = {},
+                         const pattern::rule_table& mine = {}) {
+  if (options.precision == element_type::float32) return detail::simplify<Lazy>(m, options, mine);
+  model changed = m;
+  optimize_report report = detail::simplify<Lazy>(changed, options, mine);
+  detail::lower_precision<Lazy>(m, changed, options, report);
+  m = std::move(changed);
+  return report;
+}
+
 #ifdef GRAFT_COMPILED
 extern template optimize_report optimize<>(model&, const optimize_options&, const pattern::rule_table&);
 #endif
 
 inline std::string to_string(const optimize_report& report) {
-  if (!report.moved) return text(report.rewrites, "not checked: ", report.check.unchecked[0], '\n');
-  return text(report.rewrites, *report.moved, "Check: ", report.check, '\n');
+  const std::string changes = text(report.rewrites, report.precision ? to_string(*report.precision) : "");
+  if (!report.moved) return text(changes, "not checked: ", report.check.unchecked[0], '\n');
+  return text(changes, *report.moved, "Check: ", report.check, '\n');
 }
 
 }  // namespace graft

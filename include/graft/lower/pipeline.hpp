@@ -3,8 +3,12 @@
 #include <graft/lower/fusions.hpp>
 #include <graft/lower/passes.hpp>
 #include <graft/lower/variants.hpp>
+#include <graft/onnx/opset.hpp>
+#include <graft/passes/channels_last.hpp>
+#include <graft/passes/mixed_precision.hpp>
 #include <graft/passes/pipeline.hpp>
 #include <graft/passes/remove_barriers.hpp>
+#include <graft/passes/selective_quantize.hpp>
 #include <graft/passes/subgraph_rewrite.hpp>
 
 #include <optional>
@@ -14,8 +18,10 @@
 namespace graft::lower {
 
 /// What `compile` runs after `optimize`.
-inline constexpr pipeline standard_pipeline{passes::subgraph_rewrite{}, passes::resolve_variants{},
-                                            passes::fuse{}, passes::remove_barriers{}};
+inline constexpr pipeline standard_pipeline{passes::channels_last{},    passes::subgraph_rewrite{},
+                                            passes::mixed_precision{},  passes::selective_quantize{},
+                                            passes::resolve_variants{}, passes::fuse{},
+                                            passes::remove_barriers{}};
 
 namespace detail {
 
@@ -24,6 +30,8 @@ void resolve_variants(model& m, pass_context& context) {
   std::vector<pattern::rule_table> chains = standard_variants<Lazy>();
   chains.insert(chains.begin(), context.options().variants);
   m.opset = internal_opset;
+  // Tuned kernels compute in float32, and so do the rules that may round differently.
+  if (widen_floats(m.graph()) > 0) passes::subgraph_rewrite{}(m, context);
   context.rewrite(m, chains);
 }
 
@@ -41,12 +49,24 @@ void fuse(model& m, pass_context& context) {
 template <class Lazy>
 void require_known_rules(const pass_options& options) {
   std::vector<pattern::rule_table> all = standard_variants<Lazy>();
-  all.insert(all.end(), {catalogue::table(), options.rewrites, options.variants, options.fusions});
+  all.insert(all.end(), {catalogue::table(), passes::layout_rules(), options.rewrites, options.variants,
+                         options.fusions});
   for (const fusion_stage& stage : standard_fusions<Lazy>())
     all.insert(all.end(), stage.sets.begin(), stage.sets.end());
   for (const auto* names : {&options.rules.enable, &options.rules.disable}) {
     for (const std::string& name : *names) require(has_rule(all, name), "no rule is named '", name, '\'');
   }
+}
+
+/// What the passes that ONNX can express make of a model.
+inline model portable_form(model m, const pass_context& context) {
+  const pass_options& options = context.options();
+  pass_context unwatched;
+  passes::remove_barriers{}(m, unwatched);
+  if (options.precision != element_type::float32)
+    raise_opset(m, narrow_floats(m.graph(), options.precision, options.keep_float32).least_opset);
+  if (!options.quantize.empty()) raise_opset(m, passes::detail::quantize_selected(m.graph(), context));
+  return m;
 }
 
 }  // namespace detail
@@ -57,10 +77,7 @@ std::optional<model> run_passes(model& m, pass_context& context, bool keep_porta
   std::optional<model> portable;
   context.run_all(m, [&] {
     for (const any_pass& own : context.options().passes) context.run(own, m);
-    if (keep_portable) {
-      pass_context unwatched;
-      unwatched.run(passes::remove_barriers{}, portable.emplace(m));
-    }
+    if (keep_portable) portable = detail::portable_form(m, context);
     m.opset = internal_opset;
     standard_pipeline(m, context);
     ir::infer_shapes(m.graph());

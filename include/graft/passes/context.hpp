@@ -10,6 +10,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 namespace graft {
 
@@ -61,18 +62,25 @@ class pass_context {
   }
 
   /// Applies the sets, earlier ones first, until no rule fires. The options may name rules of other sets.
-  [[gnu::noinline]] rewrite_report rewrite(model& m, std::span<const pattern::rule_table> sets) const {
+  [[gnu::noinline]] rewrite_report rewrite(model& m, std::span<const pattern::rule_table> sets) {
     rewrite_options chosen = options_.rules;
     chosen.settings = options_.fusion;
     for (auto* names : {&chosen.enable, &chosen.disable})
       std::erase_if(*names, [&](const std::string& name) { return !has_rule(sets, name); });
     rewrite_report done = pattern::detail::drive<void>(m, sets, chosen);
-    for (const rule_count& count : done.rules) report(severity::note, text(count.rule, ": ", count.fired));
+    fired_.insert(fired_.end(), done.rules.begin(), done.rules.end());
     if (done.stopped == stop_reason::endless) {
       report(severity::warning,
              text("stopped because the rules keep undoing each other; the last was ", done.last_rule));
     }
     return done;
+  }
+
+  /// How often a rule has fired, in all passes so far.
+  [[nodiscard]] std::size_t fired(std::string_view rule) const {
+    std::size_t total = 0;
+    for (const rule_count& count : fired_) total += count.rule == rule ? count.fired : 0;
+    return total;
   }
 
  private:
@@ -94,6 +102,7 @@ class pass_context {
   }
 
   pass_options options_;
+  std::vector<rule_count> fired_;
   std::string_view running_;
   bool has_begun_ = false;
 };

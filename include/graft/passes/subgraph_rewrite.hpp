@@ -8,13 +8,25 @@
 
 namespace graft::passes {
 
+/// What tidies the borders of a layout, beyond the catalogue.
+template <class = void>
+pattern::rule_table layout_rules();
+
+#ifdef GRAFT_COMPILED
+extern template pattern::rule_table layout_rules<>();
+#endif
+
 /// Applies the user's rules and the catalogue.
 struct subgraph_rewrite {
   static constexpr std::string_view name = "subgraph_rewrite";
 
   void operator()(model& m, pass_context& context) const {
-    context.rewrite(m, std::array{context.options().rewrites, catalogue::table()});
+    context.rewrite(m, std::array{context.options().rewrites, catalogue::table(), layout_rules()});
   }
 };
 
 }  // namespace graft::passes
+
+#ifndef GRAFT_COMPILED
+#include <graft/passes/detail/layout_rules.hpp>
+#endif

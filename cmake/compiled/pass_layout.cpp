@@ -1,0 +1,7 @@
+#include <graft/passes/detail/layout_mover.hpp>
+#include <graft/passes/detail/layout_rules.hpp>
+
+namespace graft::passes {
+template void detail::move_channels_last<>(ir::graph&);
+template pattern::rule_table layout_rules<>();
+}  // namespace graft::passes

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <graft/core/os.hpp>
+#include <graft/ops/conversion.hpp>
+#include <graft/passes/detail/editing.hpp>
+
+#include <cstddef>
+#include <vector>
+
+namespace graft::passes::detail {
+
+inline constexpr type_set half_floats = types::float16 | types::bfloat16;
+
+inline tensor stored_as(const tensor& t, element_type type) {
+  const tensor_buffer result{type, t.shape(), os::allocate_spilled};
+  graft::detail::convert_elements(t.type(), t.bytes().data(), type, result.bytes().data(), t.size());
+  return result.share();
+}
+
+/// The value that `v` was cast from, if that has this type.
+inline ir::value* before_cast(const ir::value& v, element_type type) {
+  return is_made_by<ops::cast>(v) && v.producer()->input(0)->info.type == type ? v.producer()->input(0)
+                                                                               : nullptr;
+}
+
+/// Makes nodes compute in one float type, between Casts.
+class retyper {
+ public:
+  /// A constant of more than `most_converted` elements stays as it is, behind a Cast.
+  retyper(element_type to, std::size_t most_converted) : to_{to}, most_converted_{most_converted} {}
+
+  ir::value* converted(ir::value& v, ir::node& reader) {
+    if (ir::value* source = before_cast(v, to_)) return source;
+    return twins_.of(v, reader, [&] {
+      if (v.constant() && v.constant().size() <= most_converted_)
+        return &v.owner().add_constant(stored_as(v.constant(), to_), v.name);
+      return ir::builder{reader}.add<ops::cast>({&v}, attr<"to"> = to_);
+    });
+  }
+
+  /// Builds the node anew with the chosen operands converted. Its results keep their types.
+  void retype(ir::node& n, function_ref<bool(std::size_t)> is_chosen) {
+    std::vector<ir::value*> operands{n.inputs().begin(), n.inputs().end()};
+    for (std::size_t i = 0; i < operands.size(); ++i) {
+      if (operands[i] != nullptr && is_chosen(i)) operands[i] = converted(*operands[i], n);
+    }
+    const ir::node& made = rebuild(n, n, operands, n.attributes);
+    for (std::size_t i = 0; i < n.output_count(); ++i) {
+      const element_type type = n.output(i).info.type;
+      ir::value* result = &made.output(i);
+      if (n.output(i).uses().empty()) continue;
+      if (result->info.type != type) result = ir::builder{n}.add<ops::cast>({result}, attr<"to"> = type);
+      supersede(n.output(i), *result);
+    }
+  }
+
+ private:
+  element_type to_;
+  std::size_t most_converted_;
+  twins twins_;
+};
+
+}  // namespace graft::passes::detail

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <graft/passes/selective_quantize.hpp>
+#include <graft/weights/detail/quantizer.hpp>
+
+#include <algorithm>
+#include <optional>
+
+namespace graft::passes::detail {
+
+template <class Lazy>
+int quantize_selected(ir::graph& main, const pass_context& context) {
+  const pass_options& options = context.options();
+  weights::detail::exclusions none{{}};
+  weights::detail::installer<Lazy> installer;
+  int least_opset = 0;
+  ir::infer_shapes(main);
+  for (const weights::stored_tensor& stored : weights::survey(main, options.quantize)) {
+    if (weights::detail::outcome_for(stored, none) != weights::outcome::quantized) continue;
+    const std::optional<weights::encoded_weight> encoded =
+        weights::encode(stored.contents(), stored.leading().axis, options.encoding, context.pool());
+    if (!encoded) {
+      throw error{{},
+                  to_string(*stored.leading().reader),
+                  text("its weight '", stored.value->name, "' has NaN or infinite elements")};
+    }
+    // DequantizeLinear has scales for channels from opset 13, and 16-bit floats from 19.
+    least_opset = std::max(least_opset, stored.contents().type() == element_type::float32 ? 13 : 19);
+    installer.install(stored, *encoded);
+  }
+  return least_opset;
+}
+
+}  // namespace graft::passes::detail
