@@ -1,8 +1,8 @@
 #include <graft/measure/compare.hpp>
 
 #include "data_arguments.hpp"
-#include "model_arguments.hpp"
 #include "reports.hpp"
+#include "running_arguments.hpp"
 #include "subcommand.hpp"
 
 namespace graft::cli {
@@ -27,14 +27,14 @@ class compare_command final : public subcommand {
     options.required("MODEL_B", "", candidate_path_, "The model to measure against it");
     options.option("--min-sqnr", "DB", min_sqnr_, "Fail if an output is under this many dB; needs --data");
     data_.declare(options);
-    loading_.declare(options);
+    running_.declare(options);
   }
 
   outcome run(const context& shared) override {
     if (min_sqnr_ && !data_.has_data()) throw usage_error{"--min-sqnr needs --data"};
-    const auto [reference, candidate] = loading_.load_both(reference_path_, candidate_path_, shared);
+    const auto [reference, candidate] = running_.open_both(reference_path_, candidate_path_, shared);
     const comparison found =
-        compare(reference, candidate, data_.open(common_interface(reference, candidate), shared));
+        compare(reference, candidate, data_.open(common_interface(reference.source, candidate.source), shared));
 
     std::vector<std::string> failures = reasons_for_no_answer(found);
     if (failures.empty()) failures = judge_lossy(found, min_sqnr_).failures;
@@ -49,7 +49,7 @@ class compare_command final : public subcommand {
   std::string candidate_path_;
   std::optional<double> min_sqnr_;
   data_arguments data_;
-  model_arguments loading_;
+  running_arguments running_;
 };
 
 }  // namespace

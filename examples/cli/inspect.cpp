@@ -3,11 +3,14 @@
 #include <graft/ir/infer.hpp>
 #include <graft/ir/interface.hpp>
 #include <graft/ir/print.hpp>
+#include <graft/lower/print.hpp>
 
 #include <algorithm>
+#include <filesystem>
 #include <map>
 
-#include "model_arguments.hpp"
+#include "compile_arguments.hpp"
+#include "running_arguments.hpp"
 #include "subcommand.hpp"
 #include "terminal.hpp"
 
@@ -50,6 +53,12 @@ struct census {
     weight_bytes += constant.bytes().size();
     weight_elements += constant.size();
     bytes_by_type[text(constant.type())] += constant.bytes().size();
+  }
+
+  [[nodiscard]] std::string weights_section() const {
+    std::string lines = text("Weights: ", readable_size(weight_bytes), ", ", weight_elements, " elements\n");
+    for (const auto& [type, bytes] : bytes_by_type) lines += text("  ", type, ": ", readable_size(bytes), '\n');
+    return lines;
   }
 };
 
@@ -103,9 +112,7 @@ outcome describe(const std::string& path, const model& m) {
   std::string lines =
       text(printable(path), ": ", readable_size(m.source_bytes), ", IR version ", m.ir_version, ", ",
            opset_list, '\n', section("Inputs", ports.inputs), section("Outputs", ports.outputs),
-           "Weights: ", readable_size(parts.weight_bytes), ", ", parts.weight_elements, " elements\n");
-  for (const auto& [type, bytes] : parts.bytes_by_type)
-    lines += text("  ", type, ": ", readable_size(bytes), '\n');
+           parts.weights_section());
   lines += section(text("Nodes: ", parts.nodes), parts.operators);
   lines += section("Operators that Graft passes through, but cannot run:", parts.foreign);
 
@@ -125,24 +132,56 @@ outcome describe(const std::string& path, const model& m) {
           true};
 }
 
+outcome describe(const std::string& path, const code::listing& listing) {
+  census parts;
+  counts devices;
+  for (const code::value& v : listing.values) parts.weigh(v.constant);
+  lower::for_each_function(listing, [&](const code::function& function) {
+    for (const code::step& s : function.steps) {
+      ++parts.operators[std::string{s.op->name}];
+      ++devices[s.device];
+    }
+  });
+  counts at_load;
+  for (const code::step& s : listing.load.steps) ++at_load[std::string{s.op->name}];
+  const plan_summary plan = summarize(listing);
+  const std::size_t bytes = std::filesystem::file_size(path);
+  const bool stripped = listing.source.graph.empty();
+
+  return {text(printable(path), ": ", readable_size(bytes), stripped ? ", a stripped program\n" : ", a program\n",
+               section("Inputs", listing.ports.inputs), section("Outputs", listing.ports.outputs),
+               parts.weights_section(), to_string(plan), section("On each run", parts.operators),
+               section("At load", at_load), section("Devices", devices)),
+          json::object({{"file", path},
+                        {"bytes", bytes},
+                        {"stripped", stripped},
+                        {"inputs", describe(listing.ports.inputs)},
+                        {"outputs", describe(listing.ports.outputs)},
+                        {"weight_bytes", parts.weight_bytes},
+                        {"weight_elements", parts.weight_elements},
+                        {"weight_bytes_by_type", describe(parts.bytes_by_type)},
+                        {"plan", to_json(plan)},
+                        {"operators", describe(parts.operators)},
+                        {"load_operators", describe(at_load)},
+                        {"devices", describe(devices)}}),
+          true};
+}
+
 class inspect_command final : public subcommand {
  public:
   void declare(const option_list& options) override {
-    options.required("MODEL", "", model_path_, "An ONNX model");
+    options.required("MODEL", "", model_path_, "An ONNX model or a .graft program");
     options.option("--dot", "FILE", dot_path_, "Write the graph for Graphviz");
     options.flag("--graph", show_graph_, "Print every node, with inferred types and shapes");
     loading_.declare(options);
   }
 
   outcome run(const context& shared) override {
+    if (is_program(model_path_)) return inspect_program(shared);
     model m = loading_.load(model_path_, shared);
     outcome result = describe(model_path_, m);
     if (show_graph_ || dot_path_) ir::infer_shapes(m.graph());
-    if (show_graph_) {
-      const std::string listing = ir::to_string(m.graph());
-      result.text += listing;
-      result.object.set("graph", listing);
-    }
+    if (show_graph_) add_graph(result, ir::to_string(m.graph()));
     if (dot_path_) {
       os::output_file file{*dot_path_};
       file.write(ir::to_dot(m.graph()));
@@ -152,6 +191,20 @@ class inspect_command final : public subcommand {
   }
 
  private:
+  [[nodiscard]] outcome inspect_program(const context& shared) const {
+    loading_.require_unused(model_path_);
+    if (dot_path_) throw usage_error{"--dot is only for ONNX; export the program first"};
+    const program p = program::open(model_path_, {.pool = &shared.pool});
+    outcome result = describe(model_path_, p.listing());
+    if (show_graph_) add_graph(result, lower::to_string(p.listing()));
+    return result;
+  }
+
+  static void add_graph(outcome& result, const std::string& lines) {
+    result.text += lines;
+    result.object.set("graph", lines);
+  }
+
   std::string model_path_;
   std::optional<std::string> dot_path_;
   bool show_graph_ = false;

@@ -27,8 +27,11 @@ constexpr std::array subcommands{
     listed_subcommand{"optimize", "Simplify a model, and check that its answers stay", make_optimize},
     listed_subcommand{"rules", "List the rules that optimize applies", make_rules},
     listed_subcommand{"quantize", "Store a model's weights as 8-bit integers", make_quantize},
+    listed_subcommand{"compile", "Make a program that Graft's runtime executes", make_compile},
+    listed_subcommand{"export", "Write a program's model as ONNX", make_export},
     listed_subcommand{"run", "Run a model on samples, and save its outputs", make_run},
     listed_subcommand{"compare", "Measure how far the outputs of two models are apart", make_compare},
+    listed_subcommand{"bench", "Time a model, and each of its kernels", make_bench},
 };
 
 struct common_arguments {

@@ -92,6 +92,12 @@ std::pair<model, model> model_arguments::load_both(const std::string& first, con
   return {load_beside(first, second, shared), load_beside(second, first, shared)};
 }
 
+void model_arguments::require_unused(const std::string& path) const {
+  if (shapes_.empty() && settings_.empty() && !keep_overridable_) return;
+  throw usage_error{
+      text("--input-shape, --set and --keep-overridable are only for ONNX, and ", path, " is compiled already")};
+}
+
 model model_arguments::load_beside(const std::string& path, const std::string& other,
                                    const context& shared) const {
   load_options options{.keep_overridable_initializers = keep_overridable_, .diagnostics = shared.diagnostics};

@@ -21,6 +21,9 @@ class model_arguments {
   [[nodiscard]] std::pair<model, model> load_both(const std::string& first, const std::string& second,
                                                   const context& shared) const;
 
+  /// They are wrong usage on the program at `path`.
+  void require_unused(const std::string& path) const;
+
  private:
   /// Passes over options for inputs that only the model at `other` has.
   [[nodiscard]] model load_beside(const std::string& path, const std::string& other,

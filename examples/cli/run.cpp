@@ -1,13 +1,11 @@
 #include <graft/data/npz_writer.hpp>
-#include <graft/ir/evaluator.hpp>
-#include <graft/ir/infer.hpp>
 #include <graft/measure/carry.hpp>
 
 #include <algorithm>
 
 #include "data_arguments.hpp"
-#include "model_arguments.hpp"
 #include "reports.hpp"
+#include "running_arguments.hpp"
 #include "subcommand.hpp"
 #include "terminal.hpp"
 
@@ -36,16 +34,15 @@ outcome describe(const std::string& path, const run_tally& runs,
 class run_command final : public subcommand {
  public:
   void declare(const option_list& options) override {
-    options.required("MODEL", "", model_path_, "An ONNX model");
+    options.required("MODEL", "", model_path_, "An ONNX model or a .graft program");
     options.required("-o,--output", "OUT.npz", output_path_, "Where to write the outputs");
     data_.declare(options);
-    loading_.declare(options);
+    running_.declare(options);
   }
 
   outcome run(const context& shared) override {
-    model m = loading_.load(model_path_, shared);
-    ir::infer_shapes(m.graph());
-    const model_interface ports = interface_of(m);
+    const runnable opened = running_.open(model_path_, shared);
+    const model_interface ports = interface_of(opened.source);
     compare_options how = data_.open(ports, shared);
     if (!how.samples) {
       if (!std::all_of(ports.inputs.begin(), ports.inputs.end(),
@@ -56,14 +53,14 @@ class run_command final : public subcommand {
 
     data::npz_writer writer{output_path_};
     run_tally runs;
-    evaluator network = while_running({}, [&] { return evaluator{m, {.pool = how.pool, .seed = how.seed}}; });
+    const run_function network = while_running({}, [&] { return opened.start({.pool = how.pool, .seed = how.seed}); });
     carried_state state = while_running({}, [&] { return carried_state{ports, how.carries}; });
     const sample_source::reader read = how.samples.read();
     while (const std::optional<sample> next = read()) {
       const named_tensors outputs = while_running(next->origin, [&] {
         const named_tensors inputs = state.inputs_for(*next);
         runs.add(inputs);
-        return network.run(inputs);
+        return network(inputs, runs.count - 1);
       });
       state.keep(outputs);
       writer.add(outputs, *next);
@@ -85,7 +82,7 @@ class run_command final : public subcommand {
   std::string model_path_;
   std::string output_path_;
   data_arguments data_;
-  model_arguments loading_;
+  running_arguments running_;
 };
 
 }  // namespace

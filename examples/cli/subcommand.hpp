@@ -40,7 +40,10 @@ std::unique_ptr<subcommand> make_inspect();
 std::unique_ptr<subcommand> make_optimize();
 std::unique_ptr<subcommand> make_rules();
 std::unique_ptr<subcommand> make_quantize();
+std::unique_ptr<subcommand> make_compile();
+std::unique_ptr<subcommand> make_export();
 std::unique_ptr<subcommand> make_run();
 std::unique_ptr<subcommand> make_compare();
+std::unique_ptr<subcommand> make_bench();
 
 }  // namespace graft::cli

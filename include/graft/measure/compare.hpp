@@ -8,6 +8,7 @@
 #include <graft/measure/detail/reference_runs.hpp>
 #include <graft/measure/detail/subgraph_changes.hpp>
 #include <graft/measure/detail/ties.hpp>
+#include <graft/measure/runnable.hpp>
 #include <graft/measure/verdict.hpp>
 
 #include <memory>
@@ -37,26 +38,31 @@ inline model_interface common_interface(const model& a, const model& b) {
 namespace detail {
 
 template <class = void>
-std::shared_ptr<reference_runs> make_reference_runs(const model& original, model_interface ports,
+std::shared_ptr<reference_runs> make_reference_runs(const runnable& original, model_interface ports,
                                                     compare_options options) {
   return std::make_shared<reference_runs>(original, std::move(ports), std::move(options));
 }
 
 template <class = void>
-comparison compare_with(reference_runs& reference, const model& candidate) {
-  const model changed = ready_to_run(candidate);
+comparison compare_with(reference_runs& reference, const runnable& candidate) {
+  const runnable changed = ready_to_run(candidate);
   const compare_options& options = reference.options();
   comparison result;
   std::unordered_set<const ir::graph*> entered;
+  const auto unrun = [&] {
+    return changed_but_unrun(reference.original().graph(), changed.source.graph(), entered);
+  };
   tie_breaker ties;
 
   evaluator_options how{.pool = options.pool, .seed = options.seed};
   how.on_subgraph = [&](const ir::graph& g) { entered.insert(&g); };
   if (options.lossless)
     how.on_operands = [&](const ir::node& n, std::span<tensor> operands) { ties.settle(n, operands); };
-  std::optional<evaluator> running;
+  run_function running;
+  std::optional<evaluator> watching;  // Only the evaluator tells which subgraphs a run enters.
   try {
-    running.emplace(changed, std::move(how));
+    if (changed.launch && !unrun().empty()) watching.emplace(changed.source, how);
+    running = changed.start(std::move(how));
   } catch (const error& e) {
     return {.obstacle = e.what()};
   }
@@ -66,7 +72,9 @@ comparison compare_with(reference_runs& reference, const model& candidate) {
   result.obstacle = reference.walk([&](const reference_run& run) {
     try {
       ties.start_run(run.tie_operands);
-      const named_tensors outputs = running->run(state.inputs_for(run.given), run.number);
+      const named_tensors inputs = state.inputs_for(run.given);
+      const named_tensors outputs = running(inputs, run.number);
+      if (watching) static_cast<void>(watching->run(inputs, run.number));
       builder.add(run.inputs, run.outputs, outputs);
       state.keep(outputs);
       result.made_up_runs += run.made_up ? 1U : 0U;
@@ -77,15 +85,14 @@ comparison compare_with(reference_runs& reference, const model& candidate) {
   });
   builder.write_to(result);
   result.tie_inputs = ties.results();
-  if (builder.runs() > 0)
-    result.unrun_subgraphs = changed_but_unrun(reference.original().graph(), changed.graph(), entered);
+  if (builder.runs() > 0) result.unrun_subgraphs = unrun();
   return result;
 }
 
 #ifdef GRAFT_COMPILED
-extern template std::shared_ptr<reference_runs> make_reference_runs<>(const model&, model_interface,
+extern template std::shared_ptr<reference_runs> make_reference_runs<>(const runnable&, model_interface,
                                                                       compare_options);
-extern template comparison compare_with<>(reference_runs&, const model&);
+extern template comparison compare_with<>(reference_runs&, const runnable&);
 #endif
 
 }  // namespace detail
@@ -99,12 +106,12 @@ extern template comparison compare_with<>(reference_runs&, const model&);
 class baseline {
  public:
   /// Runs nothing yet.
-  explicit baseline(const model& original, compare_options options = {})
-      : runs_{detail::make_reference_runs(original, interface_of(original), std::move(options))} {}
+  explicit baseline(const runnable& original, compare_options options = {})
+      : runs_{detail::make_reference_runs(original, interface_of(original.source), std::move(options))} {}
 
   /// What keeps either model from running is part of the result. Only samples that cannot be read, or do not
   /// fit the original's inputs, are an error. Changed subgraphs are found by comparing the two models.
-  [[nodiscard]] comparison compare(const model& changed) { return detail::compare_with(*runs_, changed); }
+  [[nodiscard]] comparison compare(const runnable& changed) { return detail::compare_with(*runs_, changed); }
 
  private:
   std::shared_ptr<detail::reference_runs> runs_;
@@ -112,9 +119,9 @@ class baseline {
 
 /// Runs both models on the same inputs, and measures how far the outputs of `after` are from those of
 /// `before`.
-inline comparison compare(const model& before, const model& after, compare_options options = {}) {
+inline comparison compare(const runnable& before, const runnable& after, compare_options options = {}) {
   return detail::compare_with(
-      *detail::make_reference_runs(before, common_interface(before, after), std::move(options)), after);
+      *detail::make_reference_runs(before, common_interface(before.source, after.source), std::move(options)), after);
 }
 
 }  // namespace graft

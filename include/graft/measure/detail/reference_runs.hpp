@@ -6,6 +6,7 @@
 #include <graft/measure/compare_options.hpp>
 #include <graft/measure/detail/ties.hpp>
 #include <graft/measure/made_up.hpp>
+#include <graft/measure/runnable.hpp>
 
 #include <algorithm>
 #include <cstddef>
@@ -18,9 +19,9 @@
 namespace graft::detail {
 
 /// A copy that knows its shapes, which a loop of no trips needs for its outputs.
-inline model ready_to_run(model m) {
-  ir::infer_shapes(m.graph());
-  return m;
+inline runnable ready_to_run(runnable r) {
+  ir::infer_shapes(r.source.graph());
+  return r;
 }
 
 /// One run of the original model.
@@ -40,13 +41,13 @@ class reference_runs {
   /// Returns false to end the walk.
   using visitor = function_ref<bool(const reference_run&)>;
 
-  reference_runs(model original, model_interface ports, compare_options options)
+  reference_runs(runnable original, model_interface ports, compare_options options)
       : original_{ready_to_run(std::move(original))},
         ports_{std::move(ports)},
         options_{std::move(options)},
         fresh_state_{ports_, options_.carries} {}
 
-  [[nodiscard]] const model& original() const { return original_; }
+  [[nodiscard]] const model& original() const { return original_.source; }
   [[nodiscard]] const compare_options& options() const { return options_; }
   [[nodiscard]] const carried_state& fresh_state() const { return fresh_state_; }
 
@@ -59,7 +60,7 @@ class reference_runs {
         how.on_operands = [this](const ir::node& n, std::span<tensor> operands) {
           record_tie_operands(n, operands, recording_);
         };
-      evaluator_.emplace(original_, std::move(how));
+      if (!run_) run_ = original_.start(std::move(how));
     } catch (const error& e) {
       return e.what();
     }
@@ -102,7 +103,7 @@ class reference_runs {
   result evaluate(const named_tensors& inputs, std::size_t number) {
     recording_.clear();
     try {
-      named_tensors outputs = evaluator_->run(inputs, number);
+      named_tensors outputs = run_(inputs, number);
       return {std::move(outputs), std::move(recording_)};
     } catch (const error& e) {
       return {.refusal = e.what()};
@@ -158,7 +159,7 @@ class reference_runs {
   void choose_shapes(std::size_t first) {
     constexpr std::size_t most_empty_tries = 4;
     try {
-      maker_.emplace(original_, ports_.inputs, options_.seed);
+      maker_.emplace(original_.source, ports_.inputs, options_.seed);
       std::string first_refusal = "they would be too large";
       std::size_t empty_tries = 0;
       const std::vector<made_up_inputs::shapes> candidates = candidate_shapes();
@@ -200,12 +201,12 @@ class reference_runs {
     return candidates;
   }
 
-  model original_;
+  runnable original_;
   model_interface ports_;
   compare_options options_;
   carried_state fresh_state_;
 
-  std::optional<evaluator> evaluator_;
+  run_function run_;
   carried_state state_;
   std::vector<tie_operand> recording_;
   std::map<std::size_t, result> remembered_;  ///< By run number.

@@ -1,0 +1,91 @@
+#include <graft/compile.hpp>
+#include <graft/core/readable_size.hpp>
+
+#include <filesystem>
+#include <optional>
+
+#include "compile_arguments.hpp"
+#include "data_arguments.hpp"
+#include "reports.hpp"
+#include "running_arguments.hpp"
+#include "subcommand.hpp"
+#include "terminal.hpp"
+
+namespace graft::cli {
+namespace {
+
+class compile_command final : public subcommand {
+ public:
+  void declare(const option_list& options) override {
+    options.required("MODEL", "", input_path_, "An ONNX model");
+    options.required("-o,--output", "OUT.graft", output_path_, "Where to write the program");
+    options.flag("--no-check", no_check_, "Do not run the model and the program to compare their outputs");
+    options.option("--function", "NAME", function_, "Compile only this local function");
+    compiling_.declare(options);
+    data_.declare(options);
+    loading_.declare(options);
+  }
+
+  outcome run(const context& shared) override {
+    if (no_check_ && data_.has_data())
+      throw usage_error{"--data is only for the check, which --no-check switches off"};
+    if (is_program(input_path_)) fail("cannot compile ", input_path_, ": it is a program, not ONNX");
+    compile_options options = compiling_.open(shared);
+    model m = loading_.load(input_path_, shared);
+    const std::size_t bytes_before = m.source_bytes;
+    const program made = compile_file(m, options);
+
+    const program_check checked = check(m, made, options, shared);
+    for (const std::string& warning : checked.check.warnings)
+      emit(shared.diagnostics, {severity::warning, {}, warning});
+    const plan_summary plan = summarize(made.listing());
+    outcome result{text(to_string(plan), no_check_ ? "not checked: the check was switched off\n"
+                                                   : text(checked.moved, "Check: ", checked.check, '\n')),
+                   json::object({{"plan", to_json(plan)}, {"check", to_json(checked.moved, checked.check)}})};
+    if (checked.check.failed()) {
+      result.failure = text("compiling ", input_path_, ": ", joined(checked.check.failures));
+      return result;
+    }
+
+    save(made, output_path_);
+    const std::size_t written = std::filesystem::file_size(output_path_);
+    result.text += text("Bytes: ", bytes_before, " -> ", written, '\n');
+    result.object.set("bytes_before", bytes_before);
+    result.object.set("bytes_after", written);
+    return result;
+  }
+
+ private:
+  /// Leaves in `m` the model that the program stands for.
+  program compile_file(model& m, const compile_options& options) const {
+    try {
+      if (function_) m = extract_function(std::move(m), *function_);
+      return compile(m, options);
+    } catch (const error& e) {
+      throw while_compiling(input_path_, e);
+    }
+  }
+
+  [[nodiscard]] program_check check(const model& m, const program& made, const compile_options& options,
+                                    const context& shared) const {
+    const std::string off = "the check was switched off";
+    if (no_check_) return {{.obstacle = off}, {.unchecked = {off}}};
+    compare_options checking = data_.open(made.ports(), shared);
+    checking.lossless = options.passes.precision == element_type::float32;
+    return check_program(m, made, checking);
+  }
+
+  std::string input_path_;
+  std::string output_path_;
+  std::optional<std::string> function_;
+  bool no_check_ = false;
+  compile_arguments compiling_;
+  data_arguments data_;
+  model_arguments loading_;
+};
+
+}  // namespace
+
+std::unique_ptr<subcommand> make_compile() { return std::make_unique<compile_command>(); }
+
+}  // namespace graft::cli

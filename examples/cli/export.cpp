@@ -1,0 +1,44 @@
+#include <graft/core/readable_size.hpp>
+#include <graft/lower/compile.hpp>
+#include <graft/onnx/save.hpp>
+
+#include "subcommand.hpp"
+#include "terminal.hpp"
+
+namespace graft::cli {
+namespace {
+
+class export_command final : public subcommand {
+ public:
+  void declare(const option_list& options) override {
+    options.required("PROGRAM", "", input_path_, "A .graft program that was not stripped");
+    options.required("-o,--output", "OUT.onnx", output_path_, "Where to write the model");
+    options.flag("--external-data", saving_.external_data, "Write the weights to a file of their own");
+  }
+
+  outcome run(const context& shared) override {
+    const model m = export_file(program::open(input_path_, {.pool = &shared.pool}), shared);
+    const std::size_t written = save(m, output_path_, saving_);
+    return {text("Wrote ", printable(output_path_), ": ", readable_size(written), ", opset ", m.opset, '\n'),
+            json::object({{"file", output_path_}, {"bytes", written}, {"opset", m.opset}})};
+  }
+
+ private:
+  [[nodiscard]] model export_file(const program& p, const context& shared) const {
+    try {
+      return export_model(p, {.pool = &shared.pool});
+    } catch (const error& e) {
+      throw e.in_stage("exporting " + input_path_);
+    }
+  }
+
+  std::string input_path_;
+  std::string output_path_;
+  save_options saving_;
+};
+
+}  // namespace
+
+std::unique_ptr<subcommand> make_export() { return std::make_unique<export_command>(); }
+
+}  // namespace graft::cli

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <graft/lower/expansions.hpp>
+#include <graft/lower/stage_rules.hpp>
+#include <graft/rules/control_flow.hpp>
+#include <graft/rules/folding.hpp>
+#include <graft/rules/redundancy.hpp>
+
+namespace graft::lower {
+
+template <class>
+pattern::rule_table inlining_rules() {
+  return pattern::rules(catalogue::detail::inline_functions);
+}
+
+template <class>
+pattern::rule_table expansion_rules() {
+  return expansions::all;
+}
+
+template <class>
+pattern::rule_table clean_up_rules() {
+  return pattern::rules(catalogue::redundancy_rules, catalogue::folding_rules);
+}
+
+}  // namespace graft::lower
