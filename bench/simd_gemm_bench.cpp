@@ -4,38 +4,15 @@
 
 #include <benchmark/benchmark.h>
 
-#include <array>
 #include <cstddef>
 #include <vector>
 
+#include "simd_peaks.hpp"
 #include "simd_race.hpp"
 
 namespace {
 
 using namespace graft;
-
-/// As many multiply-adds as the product has, on registers alone.
-struct peak {
-  std::size_t multiply_adds;
-
-  template <std::size_t Bytes>
-  [[gnu::always_inline]] void run() const {
-    using floats = typename bench::vector_of<float, Bytes>::type;
-    constexpr std::size_t chains = 12;
-    std::array<floats, chains> sums{};
-    float half = 0.5F;
-    benchmark::DoNotOptimize(sums);
-    benchmark::DoNotOptimize(half);
-    const floats factor = floats{} + half;
-    std::array<floats, chains> live = sums;
-    for (std::size_t done = 0; done < multiply_adds; done += chains * Bytes / sizeof(float)) {
-#pragma GCC unroll 12
-      for (std::size_t i = 0; i < chains; ++i) live[i] = live[i] * factor + factor;
-    }
-    sums = live;
-    benchmark::DoNotOptimize(sums);
-  }
-};
 
 void gemm_against_peak(benchmark::State& state) {
   const std::size_t m = to_size(state.range(0));
@@ -54,7 +31,7 @@ void gemm_against_peak(benchmark::State& state) {
           simd::gemm(m, n, k, {a.data(), k, 1}, b_view, c.data(), n, thread_pool::serial());
         }
       },
-      [&] { bench::run_with_active_set(peak{calls * m * n * k}); });
+      [&] { bench::run_with_active_set(bench::float_peak{calls * m * n * k}); });
 }
 
 BENCHMARK(gemm_against_peak)

@@ -14,32 +14,12 @@
 #include <span>
 #include <vector>
 
+#include "simd_peaks.hpp"
 #include "simd_race.hpp"
 
 namespace {
 
 using namespace graft;
-
-struct streaming_read {
-  std::span<const float> values;
-
-  template <std::size_t Bytes>
-  [[gnu::always_inline]] void run() const {
-    using words = typename bench::vector_of<std::uint32_t, Bytes>::type;
-    constexpr std::size_t width = Bytes / sizeof(float);
-    std::array<words, 4> seen{};
-    for (std::size_t at = 0; at + seen.size() * width <= values.size(); at += seen.size() * width) {
-#pragma GCC unroll 4
-      for (std::size_t i = 0; i < seen.size(); ++i) {
-        words next;
-        std::memcpy(&next, &values[at + i * width], Bytes);
-        seen[i] |= next;
-      }
-    }
-    std::array<words, 1> all{seen[0] | seen[1] | seen[2] | seen[3]};
-    benchmark::DoNotOptimize(all);
-  }
-};
 
 struct weights {
   explicit weights(const benchmark::State& state)
@@ -57,7 +37,7 @@ void min_max_against_read(benchmark::State& state) {
   bench::race(
       state, w.bytes(),
       [&] { benchmark::DoNotOptimize(simd::min_max(w.values, w.split, thread_pool::serial())); },
-      [&] { bench::run_with_active_set(streaming_read{w.values}); });
+      [&] { bench::run_with_active_set(bench::streaming_read{w.values}); });
 }
 
 /// All that per-channel int8 takes: ranges, scales, codes and errors.
@@ -73,7 +53,7 @@ void int8_against_read(benchmark::State& state) {
             simd::covering_scales(simd::min_max(w.values, w.split, pool), range);
         simd::round_to_codes(w.values, w.split, {scales, range}, std::span{codes}, pool);
       },
-      [&] { bench::run_with_active_set(streaming_read{w.values}); });
+      [&] { bench::run_with_active_set(bench::streaming_read{w.values}); });
 }
 
 void step_search_against_bisection(benchmark::State& state) {

@@ -1,0 +1,131 @@
+#pragma once
+
+#include <graft/lower/fusion.hpp>
+#include <graft/lower/fusion/detail/node_copy.hpp>
+#include <graft/ops/conversion.hpp>
+#include <graft/ops/fused_products.hpp>
+#include <graft/ops/integer_products.hpp>
+#include <graft/rules/common.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+// A convolution or a product of two dequantized operands sums their codes instead. Its bias stays a float, so
+// whatever scale that was stored with is right. The epilogue comes later, from the same rules as for floats.
+namespace graft::lower {
+namespace detail::integer_fusions {
+
+using namespace catalogue::detail;
+using ops::detail::fused_input;
+
+/// So many products of two codes add up without overflow in 32 bits, and so many exactly in a float.
+inline constexpr std::size_t longest_sum = 1U << 15U;
+inline constexpr std::size_t longest_depthwise_sum = 1U << 8U;
+
+inline constexpr auto x_scale = value<"x_scale">;
+inline constexpr auto x_zero = value<"x_zero">;
+inline constexpr auto codes = value<"codes">;
+inline constexpr auto w_scale = value<"w_scale">;
+inline constexpr auto w_zero = value<"w_zero">;
+inline constexpr auto algorithm = attr_value<"algorithm">;
+
+inline constexpr auto data = shared(dequantize_linear(x, x_scale, optional(x_zero), attr<"axis"> = attr_value<"unused">));
+inline constexpr auto weights = shared(dequantize_linear(codes, w_scale, optional(w_zero), attr<"axis"> = axis));
+
+inline bool is_single(const value_info& v) { return v.shape && same(product(*v.shape), 1); }
+
+/// Whether the weights have one scale, or one for each output channel, and sums of them are short enough.
+inline bool can_sum(const value_info& all, const value_info& scale, std::int64_t scale_axis, std::size_t output_axis,
+                    std::size_t longest) {
+  const std::optional<extents> shape = all.fixed_shape();
+  return shape && element_count(*shape) <= longest * to_size((*shape)[output_axis]) &&
+         (is_single(scale) || normalize_axis(scale_axis, shape->size()) == output_axis);
+}
+
+/// `Op` on the codes that the first two inputs were dequantized from. Its shape function checks the types.
+template <class Op>
+node_copy on_codes(const ir::node& old) {
+  const ir::node& left = *old.input(fused_input::data)->producer();
+  const ir::node& right = *old.input(fused_input::weights)->producer();
+  node_copy copy{old, descriptor_of<Op>()};
+  copy.with_input(fused_input::data, left.input(0))
+      .with_input(fused_input::data_scale, left.input(1))
+      .with_input(fused_input::data_zero, left.input(2))
+      .with_input(fused_input::weights, right.input(0))
+      .with_input(fused_input::weight_scale, right.input(1))
+      .with_input(fused_input::weight_zero, right.input(2));
+  return copy;
+}
+
+inline bool can_sum_filters(const value_info& all, const value_info& scale, std::int64_t scale_axis,
+                            std::string_view method) {
+  return can_sum(all, scale, scale_axis, 0, method == "depthwise" ? longest_depthwise_sum : longest_sum);
+}
+
+inline ir::value* convolve_codes(rewriter& builder, const ir::value& output, std::string_view method) {
+  return on_codes<ops::quantized_conv>(*output.producer())
+      .with_attribute("algorithm", method.starts_with("winograd") ? "gemm" : method)
+      .add_to(builder);
+}
+
+inline constexpr auto integer_conv =
+    rule<"integer_conv">(y = op<ops::fused_conv>(data, weights, rest, attr<"algorithm"> = algorithm, others),
+                         apply<convolve_codes>(y, algorithm))
+        .when<is_single>(x_scale)
+        .when<can_sum_filters>(codes, w_scale, axis, algorithm)
+        .example(x = typed<element_type::uint8, 1, 4, 4, 2>, x_scale = shaped<>,
+                 codes = typed<element_type::int8, 3, 2, 2, 2>, w_scale = shaped<3>, axis = lit<0>);
+
+inline bool can_sum_columns(const value_info& all, const value_info& scale, std::int64_t scale_axis, bool transposed) {
+  return can_sum(all, scale, scale_axis, transposed ? 0 : 1, longest_sum);
+}
+
+inline ir::value* multiply_codes(rewriter& builder, const ir::value& output) {
+  return on_codes<ops::quantized_matmul>(*output.producer()).add_to(builder);
+}
+
+inline constexpr auto transposed = attr_value<"transposed">;
+
+inline constexpr auto integer_matmul =
+    rule<"integer_matmul">(y = op<ops::fused_matmul>(data, weights, rest, attr<"algorithm"> = word<"packed">,
+                                                     attr<"transB"> = transposed, others),
+                           apply<multiply_codes>(y))
+        .when<is_single>(x_scale)
+        .when<can_sum_columns>(codes, w_scale, axis, transposed)
+        .example(x = typed<element_type::int8, 2, 4>, x_scale = shaped<>, codes = typed<element_type::int8, 4, 4>,
+                 w_scale = shaped<4>);
+
+inline bool is_single_or_omitted(const ir::value* v) { return v == nullptr || is_single(v->info); }
+inline bool is_list_or_omitted(const ir::value* v) { return v == nullptr || v->info.rank().value_or(2) <= 1; }
+
+inline bool can_sum_matrix(const value_info& all, const value_info& scale) {
+  return is_matrix(all) && scale.rank().value_or(2) <= 1 && can_sum(all, scale, 1, 1, longest_sum);
+}
+
+inline ir::value* scale_sums(rewriter& builder, ir::value* left, ir::value* left_zero, ir::value* right,
+                             ir::value* right_zero, ir::value* scale) {
+  return builder.add<ops::quantized_matmul>({left, right, nullptr, nullptr, nullptr, left_zero, scale, right_zero},
+                                            attr<"algorithm"> = "packed");
+}
+
+/// Dynamic quantization, where the one scale is the product of both operands' scales.
+inline constexpr auto scaled_matmul_integer =
+    rule<"scaled_matmul_integer">(cast(op<ops::matmul_integer>(x, codes, optional(x_zero), optional(w_zero)),
+                                       attr<"to"> = lit<static_cast<int>(element_type::float32)>) * w_scale,
+                                  apply<scale_sums>(x, x_zero, codes, w_zero, w_scale))
+        .when<is_single_or_omitted>(x_zero).when<is_list_or_omitted>(w_zero)
+        .when<can_sum_matrix>(codes, w_scale)
+        .approximate()
+        .example(x = typed<element_type::uint8, 2, 4>, x_zero = typed<element_type::uint8>,
+                 codes = typed<element_type::int8, 4, 3>, w_zero = typed<element_type::int8, 3>, w_scale = shaped<3>);
+
+}  // namespace detail::integer_fusions
+
+template <>
+inline constexpr auto fusion_set<"integer_products"> =
+    pattern::rules(detail::integer_fusions::integer_conv, detail::integer_fusions::integer_matmul,
+                   detail::integer_fusions::scaled_matmul_integer);
+
+}  // namespace graft::lower

@@ -1,0 +1,158 @@
+#pragma once
+
+#include <graft/simd/dense/image_window.hpp>
+#include <graft/simd/dense/packing.hpp>
+#include <graft/simd/dense/shares.hpp>
+
+#include <algorithm>
+#include <cstddef>
+#include <cstring>
+#include <optional>
+#include <vector>
+
+namespace graft::simd::detail {
+
+/// A convolution or a matrix product with packed weights, planned for one shape. Each row of the left operand
+/// is a window that is read where it lies. Only if the image needs padding, or its codes another form, a thread
+/// first copies the band of lines that it is about to use.
+class implicit_gemm {
+ public:
+  implicit_gemm(const packed_matrix& weights, const image_window& window, std::size_t threads)
+      : weights_{&weights},
+        window_{window},
+        element_size_{weights.words().element_size()},
+        shares_{window.images * window.down.positions, weights.panel_count(),
+                weights.size() > window.images * window.down.extent * window.line_size() * element_size_,
+                std::max(window.positions(), least_rows) * weights.size() / word_size, threads} {
+    const bool ends_mid_word = weights.shape().segment_length % weights.words().per_word != 0;
+    needs_band_ = window.down.is_padded() || window.across.is_padded() || ends_mid_word || element_size_ == 2;
+    band_pixels_ = std::max(window.across.reach(window.across.positions), window.across.before + window.across.extent);
+    if (!needs_band_) band_pixels_ = window.across.extent;
+    choose_blocks();
+
+    const std::size_t adjacent_taps = window.taps() / weights.shape().segments;
+    for (std::size_t tap = 0; tap < window.taps(); tap += adjacent_taps) {
+      segment_offsets_.push_back(tap / window.across.taps * window.down.dilation * band_line_size() +
+                                 tap % window.across.taps * window.across.dilation * pixel_size());
+    }
+  }
+
+  /// For each thread.
+  [[nodiscard]] std::size_t scratch_size(bool has_signed_codes = false) const {
+    return copies(has_signed_codes) ? window_.down.reach(block_lines_) * band_line_size() + word_size : 0;
+  }
+
+  /// `input` holds floats, or codes of the given format. Where words are four bytes, the sums are those of the
+  /// codes as unsigned bytes, so the epilogue's offsets have to take away their `unsigned_zero`.
+  void run(const std::byte* input, const epilogue& finish, workers on, code_format codes = {}) const {
+    const std::size_t image_size = window_.down.extent * window_.line_size() * input_element_size();
+    shares_.for_each(*on.pool, [&](index_range all_lines, index_range panels) {
+      all_lines.for_each_period(window_.down.positions, [&](std::size_t image, index_range image_lines) {
+        image_lines.for_each_part(block_lines_, [&](index_range lines) {
+          const std::byte* band = input + image * image_size;
+          if (copies(codes.is_signed)) {
+            band = copy_band(band, lines, codes, on.scratch());
+          } else {
+            band += lines.first * window_.down.stride * band_line_size();
+          }
+          const std::size_t first_row = (image * window_.down.positions + lines.first) * window_.across.positions;
+          multiply(band, first_row, lines.size() * window_.across.positions, panels, finish);
+        });
+      });
+    });
+  }
+
+  static std::int32_t unsigned_zero(code_format codes) { return codes.zero + (codes.is_signed ? 128 : 0); }
+
+ private:
+  static constexpr std::size_t least_rows = 8;  ///< Fewer take as long, since they wait for the weights.
+
+  [[nodiscard]] std::size_t input_element_size() const { return element_size_ == sizeof(float) ? sizeof(float) : 1; }
+  [[nodiscard]] std::size_t pixel_size() const { return window_.channels * element_size_; }
+  [[nodiscard]] std::size_t band_line_size() const { return band_pixels_ * pixel_size(); }
+  [[nodiscard]] bool copies(bool has_signed_codes) const { return needs_band_ || has_signed_codes; }
+
+  /// A block of rows stays in the second-level cache while the panels pass by. If all of the weights stay there
+  /// too, blocks are small, so that the output is written nearly in order.
+  void choose_blocks() {
+    constexpr std::size_t deepest = 768;
+    constexpr std::size_t block_size = std::size_t{640} << 10U;
+    constexpr std::size_t resident_size = std::size_t{256} << 10U;
+    constexpr std::size_t small_block_rows = 48;
+    const std::size_t depth = std::max<std::size_t>(weights_->depth(), 1);
+    part_depth_ = element_size_ == sizeof(float) ? even_piece(depth, piece_count(depth, deepest), 16) : depth;
+
+    const std::size_t row_size = std::min(part_depth_ * word_size, pixel_size() * window_.across.stride * window_.down.stride);
+    const std::size_t rows = weights_->size() <= resident_size ? small_block_rows : block_size / row_size;
+    const std::size_t overlap = window_.down.reach(1) - 1;  // Is copied for each band.
+    block_lines_ = std::max(piece_count(std::max(rows, small_block_rows), window_.across.positions), needs_band_ ? 2 * overlap : 0);
+    block_lines_ = std::min({block_lines_, window_.down.positions, shares_.most_rows()});
+  }
+
+  const std::byte* copy_band(const std::byte* image, index_range lines, code_format codes, std::byte* band) const {
+    const int padding = element_size_ == 1 ? unsigned_zero(codes) : 0;
+    if (element_size_ == 1) codes.zero = codes.is_signed ? -128 : 0;
+    const std::size_t before = window_.across.before * pixel_size();
+    const std::size_t size = window_.line_size() * element_size_;
+    const std::size_t count = window_.down.reach(lines.size());
+    std::byte* to = band;
+    for (std::size_t i = 0; i < count; ++i, to += band_line_size()) {
+      const std::size_t line = lines.first * window_.down.stride + i - window_.down.before;  // May wrap around.
+      if (line >= window_.down.extent) {
+        std::memset(to, padding, band_line_size());
+        continue;
+      }
+      const std::byte* from = image + line * window_.line_size() * input_element_size();
+      std::memset(to, padding, before);
+      if (element_size_ == input_element_size() && !codes.is_signed) {
+        std::memcpy(to + before, from, size);
+      } else {
+        active<integer_dense_kernels>().centre(from, window_.line_size(), codes, element_size_, to + before);
+      }
+      std::memset(to + before + size, padding, band_line_size() - before - size);
+    }
+    return band;
+  }
+
+  void multiply(const std::byte* band, std::size_t first_row, std::size_t rows, index_range panels,
+                const epilogue& finish) const {
+    const packed_matrix& weights = *weights_;
+    const epilogue unfinished{finish.output, finish.stride};
+    panel_product product{.left = {band, window_.across.stride * pixel_size(), window_.across.positions,
+                                   window_.down.stride * band_line_size(), segment_offsets_.data(),
+                                   weights.segment_words()},
+                          .panel = nullptr, .depth = 0, .finish = nullptr, .place = {}};
+    for (std::size_t word = 0; word < weights.depth(); word += part_depth_) {
+      product.first_word = word;
+      product.resumes = word > 0;
+      product.depth = std::min(part_depth_, weights.depth() - word);
+      const bool completes = word + part_depth_ >= weights.depth();
+      product.finish = completes ? &finish : &unfinished;
+      for (std::size_t i = panels.first; i < panels.last; ++i) {
+        const packed_matrix::panel panel = weights[i];
+        product.left.data = band + panel.group * (pixel_size() / weights.shape().groups);
+        product.panel = panel.data + word * panel.row_size;
+        product.place = {first_row, panel.column, rows, panel.columns};
+
+        const bool wraps = i + 1 == panels.last;
+        const packed_matrix::panel next = weights[wraps ? panels.first : i + 1];
+        const std::size_t next_word = !wraps ? word : completes ? 0 : word + part_depth_;
+        product.upcoming = next.data + next_word * next.row_size;
+        product.upcoming_size = std::min(part_depth_, weights.depth() - next_word) * next.row_size;
+        weights.words().multiply(product);
+      }
+    }
+  }
+
+  const packed_matrix* weights_;
+  image_window window_;
+  std::size_t element_size_;  ///< Of what is multiplied.
+  shares shares_;
+  bool needs_band_ = false;
+  std::size_t band_pixels_ = 0;
+  std::size_t block_lines_ = 0;
+  std::size_t part_depth_ = 0;
+  std::vector<std::size_t> segment_offsets_;
+};
+
+}  // namespace graft::simd::detail

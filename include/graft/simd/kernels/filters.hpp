@@ -1,0 +1,16 @@
+#pragma once
+
+#include <graft/simd/kernels/depthwise.hpp>
+#include <graft/simd/kernels/winograd.hpp>
+#include <graft/simd/tables/filters.hpp>
+
+namespace graft::simd::detail {
+
+template <class Set>
+const filter_kernels& filter_kernels::of() {
+  static constexpr filter_kernels table{depthwise_filter<Set>::run, winograd<Set, 2>::described(),
+                                        winograd<Set, 4>::described()};
+  return table;
+}
+
+}  // namespace graft::simd::detail

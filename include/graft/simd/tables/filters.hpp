@@ -1,0 +1,58 @@
+#pragma once
+
+#include <graft/simd/dense/epilogue.hpp>
+#include <graft/simd/dense/image_window.hpp>
+
+#include <cstddef>
+
+namespace graft::simd::detail {
+
+/// One line of the output of a convolution that has a filter for each channel.
+struct depthwise_line {
+  const float* input;  ///< A ring of lines.
+  std::size_t input_size;
+  std::size_t first_line;  ///< Where the first line under the window starts that is no padding.
+  std::size_t line_step;  ///< To the next line under the window.
+  std::size_t lines;
+  const float* weights;  ///< As [lines, taps, channels].
+  sliding_axis across;
+  std::size_t channels;
+  const epilogue* finish;
+  std::size_t row;  ///< Of the line's first pixel in the output.
+};
+
+/// A square patch of an image. Its corner may lie in the padding, where the coordinates wrap around.
+struct image_patch {
+  const float* image;
+  std::size_t lines;
+  std::size_t pixels;
+  std::size_t channels;
+  std::size_t top;
+  std::size_t left;
+};
+
+/// Winograd's F(side x side, 3 x 3). It turns a convolution into a matrix product for each of (side + 2)²
+/// points.
+struct winograd_transforms {
+  std::size_t side;
+  /// From [9, size] to [points, size], where the size is a whole number of vectors.
+  void (*filters)(const float* from, std::size_t size, float* to);
+  /// To [points, channels]. `zeros` stands for a pixel of padding.
+  void (*input)(const image_patch&, const float* zeros, float* to);
+  /// From [points, stride] to `lines` lines of the output, `line_rows` apart, of which `first` is the first.
+  void (*output)(const float* from, std::size_t stride, const epilogue&, region first, std::size_t lines,
+                 std::size_t line_rows);
+
+  [[nodiscard]] std::size_t points() const { return (side + 2) * (side + 2); }
+};
+
+struct filter_kernels {
+  void (*depthwise)(const depthwise_line&);
+  winograd_transforms winograd_2;
+  winograd_transforms winograd_4;
+
+  template <class Set>
+  static const filter_kernels& of();
+};
+
+}  // namespace graft::simd::detail
