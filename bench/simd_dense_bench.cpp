@@ -36,7 +36,8 @@ struct layer {
   }
 
   static layer product(const benchmark::State& state) {
-    return {image_window::of_matrix(to_size(state.range(0)), to_size(state.range(2))), to_size(state.range(1))};
+    return {image_window::of_matrix(to_size(state.range(0)), to_size(state.range(2))),
+            to_size(state.range(1))};
   }
 
   static layer convolution(const benchmark::State& state) {
@@ -49,7 +50,9 @@ struct layer {
   [[nodiscard]] stored_weights stored() const {
     return {weights.bytes.data(), filters, window.channels, true, 1, window.taps(), window.across.taps};
   }
-  [[nodiscard]] std::size_t multiply_adds() const { return window.positions() * filters * stored().filter_length(); }
+  [[nodiscard]] std::size_t multiply_adds() const {
+    return window.positions() * filters * stored().filter_length();
+  }
   [[nodiscard]] workers one_thread() const { return {&thread_pool::serial(), seats}; }
 };
 
@@ -82,7 +85,8 @@ void winograd_against_peak(benchmark::State& state) {
   const packed_matrix packed = pack_winograd(l.stored(), transforms, thread_pool::serial());
   const winograd_convolution plan{packed, transforms, l.window, 1};
   race_against<bench::float_peak>(state, l, [&] {
-    plan.run(reinterpret_cast<const float*>(l.input.bytes.data()), {l.output.bytes.data(), l.filters}, l.one_thread());
+    plan.run(reinterpret_cast<const float*>(l.input.bytes.data()), {l.output.bytes.data(), l.filters},
+             l.one_thread());
   });
 }
 
@@ -91,14 +95,16 @@ template <auto Make>
 void int8_against_peak(benchmark::State& state) {
   const layer l = Make(state);
   const auto& kernels = active<integer_dense_kernels>();
-  const packed_matrix packed = pack_codes(l.stored(), true, std::vector<std::int32_t>(l.filters),
-                                          kernels.quads.multiply != nullptr ? kernels.quads : kernels.pairs,
-                                          thread_pool::serial());
+  const packed_matrix packed =
+      pack_codes(l.stored(), true, std::vector<std::int32_t>(l.filters),
+                 kernels.quads.multiply != nullptr ? kernels.quads : kernels.pairs, thread_pool::serial());
   const implicit_gemm plan{packed, l.window, 1};
   const std::vector<float> scales(l.filters + cache_line_size, 1e-4F);
   const requantization steps{.scales = scales.data(), .output = stored_as::codes, .highest = 255};
-  const epilogue finish{.output = l.output.bytes.data(), .stride = l.filters, .bias = scales.data(), .integer = &steps};
-  race_against<bench::integer_peak>(state, l, [&] { plan.run(l.input.bytes.data(), finish, l.one_thread()); });
+  const epilogue finish{
+      .output = l.output.bytes.data(), .stride = l.filters, .bias = scales.data(), .integer = &steps};
+  race_against<bench::integer_peak>(state, l,
+                                    [&] { plan.run(l.input.bytes.data(), finish, l.one_thread()); });
 }
 
 /// One token waits for the weights, so its limit is a streaming read of as many bytes.
@@ -108,15 +114,22 @@ void one_token_against_memory(benchmark::State& state) {
   const implicit_gemm plan{packed, l.window, 1};
   bench::race(
       state, 2 * static_cast<double>(l.multiply_adds()),
-      [&] { plan.run(l.input.bytes.data(), {l.output.bytes.data(), l.filters}, l.one_thread()); },
-      [&] { bench::run_with_active_set(bench::streaming_read{{reinterpret_cast<const float*>(l.weights.bytes.data()), l.multiply_adds()}}); });
+      [&] {
+        plan.run(l.input.bytes.data(), {l.output.bytes.data(), l.filters}, l.one_thread());
+      },
+      [&] {
+        bench::run_with_active_set(bench::streaming_read{
+            {reinterpret_cast<const float*>(l.weights.bytes.data()), l.multiply_adds()}});
+      });
 }
 
-void timed(benchmark::internal::Benchmark* b) { b->Iterations(21)->UseManualTime()->Unit(benchmark::kMillisecond); }
+void timed(benchmark::internal::Benchmark* b) {
+  b->Iterations(21)->UseManualTime()->Unit(benchmark::kMillisecond);
+}
 
 void products(benchmark::internal::Benchmark* b) {
   b->ArgNames({"m", "n", "k"})->Args({1024, 1024, 1024});
-  b->Args({128, 3072, 768})->Args({197, 768, 3072});                     // A transformer's feed-forward layers.
+  b->Args({128, 3072, 768})->Args({197, 768, 3072});  // A transformer's feed-forward layers.
   b->Args({3136, 256, 64})->Args({49, 512, 2048})->Args({12544, 96, 16});  // Pointwise convolutions.
   timed(b);
 }

@@ -57,7 +57,8 @@ struct integer_peak {
     const words factor = words{} + 0x01020304;
     for (std::size_t done = 0; done < count; done += chains * sizeof(words)) {
 #pragma GCC unroll 12
-      for (std::size_t i = 0; i < chains; ++i) asm volatile("vpdpbusd %1, %1, %0" : "+v"(sums[i]) : "v"(factor));
+      for (std::size_t i = 0; i < chains; ++i)
+        asm volatile("vpdpbusd %1, %1, %0" : "+v"(sums[i]) : "v"(factor));
     }
   }
 #endif

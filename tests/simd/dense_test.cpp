@@ -55,7 +55,8 @@ struct sample {
     std::vector<writable_bytes> memory{allocate_bytes(prepared->scratch().shared)};
     call.shared_scratch = soiled(memory[0].bytes);
     std::vector<std::byte*> seats(pool.size());
-    for (std::byte*& seat : seats) seat = soiled(memory.emplace_back(allocate_bytes(prepared->scratch().per_thread)).bytes);
+    for (std::byte*& seat : seats)
+      seat = soiled(memory.emplace_back(allocate_bytes(prepared->scratch().per_thread)).bytes);
     call.scratch_by_seat = seats;
     prepared->run(call);
     return result.share();
@@ -74,7 +75,8 @@ struct sample {
     const double allowed = is_float(expected.type()) ? budget * largest : codes;
     std::size_t wrong = 0;
     for (std::size_t i = 0; i < wanted.size(); ++i)
-      wrong += std::abs(wanted[i] - got[i]) <= allowed || (std::isnan(wanted[i]) && std::isnan(got[i])) ? 0U : 1U;
+      wrong +=
+          std::abs(wanted[i] - got[i]) <= allowed || (std::isnan(wanted[i]) && std::isnan(got[i])) ? 0U : 1U;
     CHECK_MESSAGE(wrong == 0, text(op->name, " of ", inputs[0], " and ", inputs[1], " to ", expected));
   }
 };
@@ -86,7 +88,9 @@ class dice {
  public:
   explicit dice(unsigned seed) : engine_{seed} {}
 
-  std::int64_t between(std::int64_t low, std::int64_t high) { return low + to_int(engine_() % to_size(high - low + 1)); }
+  std::int64_t between(std::int64_t low, std::int64_t high) {
+    return low + to_int(engine_() % to_size(high - low + 1));
+  }
   bool flip() { return between(0, 1) == 1; }
 
   template <class T = std::int64_t>
@@ -95,7 +99,8 @@ class dice {
   }
 
   /// Whole numbers from `low` to `high`, times `unit`.
-  tensor numbers(element_type type, const extents& shape, std::int64_t low, std::int64_t high, float unit = 1) {
+  tensor numbers(element_type type, const extents& shape, std::int64_t low, std::int64_t high,
+                 float unit = 1) {
     std::vector<float> values(element_count(shape));
     for (float& x : values) x = static_cast<float>(between(low, high)) * unit;
     return tensor::of(shape, values).converted(type);
@@ -116,7 +121,9 @@ std::pair<extents, extents> draw_convolution(dice& roll, sample& s, const std::s
   const bool is_plain = is_winograd || algorithm == "pointwise";
   const bool is_depthwise = algorithm == "depthwise";
   const bool is_padded = algorithm != "direct" && algorithm != "pointwise";
-  const std::int64_t groups = is_depthwise ? roll.among({1, 5, 16, 37, 80}) : is_winograd ? 1 : roll.among({1, 1, 3});
+  const std::int64_t groups = is_depthwise  ? roll.among({1, 5, 16, 37, 80})
+                              : is_winograd ? 1
+                                            : roll.among({1, 1, 3});
   const std::int64_t channels = is_depthwise ? 1 : roll.among({1, 3, 4, 18, groups == 1 ? 97 : 7});
   const std::int64_t filters = is_depthwise ? 1 : roll.among({1, 7, 16, 24, 45, groups == 1 ? 133 : 2});
   extents image{roll.among({1, 1, 2})};
@@ -159,8 +166,9 @@ std::pair<extents, extents> draw_product(dice& roll, sample& s, const std::strin
 }
 
 void draw_activation(dice& roll, sample& s, bool with_curves) {
-  s.set("activation", with_curves && roll.flip() ? roll.among({"gelu", "gelu_tanh", "silu", "hard_swish", "leaky_relu"})
-                                                 : roll.among({"none", "relu", "clip"}));
+  s.set("activation", with_curves && roll.flip()
+                          ? roll.among({"gelu", "gelu_tanh", "silu", "hard_swish", "leaky_relu"})
+                          : roll.among({"none", "relu", "clip"}));
   s.set("alpha", -0.75F);
   s.set("beta", 6.0F);
 }
@@ -226,7 +234,8 @@ TEST_CASE("float convolutions match the reference" * doctest::test_suite("large"
 }
 
 TEST_CASE("float products match the reference" * doctest::test_suite("large")) {
-  for (const char* algorithm : {"packed", "batched"}) check_floats<ops::fused_matmul, draw_product>(algorithm, summing_budget);
+  for (const char* algorithm : {"packed", "batched"})
+    check_floats<ops::fused_matmul, draw_product>(algorithm, summing_budget);
 }
 
 TEST_CASE("integer convolutions and products match the reference" * doctest::test_suite("large")) {
@@ -239,10 +248,11 @@ TEST_CASE("sums of extreme codes do not saturate") {
   dice roll{1};
   for (const std::int64_t weight : {-128, 127}) {
     for (const std::int64_t zero : {0, 127}) {
-      const sample s{.op = &descriptor_of<ops::matmul_integer>(),
-                     .inputs = {roll.numbers(element_type::uint8, {7, 1001}, 254, 255),
-                                roll.numbers(element_type::int8, {1001, 35}, weight, weight),
-                                tensor::scalar(std::uint8_t{3}), roll.numbers(element_type::int8, {}, zero, zero)}};
+      const sample s{
+          .op = &descriptor_of<ops::matmul_integer>(),
+          .inputs = {roll.numbers(element_type::uint8, {7, 1001}, 254, 255),
+                     roll.numbers(element_type::int8, {1001, 35}, weight, weight),
+                     tensor::scalar(std::uint8_t{3}), roll.numbers(element_type::int8, {}, zero, zero)}};
       s.check(0);
     }
   }
@@ -250,11 +260,14 @@ TEST_CASE("sums of extreme codes do not saturate") {
 
 TEST_CASE("products take vectors, and an activation keeps NaN") {
   dice roll{2};
-  sample{.op = &descriptor_of<ops::matmul>(), .inputs = {roll.floats({2, 9, 5}), roll.floats({5})}}.check(summing_budget);
-  sample{.op = &descriptor_of<ops::matmul>(), .inputs = {roll.floats({5}), roll.floats({2, 5, 9})}}.check(summing_budget);
+  sample{.op = &descriptor_of<ops::matmul>(), .inputs = {roll.floats({2, 9, 5}), roll.floats({5})}}.check(
+      summing_budget);
+  sample{.op = &descriptor_of<ops::matmul>(), .inputs = {roll.floats({5}), roll.floats({2, 5, 9})}}.check(
+      summing_budget);
 
-  sample s{.op = &descriptor_of<ops::fused_matmul>(),
-           .inputs = {tensor::of({2, 1}, {std::numeric_limits<float>::quiet_NaN(), 1.0F}), roll.floats({1, 20})}};
+  sample s{
+      .op = &descriptor_of<ops::fused_matmul>(),
+      .inputs = {tensor::of({2, 1}, {std::numeric_limits<float>::quiet_NaN(), 1.0F}), roll.floats({1, 20})}};
   s.set("activation", "relu");
   s.set("algorithm", "packed");
   s.check(summing_budget);

@@ -7,6 +7,8 @@
 
 #ifndef GRAFT_COMPILED
 // One line for each set below.
+#include <graft/lower/fusion/integer_products.hpp>
+#include <graft/lower/fusion/products.hpp>
 #endif
 
 namespace graft::lower {
@@ -28,12 +30,12 @@ std::vector<fusion_stage> standard_fusions() {
       // Integer and binary kernels, before a float anchor takes their operator.
       {"fuse_quantized",
        {
-           //
+           fusion_table<"integer_products">(),
        }},
       // Convolutions and products with their prologues and epilogues.
       {"fuse_anchors",
        {
-           //
+           fusion_table<"products">(),
        }},
       // Whatever elementwise work is left.
       {"fuse_clusters",

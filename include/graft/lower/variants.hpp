@@ -6,6 +6,7 @@
 
 #ifndef GRAFT_COMPILED
 // One line for each set below.
+#include <graft/lower/variants/products.hpp>
 #endif
 
 namespace graft::lower {
@@ -14,7 +15,7 @@ namespace graft::lower {
 template <class = void>
 std::vector<pattern::rule_table> standard_variants() {
   return {
-      // variant_table<"NAME">(),
+      variant_table<"products">(),
   };
 }
 

@@ -6,23 +6,25 @@
 #include <cstddef>
 #include <string_view>
 
-/// Convolutions and matrix products that give activation(sums + bias + residual). The attribute `algorithm` tells
-/// a device how to get the sums, and has no other meaning.
+/// Convolutions and matrix products that give activation(sums + bias + residual). The attribute `algorithm`
+/// tells a device how to get the sums, and has no other meaning.
 namespace graft::ops {
 namespace detail {
 
 constexpr auto float_product_signature(std::string_view name, std::string_view data, std::string_view weights,
                                        std::string_view bias) {
   return internal(name)
-      .inputs(port(data, types::float32), port(weights, types::float32), port(bias, types::float32).optional(),
-              port("residual", types::float32).optional())
+      .inputs(port(data, types::float32), port(weights, types::float32),
+              port(bias, types::float32).optional(), port("residual", types::float32).optional())
       .outputs(port("Y", types::float32));
 }
 
 /// The data, the weights and perhaps the residual are codes, and so is the output if it has a scale. Only the
 /// weights may have a scale and a zero point for each output channel.
 constexpr auto quantized_product_signature(std::string_view name, std::string_view data,
-                                           std::string_view weights, std::string_view bias, arity x_scale) { return internal(name) .inputs(port(data, "T1"), port(weights, "T2"), port(bias, types::float32).optional(),
+                                           std::string_view weights, std::string_view bias, arity x_scale) {
+  return internal(name)
+      .inputs(port(data, "T1"), port(weights, "T2"), port(bias, types::float32).optional(),
               port("residual", "T3").optional(), port("x_scale", types::float32).with(&port::count, x_scale),
               port("x_zero_point", "T1").optional(), port("w_scale", types::float32),
               port("w_zero_point", "T2").optional(), port("residual_scale", types::float32).optional(),
@@ -44,7 +46,8 @@ constexpr auto quantized_product_signature(std::string_view name, std::string_vi
   const bool has_codes = op.has_input(in::residual) && op.input(in::residual).type != element_type::float32;
   require(op.has_input(in::residual_scale) == has_codes && (has_codes || !op.has_input(in::residual_zero)),
           "a residual needs a scale if it is of codes, and must have none otherwise");
-  require(op.has_input(in::output_scale) || !op.has_input(in::output_zero), "the output's zero point has no scale");
+  require(op.has_input(in::output_scale) || !op.has_input(in::output_zero),
+          "the output's zero point has no scale");
   op.output().type = op.has_input(in::output_zero)    ? op.input(in::output_zero).type
                      : op.has_input(in::output_scale) ? element_type::uint8
                                                       : element_type::float32;
@@ -59,7 +62,8 @@ constexpr auto quantized_product_signature(std::string_view name, std::string_vi
 }
 
 /// Codes less their zero point, which is the input after their scale.
-[[gnu::noinline]] inline tensor centred(const node_call& op, std::size_t codes, std::size_t scale, std::size_t after) {
+[[gnu::noinline]] inline tensor centred(const node_call& op, std::size_t codes, std::size_t scale,
+                                        std::size_t after) {
   const tensor numbers = op.input(codes).converted(element_type::float32);
   return op.has_input(scale + 1) ? evaluate<sub>({numbers, spread(op, scale + 1, after)}) : numbers;
 }
@@ -75,7 +79,8 @@ void finish_quantized(call<Op> op, const tensor& sums) {
   using in = fused_input;
   tensor y = finished(op, sums, dequantized(op, in::residual, in::residual_scale));
   if (op.has_input(in::output_scale)) {
-    y = evaluate<quantize_linear>({y, op.input(in::output_scale).reshaped({}), input_or_none(op, in::output_zero)});
+    y = evaluate<quantize_linear>(
+        {y, op.input(in::output_scale).reshaped({}), input_or_none(op, in::output_zero)});
   }
   op.set_output(0, y);
 }
@@ -103,14 +108,15 @@ struct fused_matmul {
   static void infer(inference<fused_matmul> op) { detail::infer_fused_matmul(op); }
 
   static void compute(call<fused_matmul> op) {
-    op.set_output(0, detail::finished(op, detail::biased(op, detail::multiplied(op, op.input(0), op.input(1))),
-                                      detail::input_or_none(op, detail::fused_input::residual)));
+    op.set_output(0,
+                  detail::finished(op, detail::biased(op, detail::multiplied(op, op.input(0), op.input(1))),
+                                   detail::input_or_none(op, detail::fused_input::residual)));
   }
 };
 
 struct quantized_conv {
-  static constexpr auto signature =
-      detail::with_fused_conv_attributes(detail::quantized_product_signature("QuantizedConv", "X", "W", "B", arity::single));
+  static constexpr auto signature = detail::with_fused_conv_attributes(
+      detail::quantized_product_signature("QuantizedConv", "X", "W", "B", arity::single));
 
   static void infer(inference<quantized_conv> op) {
     detail::infer_fused_conv(op);
@@ -119,12 +125,15 @@ struct quantized_conv {
 
   static void compute(call<quantized_conv> op) {
     using in = detail::fused_input;
-    const tensor weights = detail::dequantized(op, in::weights, in::weight_scale, op.input(in::weights).rank() - 1);
-    detail::finish_quantized(op, detail::convolved(op, detail::dequantized(op, in::data, in::data_scale), weights));
+    const tensor weights =
+        detail::dequantized(op, in::weights, in::weight_scale, op.input(in::weights).rank() - 1);
+    detail::finish_quantized(
+        op, detail::convolved(op, detail::dequantized(op, in::data, in::data_scale), weights));
   }
 };
 
-/// Without `x_scale`, `w_scale` stands for both scales, and multiplies the sums as it does after MatMulInteger.
+/// Without `x_scale`, `w_scale` stands for both scales, and multiplies the sums as it does after
+/// MatMulInteger.
 struct quantized_matmul {
   static constexpr auto signature = detail::with_fused_matmul_attributes(
       detail::quantized_product_signature("QuantizedMatMul", "A", "B", "bias", arity::optional));
@@ -138,11 +147,13 @@ struct quantized_matmul {
     using in = detail::fused_input;
     const std::size_t after = op[attr<"transB">] ? 1 : 0;
     const auto product = [&](auto operand) {
-      return detail::multiplied(op, operand(op, in::data, in::data_scale, 0), operand(op, in::weights, in::weight_scale, after));
+      return detail::multiplied(op, operand(op, in::data, in::data_scale, 0),
+                                operand(op, in::weights, in::weight_scale, after));
     };
-    const tensor sums = op.has_input(in::data_scale)
-        ? product(detail::dequantized)
-        : evaluate<mul>({product(detail::centred), detail::spread(op, in::weight_scale, 0)});
+    const tensor sums =
+        op.has_input(in::data_scale)
+            ? product(detail::dequantized)
+            : evaluate<mul>({product(detail::centred), detail::spread(op, in::weight_scale, 0)});
     detail::finish_quantized(op, detail::biased(op, sums));
   }
 };

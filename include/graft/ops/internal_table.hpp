@@ -2,6 +2,7 @@
 
 #include <graft/ops/compressed.hpp>
 #include <graft/ops/descriptor.hpp>
+#include <graft/ops/fused_products.hpp>
 #include <graft/ops/markers.hpp>
 
 namespace graft {
@@ -11,6 +12,7 @@ const operator_set& internal_operators() {
   // The build reads this list: NAME_family is defined in <graft/ops/NAME.hpp>.
   static const operator_set all = detail::join_families<  //
       ops::compressed_family,                             //
+      ops::fused_products_family,                         //
       ops::markers_family                                 //
       >();
   return all;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <graft/runtime/cpu/integer_products.hpp>
+#include <graft/runtime/cpu/products.hpp>
 #include <graft/runtime/cpu/views.hpp>
 #include <graft/runtime/device.hpp>
 
@@ -11,6 +13,8 @@ const device& cpu_device() {
   static const device all{"cpu",
                           {
                               cpu::detail::views_kernels(),
+                              cpu::detail::products_kernels(),
+                              cpu::detail::integer_products_kernels(),
                           }};
   return all;
 }

@@ -31,14 +31,16 @@ inline constexpr auto w_scale = value<"w_scale">;
 inline constexpr auto w_zero = value<"w_zero">;
 inline constexpr auto algorithm = attr_value<"algorithm">;
 
-inline constexpr auto data = shared(dequantize_linear(x, x_scale, optional(x_zero), attr<"axis"> = attr_value<"unused">));
-inline constexpr auto weights = shared(dequantize_linear(codes, w_scale, optional(w_zero), attr<"axis"> = axis));
+inline constexpr auto data =
+    shared(dequantize_linear(x, x_scale, optional(x_zero), attr<"axis"> = attr_value<"unused">));
+inline constexpr auto weights =
+    shared(dequantize_linear(codes, w_scale, optional(w_zero), attr<"axis"> = axis));
 
 inline bool is_single(const value_info& v) { return v.shape && same(product(*v.shape), 1); }
 
 /// Whether the weights have one scale, or one for each output channel, and sums of them are short enough.
-inline bool can_sum(const value_info& all, const value_info& scale, std::int64_t scale_axis, std::size_t output_axis,
-                    std::size_t longest) {
+inline bool can_sum(const value_info& all, const value_info& scale, std::int64_t scale_axis,
+                    std::size_t output_axis, std::size_t longest) {
   const std::optional<extents> shape = all.fixed_shape();
   return shape && element_count(*shape) <= longest * to_size((*shape)[output_axis]) &&
          (is_single(scale) || normalize_axis(scale_axis, shape->size()) == output_axis);
@@ -78,7 +80,8 @@ inline constexpr auto integer_conv =
         .example(x = typed<element_type::uint8, 1, 4, 4, 2>, x_scale = shaped<>,
                  codes = typed<element_type::int8, 3, 2, 2, 2>, w_scale = shaped<3>, axis = lit<0>);
 
-inline bool can_sum_columns(const value_info& all, const value_info& scale, std::int64_t scale_axis, bool transposed) {
+inline bool can_sum_columns(const value_info& all, const value_info& scale, std::int64_t scale_axis,
+                            bool transposed) {
   return can_sum(all, scale, scale_axis, transposed ? 0 : 1, longest_sum);
 }
 
@@ -94,8 +97,8 @@ inline constexpr auto integer_matmul =
                            apply<multiply_codes>(y))
         .when<is_single>(x_scale)
         .when<can_sum_columns>(codes, w_scale, axis, transposed)
-        .example(x = typed<element_type::int8, 2, 4>, x_scale = shaped<>, codes = typed<element_type::int8, 4, 4>,
-                 w_scale = shaped<4>);
+        .example(x = typed<element_type::int8, 2, 4>, x_scale = shaped<>,
+                 codes = typed<element_type::int8, 4, 4>, w_scale = shaped<4>);
 
 inline bool is_single_or_omitted(const ir::value* v) { return v == nullptr || is_single(v->info); }
 inline bool is_list_or_omitted(const ir::value* v) { return v == nullptr || v->info.rank().value_or(2) <= 1; }
@@ -106,20 +109,23 @@ inline bool can_sum_matrix(const value_info& all, const value_info& scale) {
 
 inline ir::value* scale_sums(rewriter& builder, ir::value* left, ir::value* left_zero, ir::value* right,
                              ir::value* right_zero, ir::value* scale) {
-  return builder.add<ops::quantized_matmul>({left, right, nullptr, nullptr, nullptr, left_zero, scale, right_zero},
-                                            attr<"algorithm"> = "packed");
+  return builder.add<ops::quantized_matmul>(
+      {left, right, nullptr, nullptr, nullptr, left_zero, scale, right_zero}, attr<"algorithm"> = "packed");
 }
 
 /// Dynamic quantization, where the one scale is the product of both operands' scales.
 inline constexpr auto scaled_matmul_integer =
     rule<"scaled_matmul_integer">(cast(op<ops::matmul_integer>(x, codes, optional(x_zero), optional(w_zero)),
-                                       attr<"to"> = lit<static_cast<int>(element_type::float32)>) * w_scale,
+                                       attr<"to"> = lit<static_cast<int>(element_type::float32)>) *
+                                      w_scale,
                                   apply<scale_sums>(x, x_zero, codes, w_zero, w_scale))
-        .when<is_single_or_omitted>(x_zero).when<is_list_or_omitted>(w_zero)
+        .when<is_single_or_omitted>(x_zero)
+        .when<is_list_or_omitted>(w_zero)
         .when<can_sum_matrix>(codes, w_scale)
         .approximate()
         .example(x = typed<element_type::uint8, 2, 4>, x_zero = typed<element_type::uint8>,
-                 codes = typed<element_type::int8, 4, 3>, w_zero = typed<element_type::int8, 3>, w_scale = shaped<3>);
+                 codes = typed<element_type::int8, 4, 3>, w_zero = typed<element_type::int8, 3>,
+                 w_scale = shaped<3>);
 
 }  // namespace detail::integer_fusions
 

@@ -10,8 +10,8 @@
 #include <limits>
 #include <string_view>
 
-// Convolutions and matrix products are anchors, float or quantized. Each takes in what follows it, in the order of
-// its epilogue: a bias, a residual, an activation, and QuantizeLinear.
+// Convolutions and matrix products are anchors, float or quantized. Each takes in what follows it, in the
+// order of its epilogue: a bias, a residual, an activation, and QuantizeLinear.
 namespace graft::lower {
 namespace detail::product_fusions {
 
@@ -40,22 +40,27 @@ inline constexpr auto batched_matmul =
     rule<"batched_matmul">(matmul(x, y), op<ops::fused_matmul>(x, y)).when<has_matrices>(y);
 
 template <class Op, fixed_string Attributes>
-inline constexpr auto unactivated = op<Op>(rest, attr<"activation"> = word<"none">, other_attributes<Attributes>);
+inline constexpr auto unactivated =
+    op<Op>(rest, attr<"activation"> = word<"none">, other_attributes<Attributes>);
 
-inline constexpr auto anchor = y = either(unactivated<ops::fused_conv, "p">, unactivated<ops::fused_matmul, "q">,
-                                          unactivated<ops::quantized_conv, "r">, unactivated<ops::quantized_matmul, "s">);
+inline constexpr auto anchor = y =
+    either(unactivated<ops::fused_conv, "p">, unactivated<ops::fused_matmul, "q">,
+           unactivated<ops::quantized_conv, "r">, unactivated<ops::quantized_matmul, "s">);
 
 /// For examples, since chance does not come upon so many operands that fit.
-inline constexpr auto code_product = op<ops::quantized_matmul>(
-    typed<element_type::uint8, 3, 4>, typed<element_type::int8, 4, 2>, shaped<2>, shaped<3, 2>, lit<0.125>,
-    typed<element_type::uint8>, lit<0.25>);
+inline constexpr auto code_product =
+    op<ops::quantized_matmul>(typed<element_type::uint8, 3, 4>, typed<element_type::int8, 4, 2>, shaped<2>,
+                              shaped<3, 2>, lit<0.125>, typed<element_type::uint8>, lit<0.25>);
 
-inline bool lacks(const ir::value& output, std::size_t input) { return output.producer()->input(input) == nullptr; }
+inline bool lacks(const ir::value& output, std::size_t input) {
+  return output.producer()->input(input) == nullptr;
+}
 
 inline ir::value* with_bias(rewriter& builder, const ir::value& output, ir::value& addend) {
   const auto& shape = addend.info.shape;
-  if (!lacks(output, fused_input::bias) || !lacks(output, fused_input::residual) || !shape || shape->empty() ||
-      !output.info.shape || !same(shape->back(), output.info.shape->back()) || !same(product(*shape), shape->back()))
+  if (!lacks(output, fused_input::bias) || !lacks(output, fused_input::residual) || !shape ||
+      shape->empty() || !output.info.shape || !same(shape->back(), output.info.shape->back()) ||
+      !same(product(*shape), shape->back()))
     return nullptr;
   ir::value* list = &addend;
   if (shape->size() > 1) list = builder.add<ops::reshape>({list, builder.constant(tensor::list(ints{-1}))});
@@ -67,9 +72,10 @@ inline ir::value* with_residual(rewriter& builder, const ir::value& output, ir::
   return node_copy{*output.producer()}.with_input(fused_input::residual, &addend).add_to(builder);
 }
 
-inline constexpr auto fuse_bias = rule<"fuse_bias">(anchor + z, apply<with_bias>(y, z))
-                                      .when<is_float32>(y)
-                                      .example(op<ops::fused_matmul>(shaped<2, 3>, shaped<3, 4>) + shaped<1, 4>);
+inline constexpr auto fuse_bias =
+    rule<"fuse_bias">(anchor + z, apply<with_bias>(y, z))
+        .when<is_float32>(y)
+        .example(op<ops::fused_matmul>(shaped<2, 3>, shaped<3, 4>) + shaped<1, 4>);
 
 inline constexpr auto fuse_residual =
     rule<"fuse_residual">(anchor + z, apply<with_residual>(y, z))
@@ -77,7 +83,8 @@ inline constexpr auto fuse_residual =
         .when<same_shape>(y, z)
         .example(op<ops::fused_conv>(shaped<1, 4, 3>, shaped<2, 3, 2>) + shaped<1, 3, 2>);
 
-inline ir::value* activated(rewriter& builder, const ir::value& output, std::string_view name, float alpha, float beta) {
+inline ir::value* activated(rewriter& builder, const ir::value& output, std::string_view name, float alpha,
+                            float beta) {
   if (!is_float32(output.info)) return nullptr;
   return node_copy{*output.producer()}
       .with_attribute("activation", name)
@@ -95,8 +102,12 @@ constexpr auto with_activation(term auto... parameters) {
   }
 }
 
-inline float lower_limit(const tensor& given) { return given ? given.item<float>() : std::numeric_limits<float>::lowest(); }
-inline float upper_limit(const tensor& given) { return given ? given.item<float>() : std::numeric_limits<float>::max(); }
+inline float lower_limit(const tensor& given) {
+  return given ? given.item<float>() : std::numeric_limits<float>::lowest();
+}
+inline float upper_limit(const tensor& given) {
+  return given ? given.item<float>() : std::numeric_limits<float>::max();
+}
 
 inline constexpr auto slope = attr_value<"slope">;
 
@@ -106,19 +117,20 @@ inline constexpr auto activations = rules(
                       with_activation<"clip">(apply<lower_limit>(a), apply<upper_limit>(b))),
     rule<"fuse_gelu">(gelu(anchor), with_activation<"gelu">()),
     rule<"fuse_tanh_gelu">(gelu(anchor, attr<"approximate"> = word<"tanh">), with_activation<"gelu_tanh">()),
-    rule<"fuse_silu">(anchor * sigmoid(y), with_activation<"silu">()),
+    rule<"fuse_silu">(anchor* sigmoid(y), with_activation<"silu">()),
     rule<"fuse_hard_swish">(hard_swish(anchor), with_activation<"hard_swish">()),
     rule<"fuse_leaky_relu">(leaky_relu(anchor, attr<"alpha"> = slope), with_activation<"leaky_relu">(slope)));
 
-inline constexpr auto quantized_anchor = y =
-    either(op<ops::quantized_conv>(rest, other_attributes<"p">), op<ops::quantized_matmul>(rest, other_attributes<"q">));
+inline constexpr auto quantized_anchor = y = either(op<ops::quantized_conv>(rest, other_attributes<"p">),
+                                                    op<ops::quantized_matmul>(rest, other_attributes<"q">));
 
 inline bool is_one_positive_scale(const tensor& scale) {
   return scale.type() == element_type::float32 && scale.size() == 1 &&
          every(scale, [](double e) { return e >= 1e-30 && e <= 1e30; });
 }
 
-inline ir::value* with_codes_out(rewriter& builder, const ir::value& output, ir::value* scale, ir::value* zero) {
+inline ir::value* with_codes_out(rewriter& builder, const ir::value& output, ir::value* scale,
+                                 ir::value* zero) {
   return node_copy{*output.producer()}
       .with_input(fused_input::output_scale, scale)
       .with_input(fused_input::output_zero, zero)
@@ -147,12 +159,13 @@ inline ir::value* with_residual_codes(rewriter& builder, const ir::value& output
 
 inline constexpr auto fuse_residual_codes =
     rule<"fuse_residual_codes">(quantized_anchor, apply<with_residual_codes>(y))
-        .example(op<ops::quantized_matmul>(typed<element_type::uint8, 3, 4>, typed<element_type::int8, 4, 2>, shaped<2>,
-                                           dequantize_linear(typed<element_type::uint8, 3, 2>, lit<0.5>), lit<0.125>,
-                                           typed<element_type::uint8>, lit<0.25>));
+        .example(op<ops::quantized_matmul>(typed<element_type::uint8, 3, 4>, typed<element_type::int8, 4, 2>,
+                                           shaped<2>,
+                                           dequantize_linear(typed<element_type::uint8, 3, 2>, lit<0.5>),
+                                           lit<0.125>, typed<element_type::uint8>, lit<0.25>));
 
-inline constexpr auto all = rules(batched_transposed_matmul, batched_matmul, fuse_bias, fuse_residual, activations,
-                                  fuse_requantization, fuse_residual_codes);
+inline constexpr auto all = rules(batched_transposed_matmul, batched_matmul, fuse_bias, fuse_residual,
+                                  activations, fuse_requantization, fuse_residual_codes);
 
 }  // namespace detail::product_fusions
 

@@ -8,16 +8,16 @@
 #include <graft/ops/movement.hpp>
 
 #include <array>
-#include <optional>
-#include <span>
-#include <vector>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
+#include <span>
 #include <string>
 #include <utility>
+#include <vector>
 
-// What the fused convolutions and products share. Their reference kernels run the operators that were fused, one
-// after another.
+// What the fused convolutions and products share. Their reference kernels run the operators that were fused,
+// one after another.
 namespace graft::ops::detail {
 
 /// The places of their inputs. The float operators have only the first four.
@@ -38,7 +38,16 @@ struct fused_input {
   };
 };
 
-enum class fused_activation : std::uint8_t { none, relu, clip, gelu, gelu_tanh, silu, hard_swish, leaky_relu };
+enum class fused_activation : std::uint8_t {
+  none,
+  relu,
+  clip,
+  gelu,
+  gelu_tanh,
+  silu,
+  hard_swish,
+  leaky_relu
+};
 enum class conv_algorithm : std::uint8_t { gemm, direct, pointwise, depthwise, winograd_2, winograd_4 };
 enum class matmul_algorithm : std::uint8_t { batched, packed };
 
@@ -62,8 +71,9 @@ constexpr auto with_fused_matmul_attributes(Signature signature) {
 }
 
 fused_activation activation_of(const auto& op) {
-  return one_of<fused_activation>("activation", op[attr<"activation">],
-                                  {"none", "relu", "clip", "gelu", "gelu_tanh", "silu", "hard_swish", "leaky_relu"});
+  return one_of<fused_activation>(
+      "activation", op[attr<"activation">],
+      {"none", "relu", "clip", "gelu", "gelu_tanh", "silu", "hard_swish", "leaky_relu"});
 }
 
 conv_algorithm conv_algorithm_of(const auto& op) {
@@ -76,8 +86,8 @@ matmul_algorithm matmul_algorithm_of(const auto& op) {
 }
 
 /// Whether an algorithm can convolve a sequence or an image with weights of this shape.
-[[gnu::noinline]] inline bool can_convolve(conv_algorithm algorithm, const extents& weights, std::int64_t groups,
-                                           const sliding_window& window) {
+[[gnu::noinline]] inline bool can_convolve(conv_algorithm algorithm, const extents& weights,
+                                           std::int64_t groups, const sliding_window& window) {
   constexpr std::int64_t widest_padding = 1 << 16;  // Some algorithms write it out.
   if (weights.size() < 3 || weights.size() > 4 || element_count(weights) == 0) return false;
   bool is_padded = false;
@@ -110,8 +120,8 @@ void infer_fused_conv(inference<Op> op) {
   expect_shape(op, fused_input::residual, *op.output().shape);
   static_cast<void>(activation_of(op));
   const std::optional<extents> weights = op.input(fused_input::weights).fixed_shape();
-  require(!weights || can_convolve(conv_algorithm_of(op), *weights, op[attr<"group">], window), "the algorithm '",
-          op[attr<"algorithm">], "' does not suit this convolution");
+  require(!weights || can_convolve(conv_algorithm_of(op), *weights, op[attr<"group">], window),
+          "the algorithm '", op[attr<"algorithm">], "' does not suit this convolution");
 }
 
 template <class Op>
@@ -162,7 +172,8 @@ tensor finished(call<Op> op, const tensor& sums, const tensor& residual) {
   switch (activation_of(op)) {
     case fused_activation::none: break;
     case fused_activation::relu: return evaluate<relu>({x});
-    case fused_activation::clip: return evaluate<clip>({x, tensor::scalar(alpha), tensor::scalar(op[attr<"beta">])});
+    case fused_activation::clip:
+      return evaluate<clip>({x, tensor::scalar(alpha), tensor::scalar(op[attr<"beta">])});
     case fused_activation::gelu: return evaluate<gelu>({x});
     case fused_activation::gelu_tanh: return evaluate<gelu>({x}, attr<"approximate"> = "tanh");
     case fused_activation::silu: return evaluate<mul>({x, evaluate<sigmoid>({x})});

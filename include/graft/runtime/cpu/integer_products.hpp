@@ -48,12 +48,16 @@ class integer_gemm_kernel : public weighted_kernel<Op, Algorithm, Name> {
   integer_weights weights_;
 };
 
-class integer_depthwise_kernel : public weighted_kernel<ops::quantized_conv, "depthwise", "int8_depthwise_conv"> {
+class integer_depthwise_kernel
+    : public weighted_kernel<ops::quantized_conv, "depthwise", "int8_depthwise_conv"> {
  public:
   using plan = simd::detail::depthwise_convolution;
 
   explicit integer_depthwise_kernel(request<op> node)
-      : form_{node}, applied_{activation_of(node)}, channels_{form_.weights(node).filters}, weights_{centred(node)} {}
+      : form_{node},
+        applied_{activation_of(node)},
+        channels_{form_.weights(node).filters},
+        weights_{centred(node)} {}
 
   [[nodiscard]] plan prepare(const kernel_call& call) const {
     return {weights_.data(), form_.place(call), call.pool->size()};
@@ -74,7 +78,8 @@ class integer_depthwise_kernel : public weighted_kernel<ops::quantized_conv, "de
     const tensor codes = node.input(fused_input::weights).value.converted(element_type::float32);
     const std::size_t taps = codes.size() / channels_;
     require(taps <= plan::most_exact_taps, "a depthwise filter of ", taps, " codes is too large");
-    const tensor zeros = tensor::of({to_int(channels_), 1}, weight_zeros(node.input(fused_input::weight_zero).value, channels_));
+    const tensor zeros = tensor::of({to_int(channels_), 1},
+                                    weight_zeros(node.input(fused_input::weight_zero).value, channels_));
     return by_taps(evaluate<ops::sub>(
         {codes.reshaped({to_int(channels_), to_int(taps)}), zeros.converted(element_type::float32)}));
   }
@@ -111,11 +116,13 @@ class matmul_integer_kernel {
   }
 
   [[nodiscard]] scratch_size scratch(const plan& planned) const {
-    return {column_list_size(weights_.packed().columns()), planned.scratch_size(data_type_ == element_type::int8)};
+    return {column_list_size(weights_.packed().columns()),
+            planned.scratch_size(data_type_ == element_type::int8)};
   }
 
   void run(const plan& planned, const kernel_call& call) const {
-    if (weights_.packed().depth() == 0) return static_cast<void>(std::ranges::fill(call.output().bytes(), std::byte{0}));
+    if (weights_.packed().depth() == 0)
+      return static_cast<void>(std::ranges::fill(call.output().bytes(), std::byte{0}));
     const simd::detail::code_format codes = format_of(data_type_, call.input(data_zero));
     const simd::detail::requantization steps{.offsets = weights_.offsets(codes, call.shared_scratch),
                                              .output = simd::detail::stored_as::sums};
@@ -135,12 +142,13 @@ class matmul_integer_kernel {
 
 template <class = void>
 kernel_set integer_products_kernels() {
-  return kernels<integer_gemm_kernel<ops::quantized_conv, convolution_form, "gemm", "int8_gemm_conv">,
-                 integer_gemm_kernel<ops::quantized_conv, convolution_form, "direct", "int8_direct_conv">,
-                 integer_gemm_kernel<ops::quantized_conv, convolution_form, "pointwise", "int8_pointwise_conv">,
-                 integer_depthwise_kernel,
-                 integer_gemm_kernel<ops::quantized_matmul, matrix_form, "packed", "int8_packed_matmul">,
-                 matmul_integer_kernel>();
+  return kernels<
+      integer_gemm_kernel<ops::quantized_conv, convolution_form, "gemm", "int8_gemm_conv">,
+      integer_gemm_kernel<ops::quantized_conv, convolution_form, "direct", "int8_direct_conv">,
+      integer_gemm_kernel<ops::quantized_conv, convolution_form, "pointwise", "int8_pointwise_conv">,
+      integer_depthwise_kernel,
+      integer_gemm_kernel<ops::quantized_matmul, matrix_form, "packed", "int8_packed_matmul">,
+      matmul_integer_kernel>();
 }
 
 }  // namespace graft::cpu::detail

@@ -24,7 +24,9 @@ class implicit_gemm_kernel : public weighted_kernel<Op, Algorithm, Name> {
         applied_{activation_of(node)},
         weights_{simd::detail::pack_floats(form_.weights(node), *node.pool)} {}
 
-  [[nodiscard]] plan prepare(const kernel_call& call) const { return {weights_, form_.place(call), call.pool->size()}; }
+  [[nodiscard]] plan prepare(const kernel_call& call) const {
+    return {weights_, form_.place(call), call.pool->size()};
+  }
   static scratch_size scratch(const plan& planned) { return {.per_thread = planned.scratch_size()}; }
   void run(const plan& planned, const kernel_call& call) const {
     planned.run(call.input(0).data, epilogue_of(call, applied_), workers_of(call));
@@ -69,7 +71,9 @@ class depthwise_kernel : public weighted_kernel<ops::fused_conv, "depthwise", "d
   using plan = simd::detail::depthwise_convolution;
 
   explicit depthwise_kernel(request<op> node)
-      : form_{node}, applied_{activation_of(node)}, weights_{by_taps(node.input(fused_input::weights).value)} {}
+      : form_{node},
+        applied_{activation_of(node)},
+        weights_{by_taps(node.input(fused_input::weights).value)} {}
 
   [[nodiscard]] plan prepare(const kernel_call& call) const {
     return {weights_.data(), form_.place(call), call.pool->size()};
@@ -132,7 +136,8 @@ kernel_set products_kernels() {
                  implicit_gemm_kernel<ops::fused_conv, convolution_form, "direct", "direct_conv">,
                  implicit_gemm_kernel<ops::fused_conv, convolution_form, "pointwise", "pointwise_conv">,
                  winograd_kernel<"winograd_2", "winograd_2_conv", &filter_kernels::winograd_2>,
-                 winograd_kernel<"winograd_4", "winograd_4_conv", &filter_kernels::winograd_4>, depthwise_kernel,
+                 winograd_kernel<"winograd_4", "winograd_4_conv", &filter_kernels::winograd_4>,
+                 depthwise_kernel,
                  implicit_gemm_kernel<ops::fused_matmul, matrix_form, "packed", "packed_matmul">,
                  batched_matmul_kernel<ops::fused_matmul>, batched_matmul_kernel<ops::matmul>>();
 }

@@ -10,8 +10,8 @@
 
 namespace graft::simd::detail {
 
-/// Products of [rows, depth] and [depth, columns] matrices that both change from run to run, so that each panel
-/// is packed just before it is used.
+/// Products of [rows, depth] and [depth, columns] matrices that both change from run to run, so that each
+/// panel is packed just before it is used.
 class batched_gemm {
  public:
   struct sizes {
@@ -32,8 +32,8 @@ class batched_gemm {
         pairings_{std::move(pairings)},
         words_{&active<dense_kernels>().floats},
         shares_{pairings_.size() * of.rows, piece_count(of.columns, words_->panel_columns),
-                pairings_.size() == 1 && of.columns > of.rows, pairings_.size() * of.rows * of.columns * of.depth,
-                threads} {}
+                pairings_.size() == 1 && of.columns > of.rows,
+                pairings_.size() * of.rows * of.columns * of.depth, threads} {}
 
   /// For each thread.
   [[nodiscard]] std::size_t scratch_size() const {
@@ -62,7 +62,8 @@ class batched_gemm {
   static constexpr std::size_t deepest = 512;
   static constexpr std::size_t most_rows = 256;
 
-  void multiply(const float* left, const float* right, const epilogue& finish, region place, std::byte* panel) const {
+  void multiply(const float* left, const float* right, const epilogue& finish, region place,
+                std::byte* panel) const {
     if (of_.depth == 0) {  // The empty sum is 0 times 0, and still has to be finished.
       std::fill_n(panel, scratch_size(), std::byte{0});
       return words_->multiply({row_source::matrix(panel, 0, 1), panel, 1, &finish, place});
@@ -72,7 +73,8 @@ class batched_gemm {
     for (std::size_t k = 0; k < of_.depth; k += deepest) {
       const std::size_t depth = std::min(deepest, of_.depth - k);
       const auto source = [&](std::size_t offset, std::size_t stride) {
-        return panel_source{reinterpret_cast<const std::byte*>(right + offset), stride * word_size, depth, place.columns};
+        return panel_source{reinterpret_cast<const std::byte*>(right + offset), stride * word_size, depth,
+                            place.columns};
       };
       if (of_.is_right_transposed) {
         kernels.pack_columns(source(place.column * of_.depth + k, of_.depth), panel);

@@ -53,16 +53,20 @@ class depthwise_convolution {
         const std::size_t bottom = taps.size() == 0 ? 0 : line_under(y, taps.last - 1) + 1;
         for (converted = std::max(converted, top); converted < bottom; ++converted) {
           kernels.centre(input + (image * window_.down.extent + converted) * line_size, line_size, codes,
-                         sizeof(float), reinterpret_cast<std::byte*>(kept + converted % kept_lines() * line_size));
+                         sizeof(float),
+                         reinterpret_cast<std::byte*>(kept + converted % kept_lines() * line_size));
         }
         filter(kept, kept_lines(), y, {sums, window_.channels}, 0);
-        kernels.requantize(sums, finish, {first_row(image, y), 0, window_.across.positions, window_.channels});
+        kernels.requantize(sums, finish,
+                           {first_row(image, y), 0, window_.across.positions, window_.channels});
       }
     });
   }
 
  private:
-  [[nodiscard]] std::size_t kept_lines() const { return std::min(window_.down.reach(1), window_.down.extent); }
+  [[nodiscard]] std::size_t kept_lines() const {
+    return std::min(window_.down.reach(1), window_.down.extent);
+  }
   [[nodiscard]] std::size_t sums_size() const { return window_.across.positions * window_.channels; }
   [[nodiscard]] std::size_t first_row(std::size_t image, std::size_t y) const {
     return (image * window_.down.positions + y) * window_.across.positions;
@@ -80,17 +84,20 @@ class depthwise_convolution {
     return taps;
   }
 
-  void for_each_image(thread_pool& pool, function_ref<void(std::size_t image, index_range lines)> work) const {
+  void for_each_image(thread_pool& pool,
+                      function_ref<void(std::size_t image, index_range lines)> work) const {
     shares_.for_each(pool, [&](index_range lines, index_range /*panels*/) {
       lines.for_each_period(window_.down.positions, work);
     });
   }
 
   /// Line i of the image is line i % `count` of `lines`.
-  void filter(const float* lines, std::size_t count, std::size_t y, const epilogue& finish, std::size_t row) const {
+  void filter(const float* lines, std::size_t count, std::size_t y, const epilogue& finish,
+              std::size_t row) const {
     const index_range taps = taps_inside(y);
     const std::size_t size = window_.line_size();
-    active<filter_kernels>().depthwise({lines, count * size, taps.size() == 0 ? 0 : line_under(y, taps.first) % count * size,
+    active<filter_kernels>().depthwise({lines, count * size,
+                                        taps.size() == 0 ? 0 : line_under(y, taps.first) % count * size,
                                         window_.down.dilation * size, taps.size(),
                                         weights_ + taps.first * window_.across.taps * window_.channels,
                                         window_.across, window_.channels, &finish, row});

@@ -13,8 +13,8 @@
 namespace graft::simd::detail {
 
 /// A convolution or a matrix product with packed weights, planned for one shape. Each row of the left operand
-/// is a window that is read where it lies. Only if the image needs padding, or its codes another form, a thread
-/// first copies the band of lines that it is about to use.
+/// is a window that is read where it lies. Only if the image needs padding, or its codes another form, a
+/// thread first copies the band of lines that it is about to use.
 class implicit_gemm {
  public:
   implicit_gemm(const packed_matrix& weights, const image_window& window, std::size_t threads)
@@ -26,7 +26,8 @@ class implicit_gemm {
                 std::max(window.positions(), least_rows) * weights.size() / word_size, threads} {
     const bool ends_mid_word = weights.shape().segment_length % weights.words().per_word != 0;
     needs_band_ = window.down.is_padded() || window.across.is_padded() || ends_mid_word || element_size_ == 2;
-    band_pixels_ = std::max(window.across.reach(window.across.positions), window.across.before + window.across.extent);
+    band_pixels_ =
+        std::max(window.across.reach(window.across.positions), window.across.before + window.across.extent);
     if (!needs_band_) band_pixels_ = window.across.extent;
     choose_blocks();
 
@@ -42,8 +43,8 @@ class implicit_gemm {
     return copies(has_signed_codes) ? window_.down.reach(block_lines_) * band_line_size() + word_size : 0;
   }
 
-  /// `input` holds floats, or codes of the given format. Where words are four bytes, the sums are those of the
-  /// codes as unsigned bytes, so the epilogue's offsets have to take away their `unsigned_zero`.
+  /// `input` holds floats, or codes of the given format. Where words are four bytes, the sums are those of
+  /// the codes as unsigned bytes, so the epilogue's offsets have to take away their `unsigned_zero`.
   void run(const std::byte* input, const epilogue& finish, workers on, code_format codes = {}) const {
     const std::size_t image_size = window_.down.extent * window_.line_size() * input_element_size();
     shares_.for_each(*on.pool, [&](index_range all_lines, index_range panels) {
@@ -55,7 +56,8 @@ class implicit_gemm {
           } else {
             band += lines.first * window_.down.stride * band_line_size();
           }
-          const std::size_t first_row = (image * window_.down.positions + lines.first) * window_.across.positions;
+          const std::size_t first_row =
+              (image * window_.down.positions + lines.first) * window_.across.positions;
           multiply(band, first_row, lines.size() * window_.across.positions, panels, finish);
         });
       });
@@ -67,13 +69,15 @@ class implicit_gemm {
  private:
   static constexpr std::size_t least_rows = 8;  ///< Fewer take as long, since they wait for the weights.
 
-  [[nodiscard]] std::size_t input_element_size() const { return element_size_ == sizeof(float) ? sizeof(float) : 1; }
+  [[nodiscard]] std::size_t input_element_size() const {
+    return element_size_ == sizeof(float) ? sizeof(float) : 1;
+  }
   [[nodiscard]] std::size_t pixel_size() const { return window_.channels * element_size_; }
   [[nodiscard]] std::size_t band_line_size() const { return band_pixels_ * pixel_size(); }
   [[nodiscard]] bool copies(bool has_signed_codes) const { return needs_band_ || has_signed_codes; }
 
-  /// A block of rows stays in the second-level cache while the panels pass by. If all of the weights stay there
-  /// too, blocks are small, so that the output is written nearly in order.
+  /// A block of rows stays in the second-level cache while the panels pass by. If all of the weights stay
+  /// there too, blocks are small, so that the output is written nearly in order.
   void choose_blocks() {
     constexpr std::size_t deepest = 768;
     constexpr std::size_t block_size = std::size_t{640} << 10U;
@@ -82,14 +86,17 @@ class implicit_gemm {
     const std::size_t depth = std::max<std::size_t>(weights_->depth(), 1);
     part_depth_ = element_size_ == sizeof(float) ? even_piece(depth, piece_count(depth, deepest), 16) : depth;
 
-    const std::size_t row_size = std::min(part_depth_ * word_size, pixel_size() * window_.across.stride * window_.down.stride);
+    const std::size_t row_size =
+        std::min(part_depth_ * word_size, pixel_size() * window_.across.stride * window_.down.stride);
     const std::size_t rows = weights_->size() <= resident_size ? small_block_rows : block_size / row_size;
     const std::size_t overlap = window_.down.reach(1) - 1;  // Is copied for each band.
-    block_lines_ = std::max(piece_count(std::max(rows, small_block_rows), window_.across.positions), needs_band_ ? 2 * overlap : 0);
+    block_lines_ = std::max(piece_count(std::max(rows, small_block_rows), window_.across.positions),
+                            needs_band_ ? 2 * overlap : 0);
     block_lines_ = std::min({block_lines_, window_.down.positions, shares_.most_rows()});
   }
 
-  const std::byte* copy_band(const std::byte* image, index_range lines, code_format codes, std::byte* band) const {
+  const std::byte* copy_band(const std::byte* image, index_range lines, code_format codes,
+                             std::byte* band) const {
     const int padding = element_size_ == 1 ? unsigned_zero(codes) : 0;
     if (element_size_ == 1) codes.zero = codes.is_signed ? -128 : 0;
     const std::size_t before = window_.across.before * pixel_size();
@@ -97,7 +104,8 @@ class implicit_gemm {
     const std::size_t count = window_.down.reach(lines.size());
     std::byte* to = band;
     for (std::size_t i = 0; i < count; ++i, to += band_line_size()) {
-      const std::size_t line = lines.first * window_.down.stride + i - window_.down.before;  // May wrap around.
+      const std::size_t line =
+          lines.first * window_.down.stride + i - window_.down.before;  // May wrap around.
       if (line >= window_.down.extent) {
         std::memset(to, padding, band_line_size());
         continue;
@@ -118,10 +126,13 @@ class implicit_gemm {
                 const epilogue& finish) const {
     const packed_matrix& weights = *weights_;
     const epilogue unfinished{finish.output, finish.stride};
-    panel_product product{.left = {band, window_.across.stride * pixel_size(), window_.across.positions,
-                                   window_.down.stride * band_line_size(), segment_offsets_.data(),
-                                   weights.segment_words()},
-                          .panel = nullptr, .depth = 0, .finish = nullptr, .place = {}};
+    panel_product product{
+        .left = {band, window_.across.stride * pixel_size(), window_.across.positions,
+                 window_.down.stride * band_line_size(), segment_offsets_.data(), weights.segment_words()},
+        .panel = nullptr,
+        .depth = 0,
+        .finish = nullptr,
+        .place = {}};
     for (std::size_t word = 0; word < weights.depth(); word += part_depth_) {
       product.first_word = word;
       product.resumes = word > 0;

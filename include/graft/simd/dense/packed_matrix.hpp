@@ -31,7 +31,8 @@ class packed_matrix {
   };
 
   /// `fill` writes one panel.
-  packed_matrix(const arithmetic& words, layout shape, thread_pool& pool, function_ref<void(const panel&)> fill)
+  packed_matrix(const arithmetic& words, layout shape, thread_pool& pool,
+                function_ref<void(const panel&)> fill)
       : words_{&words},
         shape_{shape},
         panels_per_group_{piece_count(shape.columns, words.panel_columns)},
@@ -51,8 +52,8 @@ class packed_matrix {
     const std::size_t group = index / panels_per_group_;
     const std::size_t first = index % panels_per_group_ * words_->panel_columns;
     const std::size_t columns = std::min(words_->panel_columns, shape_.columns - first);
-    return {memory_.bytes.data() + (group * words_->padded(shape_.columns) + first) * depth() * word_size, group,
-            group * shape_.columns + first, columns, words_->padded(columns) * word_size};
+    return {memory_.bytes.data() + (group * words_->padded(shape_.columns) + first) * depth() * word_size,
+            group, group * shape_.columns + first, columns, words_->padded(columns) * word_size};
   }
 
  private:

@@ -44,11 +44,13 @@ void transpose_elements(const std::byte* from, std::size_t rows, std::size_t col
 }
 
 /// Writes the panel of some filters, each as [taps, channels].
-inline void pack_float_panel(const stored_weights& w, std::size_t first, std::size_t count, std::byte* panel) {
+inline void pack_float_panel(const stored_weights& w, std::size_t first, std::size_t count,
+                             std::byte* panel) {
   const auto& kernels = active<dense_kernels>();
   const std::size_t length = w.filter_length();
   if (!w.filters_first)
-    return kernels.pack_rows({w.data + first * sizeof(float), w.filters * sizeof(float), length, count}, panel);
+    return kernels.pack_rows({w.data + first * sizeof(float), w.filters * sizeof(float), length, count},
+                             panel);
   const std::size_t size = length * sizeof(float);
   const std::byte* filters = w.data + first * size;
   if (w.taps == 1) return kernels.pack_columns({filters, size, length, count}, panel);
@@ -59,8 +61,9 @@ inline void pack_float_panel(const stored_weights& w, std::size_t first, std::si
 }
 
 inline packed_matrix pack_floats(const stored_weights& w, thread_pool& pool) {
-  return {active<dense_kernels>().floats, w.layout(), pool,
-          [&](const packed_matrix::panel& panel) { pack_float_panel(w, panel.column, panel.columns, panel.data); }};
+  return {active<dense_kernels>().floats, w.layout(), pool, [&](const packed_matrix::panel& panel) {
+            pack_float_panel(w, panel.column, panel.columns, panel.data);
+          }};
 }
 
 /// Packs 8-bit weights less each filter's zero point. The differences have to fit the elements of `words`.
@@ -82,13 +85,13 @@ inline packed_matrix pack_codes(const stored_weights& w, bool is_signed, std::sp
       const std::byte* filter = w.data + (panel.column + i) * w.filter_length();
       if (w.taps > 1) transpose_elements<1>(filter, w.channels, w.taps, reordered.data());
       for (std::size_t s = 0; s < shape.segments; ++s) {
-        kernels.centre((w.taps > 1 ? reordered.data() : filter) + s * shape.segment_length, shape.segment_length,
-                       {is_signed, zeros[panel.column + i]}, words.element_size(),
+        kernels.centre((w.taps > 1 ? reordered.data() : filter) + s * shape.segment_length,
+                       shape.segment_length, {is_signed, zeros[panel.column + i]}, words.element_size(),
                        &centred[i * filter_size + s * segment_size]);
       }
     }
-    active<dense_kernels>().pack_columns({centred.data(), filter_size, filter_size / word_size, panel.columns},
-                                         panel.data);
+    active<dense_kernels>().pack_columns(
+        {centred.data(), filter_size, filter_size / word_size, panel.columns}, panel.data);
   };
   if (w.filters_first) return {words, shape, pool, from_filters};
   return {words, shape, pool, from_rows};

@@ -4,15 +4,15 @@
 
 #include <cstddef>
 
-/// The one loop under every convolution and matrix product. It counts in words of 32 bits, each of which holds
-/// one float, two 16-bit integers or four bytes that are neighbours along the axis that is summed over.
+/// The one loop under every convolution and matrix product. It counts in words of 32 bits, each of which
+/// holds one float, two 16-bit integers or four bytes that are neighbours along the axis that is summed over.
 namespace graft::simd::detail {
 
 inline constexpr std::size_t word_size = 4;
 inline constexpr std::size_t cache_line_size = 64;
 
-/// The rows of a left operand, wherever they lie. A matrix's row is one segment of words. A convolution's is a
-/// window on the image, with a segment for each line of it. Distances are in bytes.
+/// The rows of a left operand, wherever they lie. A matrix's row is one segment of words. A convolution's is
+/// a window on the image, with a segment for each line of it. Distances are in bytes.
 struct row_source {
   const std::byte* data;
   std::size_t step;       ///< From a row to the next in its line.
@@ -54,7 +54,9 @@ struct arithmetic {
 
   [[nodiscard]] std::size_t element_size() const { return word_size / per_word; }
   [[nodiscard]] std::size_t words(std::size_t elements) const { return (elements + per_word - 1) / per_word; }
-  [[nodiscard]] std::size_t padded(std::size_t columns) const { return (columns + lanes - 1) / lanes * lanes; }
+  [[nodiscard]] std::size_t padded(std::size_t columns) const {
+    return (columns + lanes - 1) / lanes * lanes;
+  }
 };
 
 /// The part of a right operand that makes one panel. `stride` is in bytes, and `data` may be unaligned.

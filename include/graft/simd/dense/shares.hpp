@@ -45,7 +45,8 @@ struct workers {
   }
 };
 
-/// A product cut into a rectangle for each thread. No sum's order depends on the cut, so it may suit the pool.
+/// A product cut into a rectangle for each thread. No sum's order depends on the cut, so it may suit the
+/// pool.
 class shares {
  public:
   /// Below this many multiplications of words, sharing costs more than it saves.

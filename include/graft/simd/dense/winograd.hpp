@@ -17,12 +17,15 @@ namespace graft::simd::detail {
 /// Transforms 3 x 3 filters. A panel holds one [channels, columns] matrix for each point.
 inline packed_matrix pack_winograd(const stored_weights& w, const winograd_transforms& transforms,
                                    thread_pool& pool) {
-  return {active<dense_kernels>().floats, {1, w.filters, transforms.points(), w.channels}, pool,
+  return {active<dense_kernels>().floats,
+          {1, w.filters, transforms.points(), w.channels},
+          pool,
           [&](const packed_matrix::panel& panel) {
             const writable_bytes plain = allocate_bytes(w.filter_length() * panel.row_size);
             pack_float_panel(w, panel.column, panel.columns, plain.bytes.data());
             transforms.filters(reinterpret_cast<const float*>(plain.bytes.data()),
-                               w.channels * panel.row_size / sizeof(float), reinterpret_cast<float*>(panel.data));
+                               w.channels * panel.row_size / sizeof(float),
+                               reinterpret_cast<float*>(panel.data));
           }};
 }
 
@@ -39,7 +42,8 @@ class winograd_convolution {
         across_{piece_count(window.across.positions, transforms.side)},
         patch_stride_{odd_lines(transforms.points() * window.channels)},
         product_stride_{odd_lines(transforms.points() * weights.words().panel_columns)},
-        shares_{patches(), weights.panel_count(), weights.size() > 2 * patches() * patch_stride_ * sizeof(float),
+        shares_{patches(), weights.panel_count(),
+                weights.size() > 2 * patches() * patch_stride_ * sizeof(float),
                 patches() * weights.size() / word_size, threads},
         zeros_(window.channels) {
     constexpr std::size_t cached_size = std::size_t{1200} << 10U;
@@ -62,7 +66,8 @@ class winograd_convolution {
         transform_patches(input, block, transformed);
         for (std::size_t i = panels.first; i < panels.last; ++i) {
           const packed_matrix::panel panel = (*weights_)[i];
-          multiply(transformed, block.size(), panel, (*weights_)[i + 1 < panels.last ? i + 1 : panels.first], products);
+          multiply(transformed, block.size(), panel, (*weights_)[i + 1 < panels.last ? i + 1 : panels.first],
+                   products);
           transform_back(products, block, panel, finish);
         }
       });
@@ -84,7 +89,8 @@ class winograd_convolution {
 
   [[nodiscard]] std::size_t patches() const { return window_.images * down_ * across_; }
   [[nodiscard]] corner corner_of(std::size_t patch) const {
-    return {patch / across_ / down_, patch / across_ % down_ * transforms_->side, patch % across_ * transforms_->side};
+    return {patch / across_ / down_, patch / across_ % down_ * transforms_->side,
+            patch % across_ * transforms_->side};
   }
 
   void transform_patches(const float* input, index_range block, float* to) const {

@@ -24,7 +24,8 @@ struct float_words {
   template <std::size_t Rows, std::size_t Vectors>
   static void start(std::array<vector, Rows * Vectors>& sums, const panel_product& p, std::size_t row) {
     if (!p.resumes)
-      return for_each_vector<Set, Rows, Vectors>(0, [&](auto t, auto... /*place*/) { sums[t] = vector(0.0F); });
+      return for_each_vector<Set, Rows, Vectors>(0,
+                                                 [&](auto t, auto... /*place*/) { sums[t] = vector(0.0F); });
     const std::size_t stride = p.finish->stride;
     const float* output = static_cast<const float*>(p.finish->output) + row * stride + p.place.column;
     for_each_vector<Set, Rows, Vectors>(last_lanes<Vectors>(p), [&](auto t, auto i, auto j, auto count) {
@@ -34,7 +35,8 @@ struct float_words {
 
   template <std::size_t Rows, std::size_t Vectors>
   static void finish(std::array<vector, Rows * Vectors>& sums, const panel_product& p, std::size_t row) {
-    float_finish<Set>::template store<Rows, Vectors>(sums, *p.finish, row, p.place.column, last_lanes<Vectors>(p));
+    float_finish<Set>::template store<Rows, Vectors>(sums, *p.finish, row, p.place.column,
+                                                     last_lanes<Vectors>(p));
     float_finish<Set>::bend(*p.finish, {row, p.place.column, Rows, p.place.columns});
   }
 
@@ -99,7 +101,8 @@ class word_packer {
       const square before = block;
 #pragma GCC unroll 8
       for (std::size_t i = 0; i < v::width / 2; ++i) {
-        block[2 * i] = interleave<0>(before[i], before[i + v::width / 2], std::make_index_sequence<v::width>{});
+        block[2 * i] =
+            interleave<0>(before[i], before[i + v::width / 2], std::make_index_sequence<v::width>{});
         block[2 * i + 1] =
             interleave<1>(before[i], before[i + v::width / 2], std::make_index_sequence<v::width>{});
       }

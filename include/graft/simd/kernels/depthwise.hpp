@@ -9,8 +9,8 @@
 
 namespace graft::simd::detail {
 
-/// A vector holds neighbouring channels, and several pixels share each load of the weights. Taps in the padding
-/// are left out, so the image is read where it lies.
+/// A vector holds neighbouring channels, and several pixels share each load of the weights. Taps in the
+/// padding are left out, so the image is read where it lies.
 template <class Set>
 class depthwise_filter {
   using v = lanes<Set>;
@@ -26,7 +26,7 @@ class depthwise_filter {
       const std::size_t start = x * a.stride;
       const std::size_t inner = start >= a.before && x < inner_end ? inner_end - x : 0;
       if (inner >= 2) {
-        x += inner >= 8 ? pixels<8>(line, x, 0, a.taps)
+        x += inner >= 8   ? pixels<8>(line, x, 0, a.taps)
              : inner >= 4 ? pixels<4>(line, x, 0, a.taps)
                           : pixels<2>(line, x, 0, a.taps);
         continue;

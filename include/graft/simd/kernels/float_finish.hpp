@@ -41,7 +41,9 @@ class float_finish {
     }
     if (e.residual != nullptr) {
       const float* residual = static_cast<const float*>(e.residual) + origin;
-      each([&](auto t, auto i, auto j, auto count) { sums[t] += edge::load(residual + i * stride + j, count); });
+      each([&](auto t, auto i, auto j, auto count) {
+        sums[t] += edge::load(residual + i * stride + j, count);
+      });
     }
     if (e.applied.is_limited) {
       const floats low(e.applied.low);
@@ -59,8 +61,9 @@ class float_finish {
          place.columns);
   }
 
-  [[gnu::noinline, gnu::flatten]] static void bend(const activation& applied, float* block, std::size_t stride,
-                                                   std::size_t rows, std::size_t columns) {
+  [[gnu::noinline, gnu::flatten]] static void bend(const activation& applied, float* block,
+                                                   std::size_t stride, std::size_t rows,
+                                                   std::size_t columns) {
     const auto map = [&](auto function) {
       for (float* row = block; rows > 0; --rows, row += stride) {
         std::size_t j = 0;
@@ -75,10 +78,12 @@ class float_finish {
       case curve::gelu_tanh: return map([](floats x) { return math<Set>::gelu_tanh(x); });
       case curve::silu: return map([](floats x) { return x * math<Set>::sigmoid(x); });
       case curve::hard_swish:
-        return map(
-            [&](floats x) { return x * math<Set>::clip(x * floats(1.0F / 6) + floats(0.5F), zero, floats(1.0F)); });
+        return map([&](floats x) {
+          return x * math<Set>::clip(x * floats(1.0F / 6) + floats(0.5F), zero, floats(1.0F));
+        });
       case curve::leaky_relu:
-        return map([&, slope = floats(applied.slope)](floats x) { return xsimd::select(x < zero, slope * x, x); });
+        return map(
+            [&, slope = floats(applied.slope)](floats x) { return xsimd::select(x < zero, slope * x, x); });
     }
   }
 };

@@ -45,7 +45,9 @@ struct integer_words {
   static void start(std::array<vector, Rows * Vectors>& sums, const panel_product& p, std::size_t /*row*/) {
     const std::int32_t* offsets = p.finish->integer->offsets;
     for_each_vector<Set, Rows, Vectors>(0, [&](auto t, auto i, auto j, auto /*count*/) {
-      sums[t] = i > 0 ? sums[t % Vectors] : offsets != nullptr ? load(offsets + p.place.column + j) : vector(0);
+      sums[t] = i > 0                ? sums[t % Vectors]
+                : offsets != nullptr ? load(offsets + p.place.column + j)
+                                     : vector(0);
     });
   }
 
@@ -103,7 +105,8 @@ class code_movement {
       if (i < count) store(codes.centred(from + i, count - i), i, count - i);
     };
     if (size == 2)
-      return each([&](int32s x, auto i, auto n) { edge::template store_narrowed<std::int16_t>(x, to + 2 * i, n); });
+      return each(
+          [&](int32s x, auto i, auto n) { edge::template store_narrowed<std::int16_t>(x, to + 2 * i, n); });
     each([&](int32s x, auto i, auto n) { edge::store(edge::to_floats(x), to + 4 * i, n); });
   }
 
@@ -133,7 +136,8 @@ class code_movement {
     constexpr std::size_t wide = 4 * v::width;
     for (std::size_t j = 0; j < place.columns;) {
       const std::size_t left = place.columns - j;
-      const region part{place.row, place.column + j, place.rows, left >= wide ? wide : std::min(left, v::width)};
+      const region part{place.row, place.column + j, place.rows,
+                        left >= wide ? wide : std::min(left, v::width)};
       if (left >= wide) {
         integer_finish<Set>::template store<4>(sums + j, place.columns, e, part);
       } else {

@@ -28,8 +28,8 @@ class code_reader {
   int32s zero_;
 };
 
-/// The epilogue of integer sums. It fuses no multiplication with an addition, since some sets could not, and a
-/// value near a tie would take another code there.
+/// The epilogue of integer sums. It fuses no multiplication with an addition, since some sets could not, and
+/// a value near a tie would take another code there.
 template <class Set>
 class integer_finish {
   using v = lanes<Set>;
@@ -114,7 +114,8 @@ class integer_finish {
     const floats rounder(0x1.8p23F);  // Adding it rounds ties to even, and leaves the result in the low bits.
     for_each_vector<Set, 1, Vectors>(last, [&](auto t, auto /*i*/, auto j, auto count) {
       // With the operands this way round, NaN takes the lowest code.
-      const floats limited = math<Set>::at_most(math<Set>::at_least(floats(q.lowest), x[t]), floats(q.highest));
+      const floats limited =
+          math<Set>::at_most(math<Set>::at_least(floats(q.lowest), x[t]), floats(q.highest));
       const int32s codes = edge::template bits_as<int32s>(limited + rounder) + int32s(q.zero);
       edge::template store_narrowed<std::int8_t>(codes, to + j, count);
     });

@@ -9,8 +9,8 @@
 
 namespace graft::simd::detail {
 
-/// Sums a `panel_product` a tile at a time, in registers. `Words` says what a word is: it has the type `vector`
-/// and the functions `broadcast`, `load`, `multiply_add`, `start` and `finish`.
+/// Sums a `panel_product` a tile at a time, in registers. `Words` says what a word is: it has the type
+/// `vector` and the functions `broadcast`, `load`, `multiply_add`, `start` and `finish`.
 template <class Set, class Words>
 class tile_loop {
   using v = lanes<Set>;

@@ -10,8 +10,8 @@
 namespace graft::simd::detail {
 
 /// A 3-tap filter and `Side + 2` inputs, as polynomials, are evaluated at 0, ±1, for a side of 4 also at ±2,
-/// and at infinity. The products at those points give `Side` outputs. In two dimensions each transform runs down
-/// the columns and then along the rows, on vectors of channels.
+/// and at infinity. The products at those points give `Side` outputs. In two dimensions each transform runs
+/// down the columns and then along the rows, on vectors of channels.
 template <class Set, std::size_t Side>
 class winograd {
   using v = lanes<Set>;
@@ -33,7 +33,8 @@ class winograd {
       return {g[0], (ends + g[1]) * floats(0.5F), (ends - g[1]) * floats(0.5F), g[2]};
     } else {
       const floats even = plus(g[0], 4, g[2]);
-      return {g[0] * floats(0.25F), (ends + g[1]) * floats(-1.0F / 6),
+      return {g[0] * floats(0.25F),
+              (ends + g[1]) * floats(-1.0F / 6),
               (ends - g[1]) * floats(-1.0F / 6),
               plus(even, 2, g[1]) * floats(1.0F / 24),
               plus(even, -2, g[1]) * floats(1.0F / 24),
@@ -67,7 +68,8 @@ class winograd {
     }
   }
 
-  /// Transforms the square that `load(index)` gives, and calls `store(row, line)` with each row of the result.
+  /// Transforms the square that `load(index)` gives, and calls `store(row, line)` with each row of the
+  /// result.
   template <std::size_t From, std::size_t To, auto Transform>
   static void both_ways(auto load, auto store) {
     std::array<line<From>, To> half;
@@ -94,7 +96,7 @@ class winograd {
   [[gnu::flatten]] static void filters(const float* from, std::size_t size, float* to) {
     for (std::size_t i = 0; i < size; i += v::width) {
       both_ways<3, span, of_filter>([&](std::size_t tap) { return v::load(from + tap * size + i); },
-          store_points(to + i, size, v::width));
+                                    store_points(to + i, size, v::width));
     }
   }
 
@@ -112,12 +114,12 @@ class winograd {
     for (std::size_t c = 0; c < channels; c += v::width) {
       const std::size_t count = std::min(v::width, channels - c);
       both_ways<span, span, of_input>([&](std::size_t i) { return ragged<Set>::load(pixels[i] + c, count); },
-          store_points(to + c, channels, count));
+                                      store_points(to + c, channels, count));
     }
   }
 
-  [[gnu::flatten]] static void output(const float* from, std::size_t stride, const epilogue& given, region first,
-                                      std::size_t lines, std::size_t line_rows) {
+  [[gnu::flatten]] static void output(const float* from, std::size_t stride, const epilogue& given,
+                                      region first, std::size_t lines, std::size_t line_rows) {
     const epilogue finish = given;
     for (std::size_t c = 0; c < first.columns; c += v::width) {
       const std::size_t count = std::min(v::width, first.columns - c);
@@ -133,7 +135,8 @@ class winograd {
     for (std::size_t y = 0; y < lines; ++y, first.row += line_rows) float_finish<Set>::bend(given, first);
   }
 
-  [[gnu::noinline, gnu::flatten]] static void store_some(line<Side> row, const epilogue& finish, region place) {
+  [[gnu::noinline, gnu::flatten]] static void store_some(line<Side> row, const epilogue& finish,
+                                                         region place) {
     for (std::size_t x = 0; x < place.rows; ++x) {
       line<1> pixel{row[x]};
       float_finish<Set>::template store<1, 1>(pixel, finish, place.row + x, place.column, place.columns);

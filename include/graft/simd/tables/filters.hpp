@@ -12,7 +12,7 @@ struct depthwise_line {
   const float* input;  ///< A ring of lines.
   std::size_t input_size;
   std::size_t first_line;  ///< Where the first line under the window starts that is no padding.
-  std::size_t line_step;  ///< To the next line under the window.
+  std::size_t line_step;   ///< To the next line under the window.
   std::size_t lines;
   const float* weights;  ///< As [lines, taps, channels].
   sliding_axis across;

@@ -15,8 +15,8 @@ struct integer_dense_kernels {
   /// products without saturating.
   arithmetic quads;
 
-  /// Subtracts the zero point from `count` codes, and writes elements of `size` bytes: bytes that wrap around,
-  /// 16-bit integers, or floats.
+  /// Subtracts the zero point from `count` codes, and writes elements of `size` bytes: bytes that wrap
+  /// around, 16-bit integers, or floats.
   void (*centre)(const std::byte* codes, std::size_t count, code_format, std::size_t size, std::byte* to);
   /// Makes a panel of a [depth, columns] matrix of codes, less each column's zero point.
   void (*pack_codes)(const panel_source&, bool is_signed, const std::int32_t* zeros, std::size_t per_word,

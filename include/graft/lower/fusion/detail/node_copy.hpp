@@ -18,7 +18,9 @@ class node_copy {
 
   /// Takes over the attributes that both operators have.
   node_copy(const ir::node& original, const op_descriptor& op)
-      : op_{&op}, inputs_(original.inputs().begin(), original.inputs().end()), attributes_(op.attributes.size()) {
+      : op_{&op},
+        inputs_(original.inputs().begin(), original.inputs().end()),
+        attributes_(op.attributes.size()) {
     for (std::size_t i = 0; i < attributes_.size(); ++i) {
       const std::size_t slot = original.op().attribute_index(op.attributes[i].name);
       if (slot < original.attributes.size()) attributes_[i] = original.attributes[slot];

@@ -73,7 +73,8 @@ class convolution_form {
         groups_{node[attr<"group">]},
         algorithm_{ops::detail::conv_algorithm_of(node)} {
     // The shape function will say the same, but only after the weights have been packed.
-    require(ops::detail::can_convolve(algorithm_, shape_, groups_, window_) && groups_ > 0 && shape_[0] % groups_ == 0,
+    require(ops::detail::can_convolve(algorithm_, shape_, groups_, window_) && groups_ > 0 &&
+                shape_[0] % groups_ == 0,
             "the algorithm '", node[attr<"algorithm">], "' does not suit weights of shape ", shape_);
   }
 
@@ -94,8 +95,8 @@ class convolution_form {
     if (algorithm_ == conv_algorithm::pointwise)
       return simd::detail::image_window::of_matrix(element_count(x.first(x.size() - 1)), to_size(x.back()));
     const auto axes = window_.place(kernel(), {x.begin(), x.end() - 1}, {y.begin(), y.end() - 1}).axes;
-    return {to_size(x[0]), sliding(axes[0]), axes.size() > 1 ? sliding(axes[1]) : simd::detail::sliding_axis{},
-            to_size(x.back())};
+    return {to_size(x[0]), sliding(axes[0]),
+            axes.size() > 1 ? sliding(axes[1]) : simd::detail::sliding_axis{}, to_size(x.back())};
   }
 
  private:

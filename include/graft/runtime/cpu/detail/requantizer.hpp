@@ -9,20 +9,22 @@
 #include <span>
 #include <vector>
 
-// The scales and zero points of integer products. All but the weights' zero points may change from run to run.
+// The scales and zero points of integer products. All but the weights' zero points may change from run to
+// run.
 namespace graft::cpu::detail {
 
 inline simd::detail::code_format format_of(element_type type, const tensor_view& zero) {
   const bool is_signed = type == element_type::int8;
   if (!zero) return {is_signed, 0};
-  return {is_signed, is_signed ? std::int32_t{*zero.as<std::int8_t>()} : std::int32_t{*zero.as<std::uint8_t>()}};
+  return {is_signed,
+          is_signed ? std::int32_t{*zero.as<std::int8_t>()} : std::int32_t{*zero.as<std::uint8_t>()}};
 }
 
 /// One for each filter.
 inline std::vector<std::int32_t> weight_zeros(const tensor& given, std::size_t filters) {
   std::vector<std::int32_t> zeros = given ? given.to_vector<std::int32_t>() : std::vector<std::int32_t>{0};
-  require(zeros.size() == 1 || zeros.size() == filters, "there are ", zeros.size(), " zero points for ", filters,
-          " output channels");
+  require(zeros.size() == 1 || zeros.size() == filters, "there are ", zeros.size(), " zero points for ",
+          filters, " output channels");
   zeros.resize(filters, std::int32_t{zeros.empty() ? 0 : zeros[0]});
   return zeros;
 }
@@ -59,9 +61,11 @@ class integer_weights {
   static simd::detail::packed_matrix pack(const simd::detail::stored_weights& stored, bool is_signed,
                                           std::span<const std::int32_t> zeros, thread_pool& pool) {
     const auto& kernels = simd::detail::active<simd::detail::integer_dense_kernels>();
-    const bool fit_bytes = std::ranges::all_of(zeros, [&](std::int32_t zero) { return zero == (is_signed ? 0 : 128); });
-    return simd::detail::pack_codes(stored, is_signed, zeros,
-                                    fit_bytes && kernels.quads.multiply != nullptr ? kernels.quads : kernels.pairs, pool);
+    const bool fit_bytes =
+        std::ranges::all_of(zeros, [&](std::int32_t zero) { return zero == (is_signed ? 0 : 128); });
+    return simd::detail::pack_codes(
+        stored, is_signed, zeros,
+        fit_bytes && kernels.quads.multiply != nullptr ? kernels.quads : kernels.pairs, pool);
   }
 
   /// As the product with a row of ones.
@@ -72,8 +76,11 @@ class integer_weights {
     const simd::detail::epilogue finish{.output = column_sums_.data(), .integer = &none};
     for (std::size_t i = 0; i < packed_.panel_count(); ++i) {
       const simd::detail::packed_matrix::panel panel = packed_[i];
-      packed_.words().multiply({simd::detail::row_source::matrix(ones.data(), 0, packed_.depth()), panel.data,
-                                packed_.depth(), &finish, {0, panel.column, 1, panel.columns}});
+      packed_.words().multiply({simd::detail::row_source::matrix(ones.data(), 0, packed_.depth()),
+                                panel.data,
+                                packed_.depth(),
+                                &finish,
+                                {0, panel.column, 1, panel.columns}});
     }
   }
 
@@ -92,14 +99,17 @@ class requantizer {
     steps_.residual_scale = 1 / unit;
     if (const tensor_view scale = call.input(fused_input::residual_scale)) {
       steps_.residual = simd::detail::stored_as::codes;
-      steps_.residual_codes = format_of(call.input(fused_input::residual).type, call.input(fused_input::residual_zero));
+      steps_.residual_codes =
+          format_of(call.input(fused_input::residual).type, call.input(fused_input::residual_zero));
       steps_.residual_scale = *scale.as<float>() / unit;
     }
 
     const std::size_t columns = finish_.stride;
     const tensor_view data_scale = call.input(fused_input::data_scale);
-    steps_.scales = scaled(call.input(fused_input::weight_scale), (data_scale ? *data_scale.as<float>() : 1) / unit, columns, call.shared_scratch);
-    finish_.bias = scaled(call.input(fused_input::bias), 1 / unit, columns, call.shared_scratch + column_list_size(columns));
+    steps_.scales = scaled(call.input(fused_input::weight_scale),
+                           (data_scale ? *data_scale.as<float>() : 1) / unit, columns, call.shared_scratch);
+    finish_.bias = scaled(call.input(fused_input::bias), 1 / unit, columns,
+                          call.shared_scratch + column_list_size(columns));
     finish_.integer = &steps_;
   }
   requantizer(const requantizer&) = delete;
@@ -112,7 +122,8 @@ class requantizer {
   float lead_to_codes(const kernel_call& call) {
     const float scale = *call.input(fused_input::output_scale).as<float>();
     require(scale > 0, "the output's scale is ", scale, ", but must be positive");
-    const simd::detail::code_format codes = format_of(call.output().type, call.input(fused_input::output_zero));
+    const simd::detail::code_format codes =
+        format_of(call.output().type, call.input(fused_input::output_zero));
     const auto lowest = static_cast<float>((codes.is_signed ? -128 : 0) - codes.zero);
     steps_.output = simd::detail::stored_as::codes;
     steps_.zero = codes.zero;
@@ -127,10 +138,12 @@ class requantizer {
     auto* result = reinterpret_cast<float*>(room);
     std::size_t done = 0;
     if (list && list.size() > 1) {
-      std::transform(list.as<float>(), list.as<float>() + columns, result, [factor](float x) { return x * factor; });
+      std::transform(list.as<float>(), list.as<float>() + columns, result,
+                     [factor](float x) { return x * factor; });
       done = columns;
     }
-    std::fill(result + done, result + column_list_size(columns) / sizeof(float), list ? *list.as<float>() * factor : 0);
+    std::fill(result + done, result + column_list_size(columns) / sizeof(float),
+              list ? *list.as<float>() * factor : 0);
     return result;
   }
 
