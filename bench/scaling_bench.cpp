@@ -1,5 +1,6 @@
-// Loading, optimizing and saving a graph of a million nodes, against one of 100,000 in the same run.
+// Optimizing and compiling a graph of a million nodes, against one of 100,000 in the same run.
 #include <graft/ir/builder.hpp>
+#include <graft/lower/compile.hpp>
 #include <graft/onnx/load.hpp>
 #include <graft/onnx/save.hpp>
 #include <graft/ops/activation.hpp>
@@ -43,19 +44,28 @@ double seconds_to_optimize(const shared_bytes& file) {
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
-void ten_times_the_nodes(benchmark::State& state) {
+double seconds_to_compile(const shared_bytes& file) {
+  const auto start = std::chrono::steady_clock::now();
+  benchmark::DoNotOptimize(to_bytes(compile(load(file))));
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
+void ten_times_the_nodes(benchmark::State& state, double (*seconds_for)(const shared_bytes&)) {
   const shared_bytes small = chain_of(100'000);
   const shared_bytes large = chain_of(1'000'000);
   for ([[maybe_unused]] auto round : state) {
-    const double before = seconds_to_optimize(small);
-    const double million = seconds_to_optimize(large);
-    const double unit = (before + seconds_to_optimize(small)) / 2;
+    const double before = seconds_for(small);
+    const double million = seconds_for(large);
+    const double unit = (before + seconds_for(small)) / 2;
     state.counters["seconds_100k"] = unit;
     state.counters["seconds_1m"] = million;
     state.counters["ratio"] = million / unit;
   }
 }
 
-BENCHMARK(ten_times_the_nodes)->Iterations(1)->Unit(benchmark::kSecond);
+BENCHMARK_CAPTURE(ten_times_the_nodes, optimize, seconds_to_optimize)
+    ->Iterations(1)
+    ->Unit(benchmark::kSecond);
+BENCHMARK_CAPTURE(ten_times_the_nodes, compile, seconds_to_compile)->Iterations(1)->Unit(benchmark::kSecond);
 
 }  // namespace

@@ -9,12 +9,13 @@ from .compile_time import header_only_compile_time, rule_compile_time
 from .fidelity import agreement, fidelity
 from .harness import MODELS
 from .precision import half_precision
+from .programs import programs
 from .quantizers import quantizers
 from .simplifiers import simplifiers
 
 Benchmark = Callable[[Sequence[str], Path], None]
 
-ON_MODELS: list[Benchmark] = [fidelity, agreement, half_precision, quantizers, simplifiers]
+ON_MODELS: list[Benchmark] = [fidelity, programs, agreement, half_precision, quantizers, simplifiers]
 BENCHMARKS = {each.__name__: each for each in [*ON_MODELS, rule_compile_time, header_only_compile_time]}
 
 

@@ -1,4 +1,4 @@
-"""Graft's evaluator and its quantized models, judged by ONNX Runtime."""
+"""Graft's reference kernels and its quantized models, judged by ONNX Runtime."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,7 +18,9 @@ def _row(name: str, scratch: Path) -> list[object]:
 
     evaluated = []
     for sample in samples:
-        graft("run", model_path(name), "--data", sample, "-o", scratch / "outputs.npz")
+        graft(
+            "run", model_path(name), "--device", "reference", "--data", sample, "-o", scratch / "outputs.npz"
+        )
         evaluated.append(dict(np.load(scratch / "outputs.npz")))
 
     quantized = scratch / "quantized.onnx"
@@ -34,7 +36,13 @@ def _row(name: str, scratch: Path) -> list[object]:
 
 
 def fidelity(names: Sequence[str], scratch: Path) -> None:
-    header = ["Model", "Evaluator against ONNX Runtime", "MB", "Times smaller as int8", "int8 against float"]
+    header = [
+        "Model",
+        "Reference kernels against ONNX Runtime",
+        "MB",
+        "Times smaller as int8",
+        "int8 against float",
+    ]
     print_table(header, (_row(name, scratch) for name in names))
 
 

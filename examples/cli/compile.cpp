@@ -1,7 +1,6 @@
 #include <graft/compile.hpp>
-#include <graft/core/readable_size.hpp>
+#include <graft/passes/instruments.hpp>
 
-#include <filesystem>
 #include <optional>
 
 #include "compile_arguments.hpp"
@@ -14,6 +13,14 @@
 namespace graft::cli {
 namespace {
 
+void add_timings(outcome& result, const pass_timer& timer) {
+  json passes = json::array();
+  for (const pass_timer::timing& t : timer.timings())
+    passes.append(json::object({{"name", t.name}, {"depth", t.depth}, {"ms", t.time.count() * 1000}}));
+  result.object.set("passes", passes);
+  result.text.insert(0, to_string(timer));
+}
+
 class compile_command final : public subcommand {
  public:
   void declare(const option_list& options) override {
@@ -21,6 +28,8 @@ class compile_command final : public subcommand {
     options.required("-o,--output", "OUT.graft", output_path_, "Where to write the program");
     options.flag("--no-check", no_check_, "Do not run the model and the program to compare their outputs");
     options.option("--function", "NAME", function_, "Compile only this local function");
+    options.option("--save-graphs", "FOLDER", graph_folder_, "Write the graph as text after each pass");
+    options.flag("--time-passes", time_passes_, "List the time of each pass and stage");
     compiling_.declare(options);
     data_.declare(options);
     loading_.declare(options);
@@ -31,6 +40,10 @@ class compile_command final : public subcommand {
       throw usage_error{"--data is only for the check, which --no-check switches off"};
     if (is_program(input_path_)) fail("cannot compile ", input_path_, ": it is a program, not ONNX");
     compile_options options = compiling_.open(shared);
+    std::optional<graph_saver> saver;
+    pass_timer timer;
+    if (graph_folder_) options.passes.instruments.push_back(&saver.emplace(*graph_folder_));
+    if (time_passes_) options.passes.instruments.push_back(&timer);
     model m = loading_.load(input_path_, shared);
     const std::size_t bytes_before = m.source_bytes;
     const program made = compile_file(m, options);
@@ -42,13 +55,14 @@ class compile_command final : public subcommand {
     outcome result{text(to_string(plan), no_check_ ? "not checked: the check was switched off\n"
                                                    : text(checked.moved, "Check: ", checked.check, '\n')),
                    json::object({{"plan", to_json(plan)}, {"check", to_json(checked.moved, checked.check)}})};
+    if (time_passes_) add_timings(result, timer);
     if (checked.check.failed()) {
       result.failure = text("compiling ", input_path_, ": ", joined(checked.check.failures));
       return result;
     }
 
     save(made, output_path_);
-    const std::size_t written = std::filesystem::file_size(output_path_);
+    const std::size_t written = file_size(made);
     result.text += text("Bytes: ", bytes_before, " -> ", written, '\n');
     result.object.set("bytes_before", bytes_before);
     result.object.set("bytes_after", written);
@@ -78,6 +92,8 @@ class compile_command final : public subcommand {
   std::string input_path_;
   std::string output_path_;
   std::optional<std::string> function_;
+  std::optional<std::string> graph_folder_;
+  bool time_passes_ = false;
   bool no_check_ = false;
   compile_arguments compiling_;
   data_arguments data_;

@@ -2,7 +2,9 @@
 #include <graft/ir/evaluator.hpp>
 #include <graft/ir/infer.hpp>
 #include <graft/ir/verify.hpp>
+#include <graft/lower/compile.hpp>
 #include <graft/onnx/load.hpp>
+#include <graft/runtime/session.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -83,6 +85,35 @@ model with_inputs_known(model m, named_tensors& inputs, knowledge known) {
   return m;
 }
 
+std::string fault_in_outputs(const named_tensors& outputs, const fs::path& data, tolerance allowed,
+                             bool random) {
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    const tensor expected = onnx::read_tensor(data / text("output_", i, ".pb")).value;
+    const std::string fault = difference(expected, outputs[i].value, allowed, random);
+    if (!fault.empty()) return text("output '", outputs[i].name, "': ", fault);
+  }
+  return {};
+}
+
+/// Compiles, saves, reloads and exports. The second run finds its memory used, and its kernels prepared.
+std::string fault_in_program(const model& m, const named_tensors& inputs,
+                             function_ref<std::string(const named_tensors&)> fault_in) {
+  try {
+    const std::vector<std::byte> file = to_bytes(compile(m));
+    const program reloaded = program::from_bytes(file);
+    session running{reloaded};
+    for (int run = 0; run < 2; ++run) {
+      if (const std::string fault = fault_in(running.run(inputs)); !fault.empty())
+        return "compiled: " + fault;
+    }
+    const model exported = export_model(reloaded);
+    const std::string fault = fault_in(evaluator{exported}.run(inputs));
+    return fault.empty() ? "" : "exported: " + fault;
+  } catch (const error& e) {
+    return text("compiled: ", e.what());
+  }
+}
+
 /// What is wrong, if anything.
 std::string fault_in_run(const model& loaded, const fs::path& data, tolerance allowed, knowledge known) {
   named_tensors inputs;
@@ -99,17 +130,16 @@ std::string fault_in_run(const model& loaded, const fs::path& data, tolerance al
   };
   const named_tensors outputs = evaluator{m, observers}.run(inputs);
 
-  for (std::size_t i = 0; i < outputs.size(); ++i) {
-    const tensor expected = onnx::read_tensor(data / text("output_", i, ".pb")).value;
-    const std::string fault = difference(expected, outputs[i].value, allowed, random);
-    if (!fault.empty()) return text("output '", outputs[i].name, "': ", fault);
-  }
-  if (audit.fault().empty()) return {};
-  return text("inference",
-              known == knowledge::symbols  ? " on symbols"
-              : known == knowledge::values ? " on constants"
-                                           : "",
-              ": ", audit.fault());
+  const auto fault_in = [&](const named_tensors& found) {
+    return fault_in_outputs(found, data, allowed, random);
+  };
+  std::string fault = fault_in(outputs);
+  if (!fault.empty()) return fault;
+  fault = audit.fault().empty() ? fault_in_program(m, inputs, fault_in) : "inference: " + audit.fault();
+  if (fault.empty()) return {};
+  return text(fault, known == knowledge::symbols  ? " (on symbols)"
+                     : known == knowledge::values ? " (on constants)"
+                                                  : "");
 }
 
 std::string fault_in_case(const fs::path& folder) {

@@ -3,6 +3,7 @@
 #include <graft/passes/options.hpp>
 #include <graft/runtime/device.hpp>
 
+#include <cstddef>
 #include <cstdint>
 #include <limits>
 #include <string>
@@ -14,8 +15,8 @@ namespace graft {
 struct stream_options {
   static constexpr std::uint64_t unlimited = std::numeric_limits<std::uint64_t>::max();
 
-  /// The least work that is worth another thread. At 1 each branch has its own stream, and at `unlimited` there
-  /// is only one. Kernels share out their own loops too, so a branch pays only if it is long.
+  /// The least work that is worth another thread. At 1 each branch has its own stream, and at `unlimited`
+  /// there is only one. Kernels share out their own loops too, so a branch pays only if it is long.
   std::uint64_t cost_threshold = 4'000'000;
   /// A stream that costs this much takes no more steps.
   std::uint64_t upper_cost_threshold = unlimited;
@@ -28,6 +29,8 @@ struct lowering_options {
   bool expand_composites = true;
   /// Folds constants, and removes dead and repeated nodes, once more after the passes.
   bool clean_up = true;
+  /// Into how many loops, which may run at once, a Loop or Scan is cut if it carries no state.
+  std::size_t parallel_iterations = 1;
   /// Computes at load what is the same on every run.
   bool hoist_invariants = true;
   /// Your own, which are offered each node first, in this order.

@@ -3,6 +3,8 @@
 #include <graft/lower/hoist.hpp>
 #include <graft/lower/options.hpp>
 #include <graft/lower/walk.hpp>
+#include <graft/ops/internal.hpp>
+#include <graft/ops/standard.hpp>
 #include <graft/runtime/code.hpp>
 #include <graft/runtime/cpu.hpp>
 
@@ -26,6 +28,16 @@ inline std::vector<const device*> devices_in_order(const lowering_options& optio
 }
 
 namespace detail {
+
+/// A misspelt name must not pass for an operator that the model happens to lack.
+inline void require_operator(const code::listing& listing, const std::string& name) {
+  bool found = standard_operators().find({}, name) != nullptr ||
+               internal_operators().find(internal_domain, name) != nullptr;
+  for_each_function(listing, [&](const code::function& function) {
+    for (const code::step& s : function.steps) found = found || s.op->name == name;
+  });
+  require(found, "no operator is named '", name, '\'');
+}
 
 class placer {
  public:
@@ -66,7 +78,8 @@ class placer {
     for (std::size_t i = 0; i < ids.size(); ++i) {
       if (ids[i] == code::no_value) continue;
       const code::value& v = listing_->values[ids[i]];
-      all[i] = {v.type, v.shape ? std::optional{v.shape->size()} : std::nullopt, invariant_[ids[i]], v.constant};
+      all[i] = {v.type, v.shape ? std::optional{v.shape->size()} : std::nullopt, invariant_[ids[i]],
+                v.constant};
     }
     return all;
   }
@@ -82,6 +95,7 @@ class placer {
 /// Gives each step to the first device that accepts it. Returns, by value, how it may share the memory of its
 /// step's inputs.
 inline std::vector<aliasing> place(code::listing& listing, const lowering_options& options) {
+  for (const std::string& name : options.on_reference) detail::require_operator(listing, name);
   const detail::placer placer{listing, options};
   std::vector<aliasing> aliases(listing.values.size());
   const auto place_all = [&](code::function& function) {

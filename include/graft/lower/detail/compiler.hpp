@@ -7,6 +7,7 @@
 #include <graft/lower/passes.hpp>
 #include <graft/lower/place.hpp>
 #include <graft/lower/source_graph.hpp>
+#include <graft/lower/split_loops.hpp>
 #include <graft/lower/streams.hpp>
 #include <graft/lower/translate.hpp>
 #include <graft/passes/subgraph_rewrite.hpp>
@@ -59,6 +60,8 @@ class compiler {
   void lower() {
     const lowering_options& options = options_->lowering;
     std::vector<aliasing> aliases;
+    if (options.parallel_iterations > 1)
+      stage("split_loops", [&] { split_loops(model_.graph(), options.parallel_iterations); });
     if (options.clean_up) stage("clean_up", [&] { clean_up(); });
     stage("translate", [&] { listing_ = translate(model_); });
     if (options.hoist_invariants) stage("hoist", [&] { hoist_invariants(listing_); });
