@@ -9,6 +9,9 @@
 // One line for each set below.
 #include <graft/lower/fusion/integer_products.hpp>
 #include <graft/lower/fusion/products.hpp>
+#include <graft/lower/fusion/attention.hpp>
+#include <graft/lower/fusion/clusters.hpp>
+#include <graft/lower/fusion/codes.hpp>
 #endif
 
 namespace graft::lower {
@@ -25,12 +28,13 @@ std::vector<fusion_stage> standard_fusions() {
       // Attention, norms and activations that are spelled out, before an anchor takes a piece of one.
       {"fuse_composites",
        {
-           // fusion_table<"NAME">(),
+           fusion_table<"attention">(),
        }},
       // Integer and binary kernels, before a float anchor takes their operator.
       {"fuse_quantized",
        {
            fusion_table<"integer_products">(),
+ fusion_table<"codes">(),
        }},
       // Convolutions and products with their prologues and epilogues.
       {"fuse_anchors",
@@ -40,7 +44,7 @@ std::vector<fusion_stage> standard_fusions() {
       // Whatever elementwise work is left.
       {"fuse_clusters",
        {
-           //
+ fusion_table<"clusters">(),
        }},
   };
 }

@@ -7,6 +7,8 @@
 #ifndef GRAFT_COMPILED
 // One line for each set below.
 #include <graft/lower/variants/products.hpp>
+#include <graft/lower/variants/elementwise.hpp>
+#include <graft/lower/variants/reductions.hpp>
 #endif
 
 namespace graft::lower {
@@ -16,6 +18,8 @@ template <class = void>
 std::vector<pattern::rule_table> standard_variants() {
   return {
       variant_table<"products">(),
+      variant_table<"elementwise">(),
+variant_table<"reductions">(),
   };
 }
 

@@ -102,14 +102,17 @@ struct gelu {
   }
 
   template <class T>
-  static void compute(call<gelu> op) {
+  static T apply(T x, bool exact) {
     constexpr T root_half = std::numbers::sqrt2_v<T> / 2;
     constexpr T root_two_over_pi = std::numbers::sqrt2_v<T> * std::numbers::inv_sqrtpi_v<T>;
     constexpr auto cubic = static_cast<T>(0.044715);
-    detail::map_each<T>(op, [exact = op[attr<"approximate">] == "none"](T x) {
-      return x / 2 *
-             (1 + (exact ? std::erf(x * root_half) : std::tanh(root_two_over_pi * (x + cubic * x * x * x))));
-    });
+    return x / 2 *
+           (1 + (exact ? std::erf(x * root_half) : std::tanh(root_two_over_pi * (x + cubic * x * x * x))));
+  }
+
+  template <class T>
+  static void compute(call<gelu> op) {
+    detail::map_each<T>(op, [exact = op[attr<"approximate">] == "none"](T x) { return apply(x, exact); });
   }
 };
 

@@ -3,6 +3,10 @@
 #include <graft/ops/compressed.hpp>
 #include <graft/ops/descriptor.hpp>
 #include <graft/ops/fused_products.hpp>
+#include <graft/ops/cluster.hpp>
+#include <graft/ops/fused_attention.hpp>
+#include <graft/ops/fused_norm.hpp>
+#include <graft/ops/fused_reductions.hpp>
 #include <graft/ops/markers.hpp>
 
 namespace graft {
@@ -13,6 +17,10 @@ const operator_set& internal_operators() {
   static const operator_set all = detail::join_families<  //
       ops::compressed_family,                             //
       ops::fused_products_family,                         //
+      ops::cluster_family,  //
+      ops::fused_attention_family,  //
+      ops::fused_norm_family,  //
+      ops::fused_reductions_family,  //
       ops::markers_family                                 //
       >();
   return all;

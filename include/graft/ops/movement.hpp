@@ -156,18 +156,18 @@ struct split {
     }
   }
 
+  static detail::strided_view part(const extents& from, const extents& to, std::size_t axis,
+                                   std::int64_t start) {
+    const ints strides = row_major_strides(from);
+    return {to, strides, start * strides[axis]};
+  }
+
  private:
   /// The last part takes what the others leave.
   static std::vector<dim> even_parts(const dim& extent, std::size_t count) {
     std::vector<dim> sizes(count, detail::divide_up(extent, to_int(count)));
     sizes.back() = extent - sizes.front() * (count - 1);
     return sizes;
-  }
-
-  static detail::strided_view part(const extents& from, const extents& to, std::size_t axis,
-                                   std::int64_t start) {
-    const ints strides = row_major_strides(from);
-    return {to, strides, start * strides[axis]};
   }
 };
 
@@ -227,7 +227,6 @@ struct slice {
     detail::write_view(op, view(op.shape(0), op.output_shape(), starts, axes, steps));
   }
 
- private:
   static detail::strided_view view(const extents& from, const extents& to, const ints& starts,
                                    const ints& axes, const ints& steps) {
     detail::strided_view result{to, row_major_strides(from)};
@@ -258,7 +257,6 @@ struct expand {
 
   static void compute(const node_call& op) { detail::write_view(op, view(op.shape(0), op.output_shape())); }
 
- private:
   static detail::strided_view view(const extents& from, const extents& to) {
     return {to, detail::broadcast_strides(from, to.size())};
   }
@@ -283,7 +281,6 @@ struct tile {
 
   static void compute(const node_call& op) { detail::write_view(op, view(op.shape(0), op.output_shape())); }
 
- private:
   /// Each axis becomes two, of which the outer one repeats.
   static detail::strided_view view(const extents& from, const extents& to) {
     const ints strides = row_major_strides(from);

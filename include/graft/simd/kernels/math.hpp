@@ -24,7 +24,7 @@ class math {
   using floats = typename v::floats;
 
  public:
-  /// The greater of the two, or NaN where `x` is. xsimd's `max` leaves that to its version.
+  /// The greater of the two, or `x` where either is NaN. xsimd's `max` leaves that to its version.
   static floats at_least(floats x, floats low) {
 #if defined(__AVX512F__)
     if constexpr (v::width == 16) return _mm512_max_ps(low, x);

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <graft/lower/fusion.hpp>
+#include <graft/lower/fusion/detail/cluster_former.hpp>
+#include <graft/lower/fusion/detail/single_grid.hpp>
+#include <graft/ops/fused_norm.hpp>
+#include <graft/rules/common.hpp>
+
+#include <cstddef>
+
+/// What is left of elementwise work once the anchors have taken theirs goes into norms, and then into clusters.
+namespace graft::lower {
+namespace detail::cluster_fusion {
+
+using namespace catalogue::detail;
+
+inline constexpr auto scale = value<"scale">;
+inline constexpr auto bias = value<"bias">;
+inline constexpr auto addend = value<"addend">;
+inline constexpr auto y_scale = constant<"y_scale">;
+inline constexpr auto y_zero = constant<"y_zero">;
+
+inline constexpr auto norm_of_sum =
+    rule<"fuse_add_into_norm">(op<ops::fused_norm>(x + y, scale, optional(bias), others), op<ops::fused_norm>(x, scale, bias, y, others))
+        .when<same_shape>(x, y)
+        .example(x = shaped<2, 3, 4>, y = shaped<2, 3, 4>, scale = shaped<4>, bias = shaped<4>);
+
+inline constexpr auto rounded_norm =
+    rule<"fuse_quantize_into_norm">(
+        result = quantize_linear(op<ops::fused_norm>(x, scale, optional(bias), optional(addend), others), y_scale, optional(y_zero), attr<"axis"> = axis),
+        op<ops::fused_norm>(x, scale, bias, addend, y_scale, apply<zero_point_or_zero>(y_zero, result), others))
+        .when<is_ordinary_scale>(y_scale)
+        .example(x = shaped<2, 3, 4>, addend = shaped<2, 3, 4>, scale = shaped<4>, bias = shaped<4>, y_scale = lit<0.02>);
+
+inline std::size_t form_clusters(ir::graph& g, const fusion_options& options) { return cluster_former{g, options}.fuse(); }
+
+inline constexpr auto clusters =
+    graph_rule<"form_elementwise_clusters", form_clusters>.last()
+        .example(sigmoid(x * y) * (x * y) - relu(z))
+        .example(where(greater(x, y), clip(x, lit<0>, lit<6>), hard_sigmoid(-y)))
+        .example(quantize_linear(relu(dequantize_linear(x, a, b) + dequantize_linear(y, a)), c, b), x = typed<element_type::int8, 2, 3>,
+                 y = typed<element_type::uint8, 3>, a = lit<0.5>, b = lit<3>, c = lit<0.75>);
+
+}  // namespace detail::cluster_fusion
+
+template <>
+inline constexpr auto fusion_set<"clusters"> = [] {
+  using namespace detail::cluster_fusion;
+  return pattern::rules(norm_of_sum, rounded_norm, clusters);
+}();
+
+}  // namespace graft::lower

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+namespace graft::simd::detail {
+
+/// The steps of an elementwise program. ops/cluster.hpp says what types each takes and what it means.
+enum class opcode : std::uint8_t {
+  add,
+  subtract,
+  multiply,
+  divide,
+  minimum,
+  maximum,
+  negate,
+  absolute,
+  sqrt,
+  exp,
+  log,
+  erf,
+  tanh,
+  floor,
+  ceil,
+  round,
+  relu,
+  leaky_relu,
+  clip,
+  sigmoid,
+  hard_sigmoid,
+  hard_swish,
+  gelu,
+  gelu_tanh,
+  equal,
+  less,
+  less_or_equal,
+  logical_and,
+  logical_or,
+  logical_xor,
+  logical_not,
+  select,
+  to_bool,
+  from_bool,
+  quantize_uint8,
+  quantize_int8,
+  dequantize_uint8,
+  dequantize_int8,
+};
+
+inline constexpr std::size_t opcode_count = static_cast<std::size_t>(opcode::dequantize_int8) + 1;
+
+/// An array, or one element that stands for all.
+struct step_operand {
+  const void* data = nullptr;
+  bool repeats = false;
+};
+
+using step_operands = std::array<step_operand, 3>;
+
+/// Computes `count` elements. The result may take the place of an operand of its own type.
+using step_function = void (*)(const step_operands&, void* result, std::size_t count);
+
+struct elementwise_kernels {
+  std::array<step_function, opcode_count> steps;
+
+  [[nodiscard]] step_function operator[](opcode code) const { return steps[static_cast<std::size_t>(code)]; }
+
+  template <class Set>
+  static const elementwise_kernels& of();
+};
+
+}  // namespace graft::simd::detail
