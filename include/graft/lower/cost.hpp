@@ -42,6 +42,7 @@ inline constexpr std::array known_operators{
     known_work{"QLinearConv", work::convolution, 3},
     known_work{"ConvTranspose", work::scattering},
     known_work{"Attention", work::attention},
+    known_work{"FusedAttention", work::attention},
     known_work{"RNN", work::recurrence},
     known_work{"GRU", work::recurrence},
     known_work{"LSTM", work::recurrence},

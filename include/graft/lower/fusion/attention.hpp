@@ -116,13 +116,13 @@ constexpr auto rounded(term auto numbers) { return dequantize_linear(quantize_li
 
 constexpr auto checked(auto attention_rule, auto hide) {
   const auto q = heads(x * lit<0.5>, list<0, 2, 1, 3>);
-  const auto k = heads(output<1>(split(y)), list<0, 2, 3, 1>);
-  const auto v = heads(split(y), list<0, 2, 1, 3>);
+  const auto k = heads(output<1>(split(y, list<4, 4>)), list<0, 2, 3, 1>);
+  const auto v = heads(split(y, list<4, 4>), list<0, 2, 1, 3>);
   const auto with = [&](auto any_rule, auto graph, auto... more) {
-    return any_rule.example(graph, x = shaped<-1, 3, 4>, y = shaped<1, 3, 8>, z = shaped<2, 1, 3>, more...);
+    return any_rule.example(graph, x = typed<element_type::float32, -1, 3, 4>, y = typed<element_type::float32, 1, 3, 8>, z = shaped<2, 1, 3>, mask = typed<element_type::boolean, 3, 3>, more...);
   };
   return with(with(attention_rule.template when<is_float32>(query).approximate(), matmul(softmax(hide(example_products(q, k)) + z), v)),
-              matmul(rounded(softmax(hide(example_products(rounded(q), rounded(k))) + z)), rounded(v)), c = lit<0.03>, b = lit<100>);
+              matmul(rounded(softmax(hide(example_products(rounded(q), rounded(k))) + z)), rounded(v)), c = lit<0.03>, b = typed<element_type::uint8>);
 }
 
 inline constexpr auto plain =
@@ -131,11 +131,11 @@ inline constexpr auto plain =
 
 inline constexpr auto with_hidden =
     checked(rule<"fuse_attention_with_hidden_keys">(attending(where(mask, fill, products)), hiding(mask)),
-            [](auto scores) { return where(less(z, lit<0>), lit<-1e30>, scores); });
+            [](auto scores) { return where(mask, lit<-1e30>, scores); });
 
 inline constexpr auto with_shown =
     checked(rule<"fuse_attention_with_shown_keys">(attending(where(mask, products, fill)), hiding(logical_not(mask))),
-            [](auto scores) { return where(less(z, lit<0>), scores, lit<-1e30>); });
+            [](auto scores) { return where(mask, scores, lit<-1e30>); });
 
 /// Such an Expand often reads the shape of the scores, which would keep them alive.
 inline constexpr auto unexpanded_mask =
