@@ -1,0 +1,354 @@
+#include <graft/ops/detail/cluster_steps.hpp>
+#include <graft/ops/generator.hpp>
+#include <graft/ops/indexing.hpp>
+#include <graft/ops/matrix.hpp>
+#include <graft/ops/movement.hpp>
+#include <graft/ops/normalization.hpp>
+#include <graft/ops/padding.hpp>
+#include <graft/ops/pooling.hpp>
+#include <graft/ops/rearrangement.hpp>
+#include <graft/ops/reduction.hpp>
+#include <graft/ops/reshaping.hpp>
+#include <graft/ops/scatter.hpp>
+#include <graft/ops/softmax.hpp>
+
+#include <algorithm>
+#include <limits>
+#include <string>
+#include <vector>
+
+#include "kernel_trial.hpp"
+
+namespace graft::test::vector_kernels {
+
+using enum element_type;
+using names = std::vector<std::string>;
+
+constexpr float infinity = std::numeric_limits<float>::infinity();
+constexpr float not_a_number = std::numeric_limits<float>::quiet_NaN();
+constexpr float lowest = std::numeric_limits<float>::lowest();
+
+/// Special values, ties, and then numbers of every size and both signs.
+floats hard_numbers() {
+  floats all{0,      -0.0F, not_a_number, infinity, -infinity,      lowest,
+             1e-40F, 88.7F, -87,          -100,     0x1p23F - 0.5F, 3e9F};
+  for (int i = -9; i <= 9; ++i) all.push_back(static_cast<float>(i) / 2);
+  for (int i = -1500; i < 500; ++i)
+    all.push_back(std::exp(static_cast<float>(i) / 100) * (i % 2 == 0 ? 1.0F : -1.0F));
+  return all;
+}
+
+template <class... Ops>
+void output_each(kernel_trial& t, const std::vector<ir::value*>& inputs) {
+  (t.output<Ops>(inputs), ...);
+}
+
+ir::value* quantized(kernel_trial& t, ir::value* x, double scale, double zero_point,
+                     element_type type = uint8) {
+  return t.add<ops::quantize_linear>({x, t.number(scale), t.number(zero_point, type)});
+}
+
+ir::value* dequantized(kernel_trial& t, ir::value* codes, double scale, double zero_point) {
+  return t.add<ops::dequantize_linear>({codes, t.number(scale), t.number(zero_point, codes->info.type)});
+}
+
+std::ptrdiff_t count(const names& kernels, const char* name) {
+  return std::count(kernels.begin(), kernels.end(), name);
+}
+
+TEST_SUITE_BEGIN("kernels");
+
+TEST_CASE("functions of one operand are accurate, and right on NaN and infinities") {
+  kernel_trial near;
+  ir::value* x = near.given(tensor::list(hard_numbers()));
+  output_each<ops::exp, ops::log, ops::erf, ops::tanh, ops::sigmoid, ops::gelu, ops::hard_sigmoid,
+              ops::hard_swish>(near, {x});
+  near.output<ops::gelu>({x}, attr<"approximate"> = "tanh");
+  near.check(3e-7);
+
+  kernel_trial exact;
+  x = exact.given(tensor::list(hard_numbers()));
+  output_each<ops::neg, ops::abs, ops::sqrt, ops::reciprocal, ops::floor, ops::ceil, ops::round, ops::relu,
+              ops::leaky_relu, ops::clip>(exact, {x});
+  exact.output<ops::clip>({x, exact.number(2), exact.number(1)});
+  exact.output<ops::clip>({x, nullptr, exact.input({1, 1})});
+  for (const element_type type : {boolean, int8, int64, float16})
+    exact.output<ops::cast>({x}, attr<"to"> = type);
+  exact.check();
+}
+
+TEST_CASE("operators of several operands broadcast") {
+  const std::vector<std::pair<extents, extents>> shapes{{{}, {}},
+                                                        {{37}, {}},
+                                                        {{5, 1}, {3}},
+                                                        {{700, 3}, {3}},
+                                                        {{3, 2500}, {3, 1}},
+                                                        {{2, 1, 300}, {5, 1}},
+                                                        {{40, 1, 7}, {9, 1}},
+                                                        {{3, 1, 5, 1}, {4, 1, 70}},
+                                                        {{90, 513}, {513}},
+                                                        {{0, 3}, {3}}};
+  for (const auto& [first, second] : shapes) {
+    kernel_trial t;
+    for (const element_type type : {float32, int64, int32}) {
+      const std::vector both{t.input(first, type), t.input(second, type)};
+      output_each<ops::add, ops::sub, ops::mul, ops::min, ops::max, ops::equal, ops::less,
+                  ops::greater_or_equal>(t, both);
+      t.output<ops::where>({t.input(second, boolean), both[0], both[1]});
+      if (type == float32) output_each<ops::div, ops::pow, ops::greater, ops::less_or_equal>(t, both);
+    }
+    output_each<ops::logical_and, ops::logical_or, ops::logical_xor>(
+        t, {t.input(first, boolean), t.input(second, boolean)});
+    t.check();
+  }
+  kernel_trial t;
+  const floats special{not_a_number, -infinity, 0, 1, infinity};
+  output_each<ops::min, ops::max, ops::equal, ops::less, ops::greater_or_equal>(
+      t, {t.given(tensor::of({5, 1}, special)), t.given(tensor::list(special))});
+  t.check();
+}
+
+TEST_CASE("quantizing is exact, at ties too") {
+  for (const element_type type : {uint8, int8}) {
+    kernel_trial t;
+    for (const float scale : {0.5F, 0.1F, 0.0372F, 3e-39F, 2e38F, -0.3F}) {
+      floats x = hard_numbers();
+      for (int i = -260; i < 260; ++i) {
+        const float tie = (static_cast<float>(i) + 0.5F) * scale;
+        x.insert(x.end(), {std::nextafter(tie, -infinity), tie, std::nextafter(tie, infinity)});
+        x.resize(x.size() + 13);  // Lest one tie send its whole vector the careful way.
+        for (const float nudge : {0.9999997F, 1.0000004F}) x.insert(x.end(), 16, tie * nudge);
+      }
+      t.output(quantized(t, t.given(tensor::list(x)), scale, 101, type));
+    }
+    const extents shape{5, 300, 19};
+    for (const std::int64_t axis : {0, 1, 2}) {
+      const extents each{shape[to_size(axis)]};
+      t.output<ops::quantize_linear>({t.input(shape), t.input(each), t.input(each, type)},
+                                     attr<"axis"> = axis);
+      t.output<ops::dequantize_linear>({t.input(shape, type), t.input(each), t.input(each, type)},
+                                       attr<"axis"> = axis);
+    }
+    t.output<ops::dequantize_linear>({t.input({33}, int32), t.input({33})}, attr<"axis"> = 0);
+    t.output<ops::dequantize_linear>({t.input({33}, type), t.input({})});
+    for (const std::int64_t size : {0, 1, 50001}) {
+      const ir::node& dynamic = t.builder().add_node<ops::dynamic_quantize_linear>(3, {t.input({size})});
+      for (std::size_t i = 0; i < 3; ++i) t.output(&dynamic.output(i));
+    }
+    t.check();
+  }
+}
+
+TEST_CASE("a cluster is one kernel, within the allow-list and the least size") {
+  const auto kernels = [](const fusion_options& fusion) {
+    kernel_trial t;
+    ir::value* x = t.add<ops::add>({t.input({70, 9, 33}), t.input({33})});
+    ir::value* gated = t.add<ops::mul>({x, t.add<ops::sigmoid>({x})});
+    t.output<ops::where>({t.add<ops::less>({x, t.input({9, 1})}), gated, t.number(2)});
+    compile_options options{.optimize = false};
+    options.passes.fusion = fusion;
+    return t.check(1e-6, 0, options);
+  };
+  CHECK(kernels({}) == names{"elementwise_cluster"});
+  CHECK(kernels({.min_cluster_size = 6}) == names(5, "elementwise"));
+  const names limited = kernels({.allowed = {"Mul", "Sigmoid"}});
+  CHECK(count(limited, "elementwise_cluster") == 1);
+  CHECK(count(limited, "elementwise") == 3);
+}
+
+TEST_CASE("an addition of codes is one exact kernel") {
+  for (const element_type type : {uint8, int8}) {
+    kernel_trial t;
+    ir::value* sum = t.add<ops::add>({dequantized(t, t.input({301, 211}, type), 0.021, 100),
+                                      dequantized(t, t.input({301, 211}, uint8), 0.05, 131)});
+    t.output(quantized(t, type == int8 ? t.add<ops::relu>({sum}) : sum, 0.04, 9, type));
+    CHECK(t.check().size() == 1);
+  }
+}
+
+TEST_CASE("movement copies elements of every size") {
+  for (const element_type type : {uint8, float16, float32, int64}) {
+    kernel_trial t;
+    for (const extents& shape :
+         {extents{2, 3, 5}, extents{17, 35, 67}, extents{1, 130, 300}, extents{4, 0, 2}}) {
+      ir::value* x = t.input(shape, type);
+      for (ints perm{0, 1, 2}; std::next_permutation(perm.begin(), perm.end());)
+        t.output<ops::transpose>({x}, attr<"perm"> = perm);
+      for (const std::int64_t axis : {0, 1, -1})
+        t.output<ops::concat>({x, t.input(shape, type), x}, attr<"axis"> = axis);
+      const ir::node& parts =
+          t.builder().add_node<ops::split>(3, {x, t.list({1, 0, shape[2] - 1})}, attr<"axis"> = 2);
+      for (std::size_t i = 0; i < 3; ++i) t.output(&parts.output(i));
+      t.output<ops::slice>({x, t.list({-1, 1}), t.list({-1000, 1000}), t.list({2, 0}), t.list({-2, 3})});
+      t.output<ops::slice>({x, t.given(tensor::list(ints{0, 1})), t.list({2, -1})});
+      t.output<ops::pad>({x, t.list({1, 0, -1, -1, 2, 3}), t.input({}, type)});
+      t.output<ops::pad>({x, t.list({2, 1}), nullptr, t.list({-1})});
+      t.output<ops::tile>({x, t.list({2, 1, 2})});
+      t.output<ops::trilu>({x, t.number(1, int64)}, attr<"upper"> = type == uint8);
+      for (const std::int64_t axis : {0, 2})
+        t.output<ops::gather>({x, t.given(tensor::of<std::int32_t>({2, 1}, {-1, 0}))}, attr<"axis"> = axis);
+      t.output<ops::shape_of>({x}, attr<"start"> = -2);
+      t.output<ops::size_of>({x});
+    }
+    t.output<ops::expand>({t.input({3, 1, 5, 1}, type), t.list({2, 1, 4, 1, 1500})});
+    t.output<ops::scatter_nd>({t.input({4, 3, 2}, type),
+                               t.given(tensor::of<std::int64_t>({2, 2}, {-1, 0, 1, 2})),
+                               t.input({2, 2}, type)});
+    t.output<ops::constant_of_shape>({t.given(tensor::list(ints{3, 1501}))},
+                                     attr<"value"> = t.noise({1}, type));
+    t.output<ops::range>(
+        {t.given(tensor::scalar<std::int64_t>(9)), t.number(-5, int64), t.number(-3, int64)});
+    t.check();
+  }
+}
+
+TEST_CASE("kernels report what the reference reports") {
+  kernel_trial gather;
+  gather.output<ops::gather>({gather.input({5, 2}), gather.given(tensor::list(ints{0, 5}))});
+  CHECK_THROWS_WITH(gather.run(), doctest::Contains("index 5 is out of range for an axis of extent 5"));
+  kernel_trial divide;
+  divide.output<ops::div>({divide.input({100}, int64), divide.given(tensor::list(ints(100)))});
+  CHECK_THROWS_WITH(divide.run(), doctest::Contains("integer division by zero"));
+  kernel_trial pool;
+  pool.output<ops::max_pool>({pool.input({1, 2, 3})}, attr<"kernel_shape"> = ints{2},
+                             attr<"pads"> = ints{2, 0});
+  CHECK_THROWS_WITH(pool.run(), doctest::Contains("a window lies wholly in the padding"));
+}
+
+TEST_CASE("softmax, norms and reductions on rows of awkward lengths") {
+  for (const std::int64_t length : {1, 3, 16, 47, 4101}) {
+    kernel_trial t;
+    ir::value* x = t.input({5, 3, length});
+    for (const std::int64_t axis : {0, 2}) {
+      t.output<ops::softmax>({x}, attr<"axis"> = axis);
+      t.output<ops::log_softmax>({x}, attr<"axis"> = axis);
+    }
+    t.output<ops::layer_normalization>(
+        {t.add<ops::add>({x, t.input({5, 3, length})}), t.input({length}), t.input({length})});
+    t.output<ops::layer_normalization>({t.add<ops::add>({x, t.number(1000)}), t.input({3, length})},
+                                       attr<"axis"> = 1);
+    t.output<ops::rms_normalization>({x, t.input({length})});
+    for (const ints& axes : {ints{2}, ints{0}, ints{0, 1}, ints{0, 2}})
+      output_each<ops::reduce_mean, ops::reduce_min, ops::reduce_max>(t, {x, t.list(axes)});
+    t.output<ops::reduce_sum>({x, t.list({1})}, attr<"keepdims"> = false);
+    output_each<ops::global_average_pool, ops::global_max_pool>(t, {x});
+    t.check(2e-6);
+  }
+  kernel_trial t;
+  ir::value* x = t.given(tensor::of<float>(
+      {5, 2}, {-infinity, -infinity, lowest, lowest, not_a_number, 1, infinity, 0, -infinity, 0}));
+  output_each<ops::softmax, ops::log_softmax>(t, {x});
+  for (const std::int64_t axis : {0, 1})
+    output_each<ops::reduce_min, ops::reduce_max>(t, {x, t.list({axis})});
+  t.check(1e-6);
+}
+
+TEST_CASE("a norm takes in the addition before it and the rounding after it") {
+  kernel_trial t;
+  ir::value* sum = t.add<ops::add>({t.input({200, 77}), t.input({200, 77})});
+  t.output(quantized(t, t.add<ops::layer_normalization>({sum, t.input({77}), t.input({77})}), 0.05, 120));
+  CHECK(t.check(0, 1e-3) == names{"norm_rows"});
+}
+
+TEST_CASE("pools of floats and of codes") {
+  for (const element_type type : {float32, uint8, int8}) {
+    for (const std::int64_t channels : {1, 19, 300}) {
+      kernel_trial t;
+      ir::value* stored = t.input({2, channels, 9, 12}, type);
+      const auto output = [&]<class Op>(Op, double scale, auto... attributes) {
+        ir::value* y = t.add<Op>({type == float32 ? stored : dequantized(t, stored, 0.1, 17)}, attributes...);
+        t.output(type == float32 ? y : quantized(t, y, scale, 17, type));
+      };
+      const auto kernel = attr<"kernel_shape"> = ints{3, 2};
+      const auto strides = attr<"strides"> = ints{2, 3};
+      const auto pads = attr<"pads"> = ints{1, 0, 2, 1};
+      output(ops::max_pool{}, 0.1, kernel, strides, pads);
+      output(ops::max_pool{}, 0.1, kernel, attr<"dilations"> = ints{2, 3}, attr<"auto_pad"> = "SAME_LOWER");
+      for (const bool flag : {false, true})
+        output(ops::average_pool{}, 0.0713, kernel, strides, pads, attr<"ceil_mode"> = true,
+               attr<"count_include_pad"> = flag);
+      output(ops::global_average_pool{}, 0.0713);
+      if (type == float32)
+        t.output<ops::max_pool>({t.input({2, channels, 11})}, attr<"kernel_shape"> = ints{4});
+      const names kernels = t.check(1e-6, type == float32 ? 0 : 0.005);
+      CHECK(count(kernels, "elementwise") + count(kernels, "elementwise_cluster") == 0);
+    }
+  }
+}
+
+struct attention_case {
+  std::int64_t queries;
+  std::int64_t keys;
+  std::int64_t depth;
+  std::int64_t width;
+};
+
+/// Three heads, whose keys and values are columns of one input.
+void add_attention(kernel_trial& t, attention_case size, element_type codes, bool hides) {
+  const auto rounded = [&](ir::value* x, double scale, double zero_point) {
+    return codes == unknown ? x
+                            : dequantized(t, quantized(t, x, scale, zero_point, codes), scale, zero_point);
+  };
+  const auto heads = [&](ir::value* x, std::int64_t columns, const ints& perm) {
+    return rounded(
+        t.add<ops::transpose>({t.add<ops::reshape>({x, t.list({0, 0, 3, columns})})}, attr<"perm"> = perm),
+        0.03, codes == int8 ? -3 : 111);
+  };
+  const ir::node& both = t.builder().add_node<ops::split>(
+      2, {t.input({2, size.keys, 3 * (size.depth + size.width)}), t.list({3 * size.depth, 3 * size.width})},
+      attr<"axis"> = 2);
+  ir::value* query = hides && codes != unknown
+                         ? dequantized(t, t.input({2, 3, size.queries, size.depth}, int8), 0.02, 5)
+                         : heads(t.input({2, size.queries, 3 * size.depth}), size.depth, {0, 2, 1, 3});
+  ir::value* scores = t.add<ops::div>(
+      {t.add<ops::matmul>({query, heads(&both.output(0), size.depth, {0, 2, 3, 1})}), t.number(9)});
+  if (hides) {
+    scores = t.add<ops::where>({t.input({size.queries, size.keys}, boolean), t.number(lowest), scores});
+  } else if (size.keys > 1) {
+    floats mask = t.noise({2, 1, size.queries, size.keys}).to_vector<float>();
+    std::fill_n(mask.begin(), size.keys + 1, lowest);  // One row is masked whole, and comes out uniform.
+    std::fill_n(mask.end() - size.keys, size.queries > 1 ? size.keys : 1,
+                -infinity);  // This one comes out NaN.
+    scores = t.add<ops::add>({scores, t.given(tensor::of({2, 1, size.queries, size.keys}, mask))});
+  }
+  ir::value* weights = rounded(t.add<ops::softmax>({scores}), 0.00393, codes == int8 ? -128 : 0);
+  t.output<ops::transpose>({t.add<ops::matmul>({weights, heads(&both.output(1), size.width, {0, 2, 1, 3})})},
+                           attr<"perm"> = ints{0, 2, 1, 3});
+}
+
+TEST_CASE("attention is one kernel, in floats and in 8 bits") {
+  for (const attention_case size : {attention_case{1, 1, 1, 1},
+                                    {1, 37, 64, 21},
+                                    {2, 5, 7, 80},
+                                    {27, 67, 19, 33},
+                                    {101, 261, 8, 5},
+                                    {5, 16, 259, 16}}) {
+    for (const element_type codes : {unknown, uint8, int8}) {
+      for (const bool hides : {false, true}) {
+        INFO(size.queries, " queries, ", size.keys, " keys, ", to_string(codes), ", hiding ", hides);
+        kernel_trial t;
+        add_attention(t, size, codes, hides);
+        // A weight near a tie may get the next code.
+        const names kernels = t.check(1e-5, codes == unknown ? 0 : 0.02);
+        CHECK(count(kernels, "attention") == 1);
+        if (size.keys > 1) CHECK(kernels.size() == 1);  // Otherwise the transposes have become reshapes.
+      }
+    }
+  }
+}
+
+TEST_CASE("attention reads operands that lie across the rows, and broadcasts") {
+  for (const std::int64_t depth : {0, 21}) {
+    kernel_trial t;
+    ir::value* query = t.add<ops::transpose>({t.input({1, depth, 18})}, attr<"perm"> = ints{0, 2, 1});
+    ir::value* scores =
+        t.add<ops::add>({t.add<ops::matmul>({query, t.input({1, depth, 35})}), t.input({4, 18, 1})});
+    t.output<ops::matmul>({t.add<ops::softmax>({scores}),
+                           t.add<ops::transpose>({t.input({4, 6, 35})}, attr<"perm"> = ints{0, 2, 1})});
+    CHECK(t.check(3e-5) == names{"attention"});
+  }
+}
+
+TEST_SUITE_END();
+
+}  // namespace graft::test::vector_kernels
