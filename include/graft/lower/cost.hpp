@@ -30,16 +30,16 @@ struct known_work {
   std::size_t weights = 1;  ///< Which input they are.
 };
 
-/// Any other operator touches each element of its largest operand once.
+/// The first entry that ends an operator's name applies, so FusedConv costs what Conv does. Any other
+/// operator touches each element of its largest operand once.
 inline constexpr std::array known_operators{
-    known_work{"MatMul", work::product},
     known_work{"MatMulInteger", work::product},
     known_work{"QLinearMatMul", work::product, 3},
+    known_work{"MatMul", work::product},
     known_work{"Gemm", work::gemm},
-    known_work{"Conv", work::convolution},
     known_work{"ConvInteger", work::convolution},
-    known_work{"DeformConv", work::convolution},
     known_work{"QLinearConv", work::convolution, 3},
+    known_work{"Conv", work::convolution},
     known_work{"ConvTranspose", work::scattering},
     known_work{"Attention", work::attention},
     known_work{"FusedAttention", work::attention},
@@ -73,8 +73,8 @@ class cost_model {
     if (aliases_[s.outputs[0]] == aliasing::view) return 1;
     if (!s.bodies.empty()) return estimate_bodies(s);
     for (const detail::known_work& known : detail::known_operators) {
-      if (known.op == s.op->name && known.weights < s.inputs.size() && s.inputs[0] != code::no_value &&
-          s.inputs[known.weights] != code::no_value)
+      if (s.op->name.ends_with(known.op) && known.weights < s.inputs.size() &&
+          s.inputs[0] != code::no_value && s.inputs[known.weights] != code::no_value)
         return estimate(known.kind, s.inputs[0], s.inputs[known.weights], s.outputs[0]);
     }
     double largest = elements(s.outputs[0]);

@@ -27,7 +27,8 @@ inline void house_fixed(code::listing& listing, code::function& function, std::s
                         const step_order& order) {
   if (blocks.empty()) return;
   const packing arena = pack(blocks, order);
-  for (std::size_t i = 0; i < blocks.size(); ++i) house(listing, blocks[i], function.buffers.size(), arena.offsets[i]);
+  for (std::size_t i = 0; i < blocks.size(); ++i)
+    house(listing, blocks[i], function.buffers.size(), arena.offsets[i]);
   function.buffers.push_back({arena.size});
 }
 
@@ -44,14 +45,14 @@ inline void house_growing(code::listing& listing, code::function& function, std:
 
 }  // namespace detail
 
-/// Lays the values of fixed shape out in one buffer for each function, and shares out growing buffers among the
-/// rest. Two values share memory only if the order of the steps keeps them apart at any thread count.
+/// Lays the values of fixed shape out in one buffer for each function, and shares out growing buffers among
+/// the rest. Two values share memory only if the order of the steps keeps them apart at any thread count.
 inline void plan_memory(code::listing& listing, std::span<const aliasing> aliases) {
-  for (std::size_t id = 0; id < aliases.size(); ++id) {
-    if (aliases[id] == aliasing::view) listing.values[id].home = code::storage::view;
-  }
   const nominal_sizes sizes{listing.ports};
   for_each_function(listing, [&](code::function& function) {
+    for (const code::step& s : function.steps) {
+      if (aliases[s.outputs[0]] == aliasing::view) listing.values[s.outputs[0]].home = code::storage::view;
+    }
     const step_order order{listing, function};
     lifetimes lives{listing, function, order, sizes};
     for (std::size_t i = 0; i < function.steps.size(); ++i) {
