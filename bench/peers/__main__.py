@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from .calibration_cost import calibration_cost
 from .compile_time import header_only_compile_time, rule_compile_time
 from .fidelity import agreement, fidelity
 from .harness import MODELS
@@ -12,10 +13,11 @@ from .precision import half_precision
 from .programs import programs
 from .quantizers import quantizers
 from .simplifiers import simplifiers
+from .static_int8 import static_int8
 
 Benchmark = Callable[[Sequence[str], Path], None]
 
-ON_MODELS: list[Benchmark] = [fidelity, programs, agreement, half_precision, quantizers, simplifiers]
+ON_MODELS: list[Benchmark] = [fidelity, programs, agreement, half_precision, quantizers, static_int8, calibration_cost, simplifiers]
 BENCHMARKS = {each.__name__: each for each in [*ON_MODELS, rule_compile_time, header_only_compile_time]}
 
 

@@ -83,6 +83,12 @@ void option_list::repeated(const char* name, const char* value_name, std::vector
   app_->add_option(name, CLI::callback_t{take}, help)->type_name(value_name)->take_all();
 }
 
+void option_list::several(const char* name, const char* value_name, std::vector<std::string>& target,
+                          const char* help) const {
+  repeated(name, value_name, target, help);
+  app_->get_option(name)->expected(1, -1)->allow_extra_args();
+}
+
 bool option_list::was_chosen() const { return app_->parsed(); }
 
 command_line::command_line(const char* description, const std::string& version)

@@ -38,6 +38,9 @@ class option_list {
              const char* help) const;
   void repeated(const char* name, const char* value_name, std::vector<std::string>& target,
                 const char* help) const;
+  /// Like `repeated`, but takes every value up to the next option.
+  void several(const char* name, const char* value_name, std::vector<std::string>& target,
+               const char* help) const;
 
   [[nodiscard]] bool was_chosen() const;
 

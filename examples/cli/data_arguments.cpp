@@ -32,12 +32,14 @@ void data_arguments::declare(const option_list& options) {
   options.count("--seed", 0, largest, seed_, "Seed for made-up inputs and random operators (default: 0)");
 }
 
-compare_options data_arguments::open(const model_interface& ports, const context& shared) const {
+compare_options data_arguments::open(const model_interface& ports, const context& shared,
+                                     bool calibration) const {
   if (batch_ != 0 && !path_) throw usage_error{"--batch needs --data"};
   compare_options options{.pool = &shared.pool, .seed = seed_};
   for (const std::string& spelled : carries_) options.carries.push_back(parse_carry(spelled, ports));
   if (path_)
-    options.samples = data::open_samples(*path_, ports, {.batch = batch_, .carries = options.carries});
+    options.samples = data::open_samples(
+        *path_, ports, {.batch = batch_, .calibration = calibration, .carries = options.carries});
   return options;
 }
 

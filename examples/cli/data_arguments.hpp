@@ -19,8 +19,10 @@ class data_arguments {
 
   [[nodiscard]] bool has_data() const { return path_.has_value(); }
 
-  /// The samples, if any, and how to run on them, for a model with this interface.
-  [[nodiscard]] compare_options open(const model_interface& ports, const context& shared) const;
+  /// The samples, if any, and how to run on them, for a model with this interface. For
+  /// `calibration`, a batch is cut into single rows where the model allows it.
+  [[nodiscard]] compare_options open(const model_interface& ports, const context& shared,
+                                     bool calibration = false) const;
 
  private:
   std::optional<std::string> path_;

@@ -1,8 +1,10 @@
 #include <graft/onnx/save.hpp>
 #include <graft/quantize.hpp>
 
+#include <array>
 #include <cmath>
 
+#include "activation_arguments.hpp"
 #include "data_arguments.hpp"
 #include "model_arguments.hpp"
 #include "reports.hpp"
@@ -31,7 +33,9 @@ json describe(const quantize_report& report) {
   json tensors = json::array();
   for (const weights::tensor_report& t : report.tensors) tensors.append(describe(t));
   json object = to_json(report.rewrites);
-  object.set("mode", "weights");
+  constexpr std::array modes{"weights", "dynamic", "static"};
+  object.set("mode", modes.at(static_cast<std::size_t>(report.mode)));
+  if (report.activations) object.set("activations", to_json(*report.activations));
   object.set("bits", report.bits);
   object.set("opset_before", report.opset_before);
   object.set("opset_after", report.opset_after);
@@ -48,16 +52,19 @@ class quantize_command final : public subcommand {
     options.required("MODEL", "", model_path_, "The ONNX model");
     options.required("-o,--output", "OUT.onnx", output_path_, "Where to write the result; may be MODEL");
     options.choice("--mode", {"weights", "dynamic", "static"}, mode_,
-                   "What to quantize. This version has only weights, which is the default without --data");
+                   "What to quantize (default: static with --data or --stats, otherwise weights)");
     options.count("--bits", 2, 8, bits_,
-                  "The range of the codes, which take 8 bits each anyway (default: 8)");
+                  "The range of the weights' codes; 7 suits processors without VNNI (default: 8)");
     options.choice("--scales", {"minmax", "mse"}, scales_,
                    "Cover each channel, or search for the least error (default: minmax for 8-bit matrices)");
     options.repeated("--exclude", "GLOB", exclude_,
-                     "Leave these weights, or those of these nodes, as they are");
-    options.option("--min-sqnr", "DB", min_sqnr_, "Fail if an output is under this many dB; needs --data");
+                     "Leave these weights, or these nodes and their weights, in float");
+    options.option(
+        "--min-sqnr", "DB", min_sqnr_,
+        "Keep every output over this many dB, or fail; needs --data (default: 20 in 8-bit static mode)");
     options.flag("--no-check", no_check_, "Do not run the model to see how far its outputs moved");
     options.flag("--external-data", saving_.external_data, "Write the weights to a file of their own");
+    activations_.declare(options);
     rules_.declare(options);
     data_.declare(options);
     loading_.declare(options);
@@ -82,24 +89,29 @@ class quantize_command final : public subcommand {
   }
 
  private:
+  [[nodiscard]] bool is_static() const {
+    return mode_.empty() ? data_.has_data() || activations_.has_statistics() : mode_ == "static";
+  }
+
   void check_usage() const {
-    if (mode_.empty() && data_.has_data())
-      throw usage_error{
-          "with --data the default mode is static, which this version lacks; pass --mode weights"};
-    if (!mode_.empty() && mode_ != "weights")
-      throw usage_error{text("this version has no ", mode_, " mode; pass --mode weights")};
+    if (is_static() && !data_.has_data() && !activations_.has_statistics())
+      throw usage_error{"--mode static needs --data or --stats"};
+    if (!is_static()) activations_.require_none();
     if (min_sqnr_ && !data_.has_data()) throw usage_error{"--min-sqnr needs --data"};
     if (min_sqnr_ && no_check_) throw usage_error{"--min-sqnr cannot go with --no-check"};
   }
 
   quantize_report quantize_naming_file(model& m, const context& shared) const {
-    quantize_options options{.mode = quantize_mode::weights,
+    quantize_options options{.mode = is_static()          ? quantize_mode::static_activations
+                                     : mode_ == "dynamic" ? quantize_mode::dynamic_activations
+                                                          : quantize_mode::weights,
                              .encoding = {.bits = static_cast<int>(bits_)},
+                             .activations = activations_.open(),
                              .exclude = exclude_,
                              .rules = rules_.open(shared),
                              .check = !no_check_,
                              .min_sqnr = min_sqnr_,
-                             .checking = data_.open(interface_of(m), shared),
+                             .checking = data_.open(interface_of(m), shared, is_static()),
                              .pool = &shared.pool,
                              .diagnostics = shared.diagnostics};
     if (!scales_.empty())
@@ -121,6 +133,7 @@ class quantize_command final : public subcommand {
   std::optional<double> min_sqnr_;
   bool no_check_ = false;
   save_options saving_;
+  activation_arguments activations_;
   rule_arguments rules_;
   data_arguments data_;
   model_arguments loading_;

@@ -1,7 +1,9 @@
-// Quantizes a small Fashion-MNIST classifier, and measures what that cost on the 10,000 test images.
+// Turns a small Fashion-MNIST classifier into integer arithmetic, calibrating on 1,600 training images, and
+// measures what that cost on the 10,000 test images.
 //
 //     demo MODEL.onnx OUT.onnx DATASET_FOLDER
 
+#include <graft/compile.hpp>
 #include <graft/onnx/load.hpp>
 #include <graft/onnx/save.hpp>
 #include <graft/quantize.hpp>
@@ -13,12 +15,12 @@
 #include <cstdio>
 #include <filesystem>
 #include <memory>
+#include <string>
 #include <thread>
 #include <vector>
 
 namespace {
 
-constexpr std::size_t image_count = 10'000;
 constexpr std::size_t batch_size = 100;
 constexpr std::int64_t side = 28;
 constexpr std::size_t pixels = side * side;
@@ -35,15 +37,15 @@ std::vector<std::uint8_t> read_idx(const std::filesystem::path& path, int rank, 
   return bytes;
 }
 
-struct test_set {
+struct image_set {
   std::vector<graft::named_tensors> batches;
   std::vector<std::uint8_t> labels;
 };
 
-test_set read_test_set(const std::filesystem::path& folder) {
+image_set read_images(const std::filesystem::path& folder, const std::string& part, std::size_t count) {
   const std::vector<std::uint8_t> images =
-      read_idx(folder / "t10k-images-idx3-ubyte.gz", 3, image_count * pixels);
-  test_set set{{}, read_idx(folder / "t10k-labels-idx1-ubyte.gz", 1, image_count)};
+      read_idx(folder / (part + "-images-idx3-ubyte.gz"), 3, count * pixels);
+  image_set set{{}, read_idx(folder / (part + "-labels-idx1-ubyte.gz"), 1, count)};
   std::vector<float> batch(batch_size * pixels);
   for (std::size_t first = 0; first < images.size(); first += batch.size()) {
     for (std::size_t i = 0; i < batch.size(); ++i) batch[i] = static_cast<float>(images[first + i]) / 255;
@@ -53,8 +55,8 @@ test_set read_test_set(const std::filesystem::path& folder) {
 }
 
 /// In percent.
-double accuracy(const graft::model& model, const test_set& set, graft::thread_pool& pool) {
-  graft::evaluator network{model, {.pool = &pool}};
+double accuracy(const graft::model& model, const image_set& set, graft::thread_pool& pool) {
+  graft::session network{graft::compile(model), {.pool = &pool}};
   std::size_t seen = 0;
   std::size_t right = 0;
   for (const graft::named_tensors& batch : set.batches) {
@@ -69,14 +71,12 @@ double accuracy(const graft::model& model, const test_set& set, graft::thread_po
 
 void demonstrate(const char* original_path, const char* quantized_path, const char* dataset_folder) {
   graft::thread_pool pool{std::thread::hardware_concurrency()};
-  const test_set set = read_test_set(dataset_folder);
+  const image_set calibration = read_images(dataset_folder, "train", 1'600);
+  const image_set set = read_images(dataset_folder, "t10k", 10'000);
 
   graft::model model = graft::load(original_path);
-  const graft::quantize_report report = graft::quantize(
-      model, {.mode = graft::quantize_mode::weights,
-              .min_sqnr = 25,
-              .checking = {.samples = std::vector(set.batches.begin(), set.batches.begin() + 8)},
-              .pool = &pool});
+  const graft::quantize_report report =
+      graft::quantize(model, calibration.batches, {.min_sqnr = 25, .pool = &pool});
   graft::save(model, quantized_path);
   std::printf("%s\n%-8s %10s %9s\n", to_string(report).c_str(), "", "size", "accuracy");
 

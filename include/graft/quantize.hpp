@@ -3,12 +3,15 @@
 #include <graft/core/readable_size.hpp>
 #include <graft/onnx/opset.hpp>
 #include <graft/optimize.hpp>
+#include <graft/quant/detail/rewriting.hpp>
+#include <graft/quant/pipeline.hpp>
 #include <graft/weights/detail/quantizer.hpp>
 #include <graft/weights/encoding.hpp>
 #include <graft/weights/report.hpp>
 #include <graft/weights/rule.hpp>
 
 #include <algorithm>
+#include <concepts>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -20,14 +23,15 @@ namespace graft {
 
 enum class quantize_mode : std::uint8_t {
   weights,              ///< Stores the weights as integers, and computes in float.
-  dynamic_activations,  ///< Refused: this version quantizes no activations.
-  static_activations,   ///< Likewise.
+  dynamic_activations,  ///< Matrix products run as integers, and find their input's range on each run.
+  static_activations,   ///< Convolutions and matrix products run as integers, on ranges from samples.
 };
 
 struct quantize_options {
-  /// By default `static_activations` if there are samples, and `weights` if there are none.
+  /// By default `static_activations` if there are samples or statistics, and otherwise `weights`.
   std::optional<quantize_mode> mode = std::nullopt;
   weights::encoding encoding = {};
+  quant::settings activations = {};
   /// Globs, with `*` and `?`, for the names of weights or of nodes that read them. Those weights stay as they
   /// are, bit for bit. A glob that matches nothing is an error.
   std::vector<std::string> exclude = {};
@@ -38,8 +42,10 @@ struct quantize_options {
   rewrite_options rules = {};
   /// Runs the model before and after, and fails on new NaN or infinite outputs.
   bool check = true;
-  /// Also fails if an output is under this many dB. It needs the check, and samples.
+  /// Also fails if an output is under this many dB, once the modes that round activations have tried leaving
+  /// tensors in float. It needs the check, and samples. With those, 8-bit static quantization defaults to 20.
   std::optional<double> min_sqnr = std::nullopt;
+  /// The samples, for calibration too.
   compare_options checking = {};
   /// For every step that has none of its own; null for the calling thread alone.
   thread_pool* pool = nullptr;
@@ -47,7 +53,11 @@ struct quantize_options {
 };
 
 struct quantize_report {
+  quantize_mode mode = quantize_mode::weights;
   rewrite_report rewrites = {};
+  /// Empty in the mode `weights`.
+  std::optional<quant::report> activations = std::nullopt;
+  /// The weights, but for those of integer layers.
   std::vector<weights::tensor_report> tensors = {};
   int bits = 8;
   int opset_before = 0;
@@ -68,11 +78,26 @@ struct quantize_report {
 
 namespace detail {
 
+inline quantize_mode mode_of(const quantize_options& options) {
+  const bool can_calibrate = options.checking.samples || options.activations.gathered;
+  return options.mode.value_or(can_calibrate ? quantize_mode::static_activations : quantize_mode::weights);
+}
+
+inline std::optional<double> min_sqnr_of(const quantize_options& options) {
+  const bool has_default = mode_of(options) == quantize_mode::static_activations && options.check &&
+                           options.checking.samples && options.encoding.bits == 8 &&
+                           options.activations.format.width() == 8;
+  return has_default ? options.min_sqnr.value_or(worrying_sqnr) : options.min_sqnr;
+}
+
 inline void require_usable(const quantize_options& options) {
   const bool has_samples = static_cast<bool>(options.checking.samples);
-  require(options.mode ? *options.mode == quantize_mode::weights : !has_samples,
-          "this version quantizes only weights; ask for the mode `weights`",
-          options.mode ? "" : ", which is not the default with samples");
+  const bool is_static = mode_of(options) == quantize_mode::static_activations;
+  require(!is_static || has_samples || options.activations.gathered,
+          "the static mode needs samples or statistics");
+  require(is_static ||
+              (!options.activations.gathered && !options.activations.ranges && !options.activations.simulate),
+          "statistics, calibrators and simulation are for the static mode");
   require(options.encoding.bits >= 2 && options.encoding.bits <= 8, "weights take from 2 to 8 bits, not ",
           options.encoding.bits);
   require(!options.min_sqnr || (options.check && has_samples), "a minimum SQNR needs samples and the check");
@@ -102,12 +127,17 @@ inline void raise_opset_for(model& m, std::span<const weights::tensor_report> te
   }
 }
 
-inline void check_quantized(const model& before, const model& after, const quantize_options& options,
-                            quantize_report& report) {
+inline compare_options checking_of(const quantize_options& options) {
   compare_options checking = options.checking;
   if (checking.pool == nullptr) checking.pool = options.pool;
-  const comparison& moved = report.moved.emplace(compare(before, after, std::move(checking)));
-  report.check = judge_lossy(moved, options.min_sqnr);
+  return checking;
+}
+
+inline void check_quantized(const model& before, const model& after, const quantize_options& options,
+                            quantize_report& report) {
+  if (!report.moved) report.moved = compare(before, after, checking_of(options));
+  const comparison& moved = *report.moved;
+  report.check = judge_lossy(moved, min_sqnr_of(options));
   if (report.check.failed()) fail(report.check.failures[0]);
   require(!options.min_sqnr || moved.obstacle.empty(),
           "the minimum SQNR cannot be checked: ", moved.obstacle);
@@ -115,16 +145,21 @@ inline void check_quantized(const model& before, const model& after, const quant
     emit(options.diagnostics, {severity::warning, "quantizing", warning});
 }
 
-/// The mode `weights`.
-template <class Lazy>
-void quantize_weights(model& m, const quantize_options& options, const pattern::rule_table& mine,
-                      quantize_report& report) {
+inline optimize_options rewriting_of(const quantize_options& options) {
   optimize_options rewriting{.rules = options.rules, .check = false, .diagnostics = options.diagnostics};
   if (rewriting.rules.pool == nullptr) rewriting.rules.pool = options.pool;
   rewriting.rules.growth_limit =
       std::min(rewriting.rules.growth_limit, byte_size(element_type::float16, weights::least_elements) - 1);
+  return rewriting;
+}
+
+/// The mode `weights`.
+template <class Lazy>
+void quantize_weights(model& m, const quantize_options& options, const pattern::rule_table& mine,
+                      quantize_report& report) {
   weights::detail::exclusions excluded{options.exclude};
-  excluded.shield_during(m.graph(), [&] { report.rewrites = optimize(m, rewriting, mine).rewrites; });
+  excluded.shield_during(m.graph(),
+                         [&] { report.rewrites = optimize(m, rewriting_of(options), mine).rewrites; });
 
   report.tensors =
       weights::detail::quantize_all<Lazy>(m.graph(), options.weight_rules, excluded, options.encoding,
@@ -132,23 +167,70 @@ void quantize_weights(model& m, const quantize_options& options, const pattern::
   raise_opset_for(m, report.tensors);
 }
 
+/// Applies the rewrite rules, and returns what the stages that follow have to know.
+inline quant::config prepare(model& m, const quantize_options& options, const pattern::rule_table& mine,
+                             rewrite_report& rewrites) {
+  optimize_options rewriting = rewriting_of(options);
+  quant::detail::keep_siblings_apart(rewriting.rules);
+  return {.activations = options.activations.format,
+          .weights = options.encoding,
+          .skip = quant::detail::rewrite_around(m, options.exclude,
+                                                [&] { rewrites = optimize(m, rewriting, mine).rewrites; }),
+          .dynamic = mode_of(options) == quantize_mode::dynamic_activations};
+}
+
+inline quant::detail::request request_of(const model& original, const quant::config& how,
+                                         const quantize_options& options) {
+  return {original,
+          how,
+          options.activations,
+          options.weight_rules,
+          checking_of(options),
+          min_sqnr_of(options),
+          options.check};
+}
+
+/// The other two modes.
+inline void quantize_activations(const model& original, model& m, const quantize_options& options,
+                                 const pattern::rule_table& mine, quantize_report& report) {
+  const quant::config how = prepare(m, options, mine, report.rewrites);
+  quant::detail::result made =
+      quant::detail::quantize_activations(std::move(m), request_of(original, how, options));
+  m = std::move(made.quantized);
+  report.tensors = std::move(made.other_weights);
+  report.moved = std::move(made.moved);
+  const quant::report& done = report.activations.emplace(std::move(made.activations));
+  if (done.integer_products() == 0)
+    emit(options.diagnostics,
+         {severity::warning, "quantizing", "no convolution or matrix product runs as integers"});
+  if (report.moved && !done.held_out && !how.dynamic) {
+    emit(options.diagnostics, {severity::warning, "quantizing",
+                               "there is only one sample, so the figures come from what calibration saw"});
+  }
+}
+
 }  // namespace detail
 
-/// Applies your rewrite rules and the catalogue, and then stores the weights as int8 with a scale for each
-/// channel. After any error, a failed check too, the model is as it was.
+/// Applies your rewrite rules and the catalogue, and then quantizes as the mode says. After any error, a
+/// failed check too, the model is as it was.
 template <class Lazy = void>
 quantize_report quantize(model& m, const quantize_options& options = {},
                          const pattern::rule_table& mine = {}) try {
   detail::require_usable(options);
   model changed = m;
-  quantize_report report{.bits = options.encoding.bits,
+  quantize_report report{.mode = detail::mode_of(options),
+                         .bits = options.encoding.bits,
                          .opset_before = m.opset,
                          .bytes_before = detail::stored_bytes(changed.graph())};
 
-  detail::quantize_weights<Lazy>(changed, options, mine, report);
+  if (report.mode == quantize_mode::weights) {
+    detail::quantize_weights<Lazy>(changed, options, mine, report);
+  } else {
+    detail::quantize_activations(m, changed, options, mine, report);
+  }
   report.opset_after = changed.opset;
   report.bytes_after = detail::stored_bytes(changed.graph());
-  if (report.count(weights::outcome::quantized) == 0)
+  if (!report.activations && report.count(weights::outcome::quantized) == 0)
     emit(options.diagnostics, {severity::warning, "quantizing", "no weight was quantized"});
 
   if (options.check) detail::check_quantized(m, changed, options, report);
@@ -158,8 +240,32 @@ quantize_report quantize(model& m, const quantize_options& options = {},
   throw e.stage().empty() ? e.in_stage("quantizing") : e;
 }
 
+/// With samples: a `sample_source`, or any range of `named_tensors`.
+template <std::convertible_to<sample_source> Samples>
+quantize_report quantize(model& m, Samples samples, quantize_options options = {},
+                         const pattern::rule_table& mine = {}) {
+  options.checking.samples = std::move(samples);
+  return quantize(m, options, mine);
+}
+
+/// The first pass of the static mode alone, over one shard of the samples. Merge the results of all the
+/// shards, and give that to `quantize` as `activations.gathered`.
+template <class = void>
+quant::statistics gather_statistics(const model& m, const quantize_options& options, quant::shard part = {},
+                                    const pattern::rule_table& mine = {}) try {
+  require(static_cast<bool>(options.checking.samples), "statistics need samples");
+  model rewritten = m;
+  rewrite_report rewrites;
+  const quant::config how = detail::prepare(rewritten, options, mine, rewrites);
+  return quant::detail::gather(std::move(rewritten), detail::request_of(m, how, options), part);
+} catch (const error& e) {
+  throw e.stage().empty() ? e.in_stage("calibrating") : e;
+}
+
 #ifdef GRAFT_COMPILED
 extern template quantize_report quantize<>(model&, const quantize_options&, const pattern::rule_table&);
+extern template quant::statistics gather_statistics<>(const model&, const quantize_options&, quant::shard,
+                                                      const pattern::rule_table&);
 #endif
 
 namespace detail {
@@ -178,18 +284,24 @@ inline std::string fate_of(const weights::tensor_report& t) {
 /// Each line ends in a newline.
 inline std::string to_string(const quantize_report& report) {
   std::string out = to_string(report.rewrites);
-  out +=
-      text("Quantized ", report.count(weights::outcome::quantized), " of ", report.tensors.size(),
-           " tensors to ", report.bits, " bits", report.bits < 8 ? " (each code still takes 8)" : "", '\n');
+  if (report.activations) out += to_string(*report.activations);
+  if (!report.activations || !report.tensors.empty()) {
+    out += text("Quantized ", report.count(weights::outcome::quantized), " of ", report.tensors.size(),
+                report.activations ? " other" : "", " tensors to ", report.bits, " bits",
+                report.bits < 8 ? " (each code still takes 8)" : "", '\n');
+  }
   for (const weights::tensor_report& t : report.tensors) {
     out += text("  ", t.name.empty() ? "(for " + t.reader + ')' : t.name, ' ', t.type, t.shape, ": ",
                 detail::fate_of(t), '\n');
   }
   if (report.opset_after != report.opset_before)
     out += text("Raised the opset from ", report.opset_before, " to ", report.opset_after, '\n');
-  out +=
-      text("Stored tensors: ", readable_size(report.bytes_before), " -> ", readable_size(report.bytes_after),
-           "\nThis mode makes the file smaller, not the model faster: it still computes in float.\n");
+  out += text("Stored tensors: ", readable_size(report.bytes_before), " -> ",
+              readable_size(report.bytes_after), '\n');
+  if (!report.activations)
+    out += "This mode makes the file smaller, not the model faster: it still computes in float.\n";
+  if (report.activations && report.activations->held_out)
+    out += "The figures come from samples that were held out.\n";
   if (!report.moved) return text(out, "not checked: ", report.check.unchecked[0], '\n');
   return text(out, *report.moved, "Check: ", report.check, '\n');
 }

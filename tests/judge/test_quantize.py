@@ -298,8 +298,6 @@ def test_bounds_and_usage(quantize: Quantizer, tmp_path: Path) -> None:
     model = linear(normal(32, 24))
     data = tmp_path / "x.npy"
     np.save(data, normal(8, 32))
-    for options in (["--data", data], ["--mode", "static"], ["--mode", "dynamic"]):
-        assert "--mode weights" in quantize.refusal(model, *options, status=2)
     assert "--data" in quantize.refusal(model, "--min-sqnr", "20", status=2)
     assert "--bits" in quantize.refusal(model, "--bits", "1", status=2)
     assert "'nothing*' matches no" in quantize.refusal(model, "--exclude", "nothing*")

@@ -147,8 +147,7 @@ TEST_CASE("a failure leaves the model as it was") {
   constexpr quantize_mode mode = quantize_mode::weights;
   check_refusal(w, {.mode = mode, .min_sqnr = 70, .checking = samples_for(16)}, "under 70 dB");
   check_refusal(w, {.min_sqnr = 10}, "needs samples");
-  check_refusal(w, {.checking = samples_for(16)}, "not the default with samples");
-  check_refusal(w, {.mode = quantize_mode::dynamic_activations}, "only weights");
+  check_refusal(w, {.mode = quantize_mode::static_activations}, "needs samples or statistics");
   check_refusal(w, {.encoding = {1}}, "from 2 to 8 bits");
   check_refusal(w, {.exclude = {"w", "v*"}}, "the exclusion 'v*' matches no weight");
   check_refusal(wavy({16, 16}, std::numeric_limits<float>::infinity(), 1), {},

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <graft/ir/model.hpp>
+#include <graft/quant/calibrators.hpp>
+#include <graft/quant/config.hpp>
+#include <graft/quant/detail/layers.hpp>
+#include <graft/quant/statistics.hpp>
+#include <graft/weights/encode.hpp>
+
+#include <optional>
+#include <vector>
+
+namespace graft::quant {
+
+/// Sets the limits of an annotated model's weights: symmetric, and one pair for each output channel.
+inline void calibrate_weights(model& m, const config& how, thread_pool& pool) {
+  const auto highest = static_cast<float>((1 << (how.weights.bits - 1)) - 1);
+  for (const quantizer& q : quantizer::all_in(m.graph())) {
+    if (!q.is_weight()) continue;
+    const ir::node& layer = *q.result().uses()[0].user;
+    const tensor& weight = q.source().constant();
+    const std::size_t axis = detail::weight_axis(layer);
+    const std::optional<weights::encoded_weight> encoded = weights::encode(weight, axis, how.weights, pool);
+    if (!encoded) {
+      throw error{{},
+                  to_string(layer),
+                  text("its weight '", q.name(),
+                       "' has NaN or infinite elements. If it is meant to, exclude it by name")};
+    }
+    std::vector<float> low;
+    std::vector<float> high;
+    for (const float scale : encoded->scales.values<float>()) {
+      const double step = how.activations.power_of_two ? detail::next_power_of_two(scale) : scale;
+      high.push_back(highest * static_cast<float>(step));
+      low.push_back(-high.back());
+    }
+    extents shape(weight.rank(), 1);
+    shape[axis] = weight.shape()[axis];
+    q.set_limits(tensor::of(shape, low), tensor::of(shape, high));
+  }
+}
+
+/// Sets the limits of an annotated model's activations. What only moves codes keeps their grid.
+inline void calibrate_activations(model& m, const statistics& seen, const calibrator& method,
+                                  const config& how) {
+  for (const quantizer& q : quantizer::all_in(m.graph())) {
+    if (q.is_weight()) continue;
+    require(q.fake() != nullptr, "the model has not been annotated");
+    const ir::node* maker = q.source().producer();
+    if (const auto moved =
+            detail::is_among<detail::movers>(maker) ? quantizer::of(maker->input(0)) : std::nullopt) {
+      q.set_limits(moved->fake()->input(1)->constant(), moved->fake()->input(2)->constant());
+    } else {
+      q.set_grid(how.activations.fit(method(seen.of(q.name()).values, how.activations)));
+    }
+  }
+}
+
+/// After this the model is a simulation: it rounds as the integer one will, but runs in float.
+inline void calibrate(model& m, const statistics& seen, const calibrator& method = least_error{},
+                      const config& how = {}, thread_pool& pool = thread_pool::serial()) {
+  calibrate_weights(m, how, pool);
+  calibrate_activations(m, seen, method, how);
+}
+
+}  // namespace graft::quant

@@ -1,0 +1,254 @@
+#pragma once
+
+#include <graft/lower/runnable.hpp>
+#include <graft/measure/compare.hpp>
+#include <graft/quant/annotate.hpp>
+#include <graft/quant/calibrate.hpp>
+#include <graft/quant/collect.hpp>
+#include <graft/quant/detail/plan.hpp>
+#include <graft/quant/detail/referee.hpp>
+#include <graft/quant/partition.hpp>
+#include <graft/quant/rescale.hpp>
+
+#include <algorithm>
+#include <limits>
+#include <list>
+#include <memory>
+#include <optional>
+#include <string>
+#include <tuple>
+#include <utility>
+
+namespace graft::quant::detail {
+
+/// One model's way from floats to integers.
+template <class Lazy>
+class job {
+ public:
+  job(model rewritten, const request& asked) : asked_{asked}, best_{std::move(rewritten)} {
+    if (asked.data.samples) samples_ = split_samples(asked.data);
+  }
+
+  result run() && {
+    partition(best_.calibrated, how());
+    show("partition", best_.calibrated);
+    annotate(best_.calibrated, how());
+    show("annotate", best_.calibrated);
+    calibrate_weights(best_.calibrated, how(), pool());
+    if (!how().dynamic) calibrate_and_improve();
+    show("calibrate", best_.calibrated);
+    if (asked_.min_sqnr) meet(*asked_.min_sqnr);
+
+    const plan decided = best_.tidied();
+    result made = build<Lazy>(decided, asked_, pool(), asked_.with.simulate);
+    show("realize", made.quantized);
+    if (asked_.check) made.moved = check(made.quantized);
+    describe_nodes(decided);
+    made.activations = std::move(report_);
+    return made;
+  }
+
+ private:
+  /// A step has to gain this many dB.
+  static constexpr double measurable = 0.05;
+  static constexpr std::size_t most_held_out = 64;
+
+  [[nodiscard]] const config& how() const { return asked_.how; }
+  [[nodiscard]] thread_pool& pool() const { return sample_set{asked_.data}.pool(); }
+
+  void show(std::string_view stage, const model& m) const {
+    if (asked_.with.on_stage) asked_.with.on_stage(stage, m);
+  }
+
+  /// The calibration samples that a repeated measurement may use: as many as have `budget` activations.
+  [[nodiscard]] sample_set affordable(double budget, double least, double most) const {
+    double per_sample = 1;
+    if (seen_) {
+      for (const auto& [name, tensor] : seen_->tensors)
+        per_sample += static_cast<double>(tensor.values.total()) / static_cast<double>(seen_->samples);
+    }
+    const double count = seen_ ? std::clamp(budget / per_sample, least, most) : 2 * least;
+    return samples_->calibration.at_most(static_cast<std::size_t>(count));
+  }
+
+  const referee& tuner() {
+    if (!tuner_) tuner_.emplace(asked_.original, affordable(250e6, 8, 128));
+    return *tuner_;
+  }
+
+  const referee& examiner() {
+    report_.held_out = samples_->held_out.has_value();
+    if (!report_.held_out) return tuner();
+    if (!examiner_) examiner_.emplace(asked_.original, samples_->held_out->at_most(most_held_out));
+    return *examiner_;
+  }
+
+  [[nodiscard]] model realized(const plan& p) const { return build<Lazy>(p, asked_, pool()).quantized; }
+
+  bool keep_if_better(std::string name, std::size_t places, plan candidate) {
+    if (!score_) score_ = tuner().score(realized(best_.tidied()));
+    const double found = tuner().score(realized(candidate.tidied()));
+    const bool kept = found > *score_ + measurable;
+    report_.steps.push_back({std::move(name), places, *score_, found, kept});
+    if (kept) std::tie(best_, score_) = std::pair{std::move(candidate), found};
+    return kept;
+  }
+
+  void set_ranges(plan& p, const statistics& seen, const calibrator& method) const {
+    calibrate_activations(p.calibrated, seen, method, how());
+    p.floats = unsuitable_activations(p.calibrated.graph(), seen);
+  }
+
+  void calibrate_and_improve() {
+    seen_ = asked_.with.gathered;
+    require(!seen_ || seen_->model == fingerprint(asked_.original),
+            "the statistics are from another model, or from this one with other input options");
+    if (!seen_) seen_ = std::make_shared<statistics>(collect(best_.calibrated, samples_->calibration));
+    require(seen_->samples > 0, "the statistics have no samples");
+    const calibrator method = asked_.with.ranges.value_or(least_error{});
+    report_.calibrator = method.name();
+    report_.calibration_samples = seen_->samples;
+    set_ranges(best_, *seen_, method);
+    if (!samples_ || seen_->tensors.empty()) return;
+
+    if (asked_.with.equalize) try_rescaling("equalization", rescaling::equalization, method);
+    if (asked_.with.smooth) try_rescaling("smoothing", rescaling::smoothing, method);
+    if (!asked_.with.ranges) try_ranges(min_max{});
+    if (asked_.with.correct_biases) try_bias_correction();
+  }
+
+  void try_rescaling(std::string name, rescaling kind, const calibrator& method) {
+    plan candidate{best_.calibrated};
+    const std::size_t groups = rescale(candidate.calibrated, *seen_, kind, how());
+    if (groups == 0) return;
+    auto seen = std::make_shared<statistics>(collect(candidate.calibrated, samples_->calibration));
+    calibrate_weights(candidate.calibrated, how(), pool());
+    set_ranges(candidate, *seen, method);
+    if (keep_if_better(std::move(name), groups, std::move(candidate))) seen_ = std::move(seen);
+  }
+
+  void try_ranges(const calibrator& method) {
+    plan candidate = best_.sparing({});
+    set_ranges(candidate, *seen_, method);
+    if (keep_if_better(text(method.name(), " ranges"), seen_->tensors.size(), std::move(candidate)))
+      report_.calibrator = method.name();
+  }
+
+  [[nodiscard]] auto errors_of(const plan& p, const sample_set& samples) const {
+    return layer_errors(
+        p.without_floats(), samples, [&](model& m) { realize_as_asked(m, asked_, pool()); }, p.corrections);
+  }
+
+  void try_bias_correction() {
+    plan candidate = best_;
+    candidate.corrections = significant_shifts(errors_of(best_.tidied(), tuner().samples()));
+    if (const std::size_t layers = candidate.corrections.size(); layers > 0)
+      keep_if_better("bias correction", layers, std::move(candidate));
+  }
+
+  /// Whether the bound holds both on the samples that were held out and on those of the tuner.
+  bool meets(double bound, const tensor_names& spared, double& best_figure) {
+    const model candidate = realized(best_.sparing(spared).tidied());
+    const auto figure_of = [&](const referee& judge) {
+      const comparison found = judge.compare(candidate);
+      const auto is_broken = [](const output_error& e) {
+        return e.new_non_finite > 0 || e.reshaped_runs > 0;
+      };
+      constexpr double infinity = std::numeric_limits<double>::infinity();
+      return std::any_of(found.outputs.begin(), found.outputs.end(), is_broken)
+                 ? -infinity
+                 : found.worst_sqnr().value_or(infinity);
+    };
+    double figure = figure_of(examiner());
+    const bool is_known = spared.empty() && score_ && *score_ >= bound;
+    if (figure >= bound && !is_known) figure = std::min(figure, figure_of(tuner()));
+    best_figure = std::max(best_figure, figure);
+    return figure >= bound;
+  }
+
+  void meet(double bound) {
+    double best_figure = -std::numeric_limits<double>::infinity();
+    if (meets(bound, {}, best_figure)) return;
+
+    tensor_names activations;
+    tensor_names weights;
+    plan tidy = best_.tidied();
+    for (const quantizer& q : quantizer::all_in(tidy.calibrated.graph())) {
+      if (!tidy.floats.contains(q.name())) (q.is_weight() ? weights : activations).push_back(q.name());
+    }
+    // A dynamic activation is rounded only where its weight is.
+    const tensor_names companions = how().dynamic ? weights : tensor_names{};
+    for (const weights::tensor_report& t : build<Lazy>(tidy, asked_, pool()).other_weights) {
+      if (t.what == weights::outcome::quantized) weights.push_back(t.name);
+    }
+
+    const referee quick{asked_.original, affordable(30e6, 2, 32)};
+    const auto sqnr_alone = [&](const std::string& name) {
+      tensor_names others = with_first(activations, weights, weights.size());
+      std::erase(others, name);
+      if (std::find(activations.begin(), activations.end(), name) != activations.end())
+        for (const std::string& weight : companions) std::erase(others, weight);
+      return quick.score(realized(tidy.sparing(others)));
+    };
+    const std::optional<tensor_names> spared =
+        fewest_to_spare(activations, weights, sqnr_alone,
+                        [&](const tensor_names& names) { return meets(bound, names, best_figure); });
+    require(spared.has_value(), "no model with anything quantized reaches ", bound, " dB; the best was ",
+            graft::detail::decibels(best_figure), ". Ask for a lower minimum SQNR");
+    report_.spared = *spared;
+    best_ = best_.sparing(*spared);
+  }
+
+  /// Only the evaluator tells which subgraphs never ran.
+  comparison check(const model& quantized) {
+    const std::list<ir::node>& nodes = quantized.graph().nodes();
+    const bool has_subgraphs =
+        std::any_of(nodes.begin(), nodes.end(), [](const ir::node& n) { return !n.bodies().empty(); });
+    if (!samples_) {
+      return has_subgraphs ? compare(asked_.original, quantized, asked_.data)
+                           : compare(compiled(asked_.original), compiled(quantized), asked_.data);
+    }
+    comparison found = examiner().compare(quantized);
+    if (has_subgraphs)
+      found.unrun_subgraphs =
+          compare(asked_.original, quantized, examiner().samples().options()).unrun_subgraphs;
+    return found;
+  }
+
+  void describe_nodes(const plan& decided) {
+    decltype(errors_of(decided, tuner().samples())) errors;
+    if (samples_ && asked_.check) errors = errors_of(decided, examiner().samples());
+    ir::for_each_node(decided.calibrated.graph(), [&](const ir::node& n) {
+      if (n.output_count() == 0 || quantizer::of(&n.output())) return;
+      node_report& line = report_.nodes.emplace_back(node_report{to_string(n), std::string{n.op().name},
+                                                                 is_among<products>(&n),
+                                                                 reason_for(n, decided.floats, how())});
+      const auto measured = n.owner().parent() == nullptr ? errors.find(n.output().name) : errors.end();
+      if (measured != errors.end() && measured->second.runs > 0) line.sqnr = measured->second.sqnr();
+    });
+  }
+
+  const request& asked_;
+  std::optional<sample_split> samples_;
+  std::shared_ptr<const statistics> seen_;
+  std::optional<referee> tuner_;
+  std::optional<referee> examiner_;
+  plan best_;
+  std::optional<double> score_;  ///< That of `best_` before any sparing, by the tuner.
+  report report_;
+};
+
+template <class Lazy>
+result quantize_activations(model rewritten, const request& asked) {
+  return job<Lazy>{std::move(rewritten), asked}.run();
+}
+
+template <class>
+statistics gather(model rewritten, const request& asked, shard part) {
+  partition(rewritten, asked.how);
+  statistics seen = collect(rewritten, split_samples(asked.data).calibration.only(part));
+  seen.model = fingerprint(asked.original);
+  return seen;
+}
+
+}  // namespace graft::quant::detail

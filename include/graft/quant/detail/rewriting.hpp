@@ -1,0 +1,68 @@
+#pragma once
+
+#include <graft/ir/model.hpp>
+#include <graft/ir/traverse.hpp>
+#include <graft/pattern/rewrite_options.hpp>
+#include <graft/quant/detail/obstacles.hpp>
+#include <graft/weights/detail/exclusions.hpp>
+
+#include <algorithm>
+#include <list>
+#include <string>
+#include <vector>
+
+// How the rewrite rules run before activations are quantized.
+namespace graft::quant::detail {
+
+/// Merged layers would have to share one range for their results, and a Split to undo the merge.
+inline void keep_siblings_apart(rewrite_options& rules) {
+  for (const char* name : {"merge_three_linears", "merge_three_matmuls", "merge_three_convs"}) {
+    if (std::find(rules.enable.begin(), rules.enable.end(), name) == rules.enable.end())
+      rules.disable.emplace_back(name);
+  }
+}
+
+inline std::vector<std::string> weights_covered(ir::graph& main, weights::detail::exclusions& excluded) {
+  std::vector<std::string> names;
+  const auto consider = [&](ir::value& v) {
+    if (v.constant().size() < weights::least_elements || !is_float(v.info.type) || !excluded.cover(v)) return;
+    if (v.name.empty()) v.name = text("excluded_", names.size());
+    names.push_back(v.name);
+  };
+  ir::for_each_graph(main, [&](ir::graph& g) {
+    for (ir::value& source : g.sources()) consider(source);
+    for (const ir::node& n : g.nodes()) {
+      if (n.is<ops::constant>()) consider(n.output());
+    }
+  });
+  return names;
+}
+
+/// Calls `rewrite` with the excluded weights out of its reach. Returns the globs, and the names of those
+/// weights, since their readers may have lost theirs.
+inline std::vector<std::string> rewrite_around(model& m, const std::vector<std::string>& globs,
+                                               function_ref<void()> rewrite) {
+  std::vector<std::string> unmatched = globs;
+  const auto note_weights = [&] {
+    std::erase_if(unmatched, [&](const std::string& glob) {
+      weights::detail::exclusions alone{{glob}};
+      return !weights_covered(m.graph(), alone).empty();
+    });
+  };
+  note_weights();
+  weights::detail::exclusions excluded{globs};
+  excluded.shield_during(m.graph(), rewrite);
+  note_weights();
+  for (const std::string& glob : unmatched) {
+    const config alone{.skip = {glob}};
+    const std::list<ir::node>& nodes = m.graph().nodes();
+    require(std::any_of(nodes.begin(), nodes.end(),
+                        [&](const ir::node& n) { return n.output_count() > 0 && is_skipped(n, alone); }),
+            "the exclusion '", glob, "' matches no weight, and no node that the rewrite rules left");
+  }
+  std::vector<std::string> skip = weights_covered(m.graph(), excluded);
+  skip.insert(skip.end(), globs.begin(), globs.end());
+  return skip;
+}
+
+}  // namespace graft::quant::detail
