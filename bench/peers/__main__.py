@@ -17,7 +17,16 @@ from .static_int8 import static_int8
 
 Benchmark = Callable[[Sequence[str], Path], None]
 
-ON_MODELS: list[Benchmark] = [fidelity, programs, agreement, half_precision, quantizers, static_int8, calibration_cost, simplifiers]
+ON_MODELS: list[Benchmark] = [
+    fidelity,
+    programs,
+    agreement,
+    half_precision,
+    quantizers,
+    static_int8,
+    calibration_cost,
+    simplifiers,
+]
 BENCHMARKS = {each.__name__: each for each in [*ON_MODELS, rule_compile_time, header_only_compile_time]}
 
 
