@@ -4,6 +4,8 @@ import re
 import textwrap
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).resolve().parents[2]
 
 
@@ -12,13 +14,20 @@ def test_the_catalogue_page_lists_the_rules(graft):
     assert f"```\n{graft('rules').stdout}```\n" in page, "paste the output of `graft rules` into the page"
 
 
-def test_the_tutorial_quotes_the_example():
-    source = (ROOT / "examples" / "custom_rules.cpp").read_text()
+@pytest.mark.parametrize(
+    ("page_name", "examples"),
+    [
+        ("runtime.md", ["custom_device.cpp", "embedded/embedded.cpp"]),
+        ("writing-rules.md", ["custom_rules.cpp"]),
+    ],
+)
+def test_a_page_quotes_its_examples(page_name, examples):
+    source = "".join((ROOT / "examples" / example).read_text() for example in examples)
     marked = {
         name: textwrap.dedent(code)
         for name, code in re.findall(r"// \[(\w+)\]\n(.*?) *// \[\1\]", source, re.S)
     }
-    page = (ROOT / "docs" / "writing-rules.md").read_text()
+    page = (ROOT / "docs" / page_name).read_text()
     assert len(marked) == page.count("```cpp") > 0
     assert dict(re.findall(r"<!-- (\w+) -->\n```cpp\n(.*?)```", page, re.S)) == marked
 

@@ -11,33 +11,21 @@
 #include <array>
 #include <atomic>
 #include <cmath>
-#include <cstdlib>
 #include <memory>
-#include <new>
 #include <random>
 #include <string>
 #include <thread>
 #include <vector>
 
-#include "runtime/assembler.hpp"
+#include "support/allocations.hpp"
+#include "support/assembler.hpp"
 #include "support/errors.hpp"
 
-namespace graft::test::executor {
-std::atomic<std::size_t> allocations = 0;
-}
+namespace executor_test {
 
-void* operator new(std::size_t size, const std::nothrow_t& /*tag*/) noexcept {
-  ++graft::test::executor::allocations;
-  return std::malloc(size == 0 ? 1 : size);
-}
-void* operator new(std::size_t size) {
-  if (void* block = operator new(size, std::nothrow)) return block;
-  throw std::bad_alloc{};
-}
-void operator delete(void* block) noexcept { std::free(block); }
-void operator delete(void* block, std::size_t /*size*/) noexcept { std::free(block); }
+using namespace graft;
+using namespace graft::test;
 
-namespace graft::test::executor {
 namespace {
 
 using enum element_type;
@@ -283,9 +271,8 @@ TEST_CASE("a warm run into the caller's buffers allocates nothing") {
     const extents form{4};
     std::array<float, 4> in{1, 2, 3, 4};
     std::array<float, 8> out{};
-    const std::array inputs{tensor_view{float32, form, reinterpret_cast<const std::byte*>(in.data())}};
-    const std::array outputs{mutable_view{float32, form, reinterpret_cast<std::byte*>(out.data())},
-                             mutable_view{float32, form, reinterpret_cast<std::byte*>(&out[4])}};
+    const std::array inputs{input_view(in.data(), form)};
+    const std::array outputs{output_view(out.data(), form), output_view(&out[4], form)};
     s.run(inputs, outputs);
     const std::size_t before = allocations;
     for (int run = 0; run < 50; ++run) {
@@ -293,6 +280,7 @@ TEST_CASE("a warm run into the caller's buffers allocates nothing") {
       s.run(inputs, outputs);
     }
     const std::size_t after = allocations;
+    WARN_MESSAGE(before > 0, "allocations are not being counted");
     CHECK(after == before);
     CHECK(out == std::array<float, 8>{100, 2, 4, 6, 51, 2, 3, 4});
     CHECK(first_output(s, {{"x", floats_of({1, 1, 1, 1})}}) == floats{0, 0, 0, 0});
@@ -474,4 +462,4 @@ TEST_CASE("the caller's inputs and buffers are checked") {
               "has 2 inputs and 1 outputs");
 }
 
-}  // namespace graft::test::executor
+}  // namespace executor_test

@@ -8,11 +8,15 @@
 #include <string>
 #include <vector>
 
-#include "runtime/assembler.hpp"
+#include "support/assembler.hpp"
 #include "support/errors.hpp"
 #include "support/scratch_folder.hpp"
 
-namespace graft::test::format {
+namespace format_test {
+
+using namespace graft;
+using namespace graft::test;
+
 namespace {
 
 using enum element_type;
@@ -271,6 +275,7 @@ TEST_CASE("a listing that breaks a rule is refused with the rule") {
 }
 
 TEST_CASE("a memory plan that could lose a value is refused") {
+  CHECK_REFUSED(l.main.buffers[0].size = ~std::size_t{0}, "bytes is too large");
   CHECK_REFUSED(l.values[s[1].outputs[0]].buffer = 2, "there is no buffer 2");
   CHECK_REFUSED(l.values[s[1].outputs[0]].offset = 128, "reach past the end");
   CHECK_REFUSED(l.values[s[1].outputs[0]].offset = 32, "no multiple of 64");
@@ -311,4 +316,4 @@ TEST_CASE("functions nest only so deep") {
   CHECK_FAILS(nested(code::max_nesting + 1), "nest more than 64 deep");
 }
 
-}  // namespace graft::test::format
+}  // namespace format_test

@@ -9,12 +9,23 @@
 #include <graft/runtime/detail/runner.hpp>
 #endif
 
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <span>
 #include <utility>
 
 namespace graft {
+
+/// The caller's own elements as an input or an output of a run. `shape` must outlive the view.
+template <class T>
+tensor_view input_view(const T* elements, std::span<const std::int64_t> shape) {
+  return {element_type_of<T>, shape, reinterpret_cast<const std::byte*>(elements)};
+}
+template <class T>
+mutable_view output_view(T* elements, std::span<const std::int64_t> shape) {
+  return {element_type_of<T>, shape, reinterpret_cast<std::byte*>(elements)};
+}
 
 /// Runs a program, one run at a time, and holds the memory for that. Give each thread its own.
 ///

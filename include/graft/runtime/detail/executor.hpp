@@ -140,7 +140,7 @@ class executor {
 
   void bind(const linked_function& f, frame& bound) {
     for (std::size_t b = 0; b < bound.buffers.size(); ++b) {
-      if (const auto& size = f.code->buffers[b].size) bound.buffers[b] = allocate_working_memory(*size);
+      if (const auto& size = f.code->buffers[b].size) bound.buffers[b] = os::allocate_huge_pages(*size);
     }
     bound.steps.reserve(f.steps.size());
     for (const linked_step& step : f.steps) {

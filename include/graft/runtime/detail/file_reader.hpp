@@ -1,12 +1,12 @@
 #pragma once
 
+#include <graft/core/mapped_pages.hpp>
 #include <graft/core/os.hpp>
 #include <graft/ops/internal.hpp>
 #include <graft/ops/standard.hpp>
 #include <graft/runtime/detail/container.hpp>
 #include <graft/runtime/detail/entry_points.hpp>
 #include <graft/runtime/detail/listing_reader.hpp>
-#include <graft/runtime/detail/pages.hpp>
 
 #include <algorithm>
 #include <array>
@@ -43,7 +43,7 @@ program_state read_program(shared_bytes file, const program_options& options, bo
   listing_reader reader{find_named(sections, schema::data_tag)->contents, known};
   code::listing listing =
       reader.read_code(protobuf::as_chars(find_named(sections, schema::code_tag)->contents.bytes));
-  release_pages(mapping.bytes, reader.unread_data());  // Only the source graph has use for it.
+  os::release_pages(mapping.bytes, reader.unread_data());  // Only the source graph has use for it.
   if (const incoming_section* names = find_named(sections, schema::names_tag))
     listing_reader::read_names(protobuf::as_chars(names->contents.bytes), listing);
   if (const incoming_section* source = find_named(sections, schema::source_tag))

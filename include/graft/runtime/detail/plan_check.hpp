@@ -14,6 +14,9 @@
 
 namespace graft::detail {
 
+/// Far above any memory, and far below where sums of sizes overflow.
+inline constexpr std::size_t largest_block = std::size_t{1} << 46U;
+
 /// The bytes that a value in a buffer of fixed size takes.
 inline std::size_t planned_size(const code::value& v) {
   const std::optional<extents> shape = v.shape ? to_extents(*v.shape) : std::nullopt;
@@ -31,6 +34,8 @@ class plan_check {
         function_{&function_at(listing, number)},
         order_{&order},
         tenants_(function_->buffers.size()) {
+    for (const code::buffer& b : function_->buffers)
+      require(b.size.value_or(0) < largest_block, "a buffer of ", b.size.value_or(0), " bytes is too large");
     for (std::size_t i = 0; i < function_->steps.size(); ++i) {
       for (const code::value_id id : structure.effects[number][i].reads) note_use(id, i);
       for (const code::value_id id : function_->steps[i].outputs) note_use(id, i);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <graft/runtime/code.hpp>
+#include <graft/runtime/detail/plan_check.hpp>
 #include <graft/runtime/detail/slot.hpp>
 #include <graft/runtime/kernel.hpp>
 
@@ -40,7 +41,7 @@ class scratch_areas {
     std::size_t largest = 0;
     for (const area& a : areas_) largest = std::max(largest, a.block.bytes.size());
     for (area& a : areas_) {
-      if (a.block.bytes.size() < largest) a.block = allocate_working_memory(largest);
+      if (a.block.bytes.size() < largest) a.block = os::allocate_huge_pages(largest);
     }
   }
 
@@ -57,8 +58,7 @@ class scratch_areas {
   };
 
   static std::size_t rounded(std::size_t size) {
-    constexpr std::size_t absurd = std::size_t{1} << 46U;
-    require(size < absurd, "not enough memory for ", size, " bytes");
+    require(size < largest_block, "not enough memory for ", size, " bytes");
     return (size + code::alignment - 1) / code::alignment * code::alignment;
   }
 

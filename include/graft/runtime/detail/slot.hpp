@@ -1,8 +1,8 @@
 #pragma once
 
+#include <graft/core/huge_pages.hpp>
 #include <graft/runtime/code.hpp>
 #include <graft/runtime/detail/linked_program.hpp>
-#include <graft/runtime/detail/pages.hpp>
 #include <graft/runtime/view.hpp>
 
 #include <algorithm>
@@ -21,7 +21,7 @@ inline std::byte* grown_to(writable_bytes& block, std::size_t size) {
     // With room to spare, or a cache that gains a token on each run would move on each run.
     const std::size_t generous = std::max(size, block.bytes.size() + block.bytes.size() / 4);
     block = {};
-    block = allocate_working_memory(generous);
+    block = os::allocate_huge_pages(generous);
   }
   return block.bytes.data();
 }

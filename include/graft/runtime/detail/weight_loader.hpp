@@ -1,9 +1,9 @@
 #pragma once
 
+#include <graft/core/mapped_pages.hpp>
 #include <graft/ops/invoke.hpp>
 #include <graft/runtime/detail/bound_step.hpp>
 #include <graft/runtime/detail/linked_program.hpp>
-#include <graft/runtime/detail/pages.hpp>
 
 #include <atomic>
 #include <cstddef>
@@ -79,7 +79,7 @@ class weight_loader {
     constexpr std::size_t short_size = value_info::longest_followed * sizeof(std::int64_t);
     tensor& elements = linked_->invariants[id].elements;
     if (--readers_[id] != 0 || elements.bytes().size() <= short_size) return;
-    release_pages(linked_->mapping.bytes, elements.bytes());
+    os::release_pages(linked_->mapping.bytes, elements.bytes());
     elements = {};
   }
 
