@@ -1,0 +1,29 @@
+"""A file of format version 1 goes on working. Never write version1/ again: if this fails, users' files do too.
+
+The program has a convolution, products, a weight that is dequantized at load, a cluster, a Loop and an If. The
+stored outputs are ONNX Runtime's, for the model that it was compiled from.
+"""
+
+from pathlib import Path
+
+import numpy as np
+from judges import assert_same_outputs, run_onnxruntime
+
+FOLDER = Path(__file__).parent / "version1"
+
+
+def stored(name: str) -> dict[str, np.ndarray]:
+    with np.load(FOLDER / name) as arrays:
+        return dict(arrays)
+
+
+def test_it_runs(graft):
+    found = graft.outputs(FOLDER / "program.graft", FOLDER / "inputs.npz")
+    expected = stored("outputs.npz")
+    assert_same_outputs([found[name] for name in expected], list(expected.values()), atol=1e-5)
+
+
+def test_it_exports(graft):
+    graft("export", FOLDER / "program.graft", "-o", "back.onnx")
+    found = run_onnxruntime(graft.folder / "back.onnx", stored("inputs.npz"))
+    assert_same_outputs(found, list(stored("outputs.npz").values()), atol=1e-5)
