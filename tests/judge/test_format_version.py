@@ -1,7 +1,7 @@
-"""A file of format version 1 goes on working. Never write version1/ again: if this fails, users' files do too.
+"""A file of format version 1 goes on working. Never write version1/ again: users cannot rewrite theirs.
 
-The program has a convolution, products, a weight that is dequantized at load, a cluster, a Loop and an If. The
-stored outputs are ONNX Runtime's, for the model that it was compiled from.
+The program has a convolution, products, a weight that is dequantized at load, a cluster, a Loop and an If.
+The stored outputs are ONNX Runtime's, for the model that it was compiled from.
 """
 
 from pathlib import Path
