@@ -2,6 +2,7 @@
 
 #include <graft/lower/fusion.hpp>
 #include <graft/lower/fusion/detail/head_trace.hpp>
+#include <graft/lower/fusion/detail/split_biases.hpp>
 #include <graft/ops/fused_attention.hpp>
 #include <graft/ops/logic.hpp>
 #include <graft/ops/matrix.hpp>
@@ -11,13 +12,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
-#include <vector>
 
 namespace graft::lower {
 namespace detail::attention_fusion {
 
 using namespace catalogue::detail;
-using operands = std::array<head_trace, 3>;
 
 inline constexpr auto query = value<"query">;
 inline constexpr auto key = value<"key">;
@@ -31,38 +30,6 @@ inline constexpr auto fill = constant<"fill">;
 inline constexpr auto perm = attr_value<"perm">;
 inline constexpr auto earlier_perm = attr_value<"earlier_perm">;
 
-/// If the operands are all the columns of one value, their biases become one addition to that value, which
-/// the product that makes it can then take in.
-inline bool join_biases(rewriter& builder, operands& traced) {
-  ir::value* source = traced[0].source;
-  std::int64_t width = 0;
-  for (const head_trace& t : traced) width += t.view.heads * t.view.size;
-  if (!same(source->info.shape->back(), width)) return false;
-  floats all(to_size(width));
-  std::vector<char> taken(all.size());
-  for (const head_trace& t : traced) {
-    const floats part = t.bias ? t.bias.to_vector<float>() : floats(to_size(t.view.heads * t.view.size));
-    if (t.source != source || part.empty()) return false;
-    for (std::size_t i = 0, column = to_size(t.view.first); i < part.size(); ++i, ++column) {
-      if (taken[column]++ != 0) return false;
-      all[column] = part[i];
-    }
-  }
-  ir::value* biased = builder.add<ops::add>({source, builder.constant(tensor::list(all))});
-  for (head_trace& t : traced) t.source = biased;
-  return true;
-}
-
-inline operands trace(rewriter& builder, ir::value& q, ir::value& k, ir::value& v, bool quantized) {
-  const auto all = [&](bool through_bias) {
-    return operands{head_trace{q, {true, quantized, through_bias}}, head_trace{k, {true, quantized, through_bias}},
-                    head_trace{v, {false, quantized, through_bias}}};
-  };
-  operands traced = all(true);
-  const bool has_bias = traced[0].bias || traced[1].bias || traced[2].bias;
-  return !has_bias || join_biases(builder, traced) ? traced : all(false);
-}
-
 inline float only_number(const tensor& t, std::size_t rank, float if_omitted) {
   require(!t || (t.size() == 1 && t.rank() <= rank), "expected a single number");
   return t ? t.item<float>() : if_omitted;
@@ -74,7 +41,8 @@ inline ir::value* fuse(rewriter& builder, ir::value& q, ir::value& k, ir::value&
   if (rank < 2 || k.info.rank() != rank || v.info.rank() != rank || w.info.rank() != rank || normalize_axis(softmax_axis, rank) + 1 != rank)
     return nullptr;
   const std::optional<single_grid> rounding = grid_of_maker<ops::dequantize_linear>(w);
-  const operands traced = trace(builder, q, k, v, rounding.has_value());
+  const head_trace::wishes scaled{.factor = true, .grid = rounding.has_value()};
+const std::array traced{head_trace{q, scaled}, head_trace{k, scaled}, head_trace{v, {.grid = scaled.grid}}};
   std::optional<floats> grids;
   if (!w.producer()->is<ops::softmax>()) {
     if (rounding != grid_of_maker<ops::quantize_linear>(*w.producer()->input(0))) return nullptr;
@@ -100,9 +68,10 @@ inline ir::value* fuse_unhidden(rewriter& builder, ir::value& q, ir::value& k, i
 
 inline constexpr auto products = maybe(maybe(matmul(query, key) * factor) / divisor);
 
-/// The softmax may be rounded to 8 bits. `fuse` reads those two nodes itself.
+/// The softmax may be rounded to 8 bits, and `fuse` reads those two nodes itself. It also wants the last axis,
+/// from which on there is nothing to flatten.
 constexpr auto attending(term auto scores) {
-  const auto exact = softmax(maybe(scores + bias), attr<"axis"> = axis);
+  const auto exact = softmax(maybe(scores + bias), attr<"axis"> = axis, attr<"flatten"> = attr_value<"flatten">);
   const auto codes = maybe(quantize_linear(exact, values<"rounding">, other_attributes<"rounding_attributes">));
   return matmul(weights = maybe(dequantize_linear(codes, values<"decoding">, other_attributes<"decoding_attributes">)), val);
 }
@@ -116,8 +85,8 @@ constexpr auto rounded(term auto numbers) { return dequantize_linear(quantize_li
 
 constexpr auto checked(auto attention_rule, auto hide) {
   const auto q = heads(x * lit<0.5>, list<0, 2, 1, 3>);
-  const auto k = heads(output<1>(split(y, list<4, 4>)), list<0, 2, 3, 1>);
-  const auto v = heads(split(y, list<4, 4>), list<0, 2, 1, 3>);
+  const auto k = heads(output<1>(split(y, list<4, 4>, attr<"axis"> = lit<2>)), list<0, 2, 3, 1>);
+  const auto v = heads(split(y, list<4, 4>, attr<"axis"> = lit<2>), list<0, 2, 1, 3>);
   const auto with = [&](auto any_rule, auto graph, auto... more) {
     return any_rule.example(graph, x = typed<element_type::float32, -1, 3, 4>, y = typed<element_type::float32, 1, 3, 8>, z = shaped<2, 1, 3>, mask = typed<element_type::boolean, 3, 3>, more...);
   };
@@ -136,6 +105,11 @@ inline constexpr auto with_hidden =
 inline constexpr auto with_shown =
     checked(rule<"fuse_attention_with_shown_keys">(attending(where(mask, products, fill)), hiding(logical_not(mask))),
             [](auto scores) { return where(mask, scores, lit<-1e30>); });
+
+inline constexpr auto example_parts = split(op<ops::fused_matmul>(shaped<2, 3>, shaped<3, 6>), list<2, 4>, attr<"axis"> = lit<1>);
+
+inline constexpr auto biases_before_split = graph_rule<"add_biases_before_split", add_biases_before_splits>.example(
+    outputs(example_parts + a, b + output<1>(split(output<1>(example_parts), list<1, 3>, attr<"axis"> = lit<-1>))), a = shaped<2>, b = shaped<3>);
 
 /// Such an Expand often reads the shape of the scores, which would keep them alive.
 inline constexpr auto unexpanded_mask =
@@ -164,7 +138,7 @@ inline constexpr auto merged_heads =
 template <>
 inline constexpr auto fusion_set<"attention"> = [] {
   using namespace detail::attention_fusion;
-  return pattern::rules(unexpanded_mask, plain, with_hidden, with_shown, merged_heads);
+  return pattern::rules(biases_before_split, unexpanded_mask, plain, with_hidden, with_shown, merged_heads);
 }();
 
 }  // namespace graft::lower

@@ -4,6 +4,7 @@
 #include <graft/simd/kernels/attention_rows.hpp>
 #include <graft/simd/kernels/math.hpp>
 #include <graft/simd/kernels/quantizer.hpp>
+#include <graft/simd/kernels/ragged.hpp>
 #include <graft/simd/kernels/transposition.hpp>
 #include <graft/simd/kernels/vectors.hpp>
 #include <graft/simd/tables/attention.hpp>
@@ -51,13 +52,10 @@ class tiled_attention {
       const std::size_t even = count + count % 2;
       stage(head.query, first, count, even, head.depth, scratch + at.staged);
       product::multiply({scratch + at.staged, at.staged_stride, scratch, scores, at.score_stride, even, words(head.depth), whole_vectors(head.keys)});
-      for (std::size_t i = 0; i < count; ++i) {
-        float* row = scores + i * at.score_stride;
-        factors[i] = 1 / rows::exponentiate(head, first + i, row, scale);
-        if constexpr (Quantized) {
-          round_weights(row, head.keys, factors[i], head.weights);
-          factors[i] = head.weights.scale * head.value.grid.scale;
-        }
+      rows::exponentiate(head, {scores, at.score_stride, first, count}, scale, factors.data());
+      for (std::size_t i = 0; Quantized && i < count; ++i) {
+        round_weights(scores + i * at.score_stride, head.keys, factors[i], head.weights);
+        factors[i] = head.weights.scale * head.value.grid.scale;
       }
       const std::size_t width = whole_vectors(head.width);
       product::multiply({scores, at.score_stride, scratch + at.values, scratch + at.results, width, even, words(head.keys), width});
@@ -96,7 +94,7 @@ class tiled_attention {
 
   static void store_elements(floats x, float* row, std::size_t index) {
     if constexpr (Quantized) {
-      v::template store_narrowed<std::int16_t>(xsimd::nearbyint_as_int(x), row + index / 2, v::width);
+      ragged<Set>::template store_narrowed<std::int16_t>(xsimd::nearbyint_as_int(x), row + index / 2, v::width);
     } else {
       x.store_unaligned(row + index);
     }

@@ -30,38 +30,47 @@ class attention_rows {
   static void with_row(const head_matrix& matrix, std::size_t row, const Body& body) {
     const T* start = reinterpret_cast<const T*>(matrix.data) + row * matrix.row_stride;
     const std::size_t stride = matrix.column_stride;
-    body([=](std::size_t column, auto count) {
-      return stride == 1 ? v::read(start + column, count) : gather(start + column * stride, stride, count);
-    });
+    if (stride == 1) return body([=](std::size_t column, auto count) { return v::read(start + column, count); });
+    body([=](std::size_t column, auto count) { return gather(start + column * stride, stride, count); });
   }
 
-  /// Turns a query's row of products into exp(score - greatest score), and returns the sum of those.
-  [[gnu::noinline, gnu::flatten]] static float exponentiate(const attention_head& head, std::size_t query, float* row, float scale) {
+  /// The products of `count` queries from `first` on. Each row has room for whole vectors.
+  struct score_rows {
+    float* data;
+    std::size_t stride;
+    std::size_t first;
+    std::size_t count;
+  };
+
+  /// Turns each row into exp(score - greatest score), and gives 1 over its sum. Each pass goes over all the
+  /// rows, so that the processor overlaps their long chains of dependent steps.
+  [[gnu::noinline, gnu::flatten]] static void exponentiate(const attention_head& head, score_rows scores, float scale, float* factors) {
     const std::size_t size = head.keys;
     if (head.hidden.data != nullptr) {
-      with_row<std::uint8_t>(head.hidden, query, [&, fill = floats(head.fill)](auto hidden) {
-        v::for_each(size, [&](std::size_t i, auto count) {
-          xsimd::select(hidden(i, count) == floats(0.0F), v::load(row + i) * floats(scale), fill).store_unaligned(row + i);
-        });
-      });
+      hide(head, scores, floats(scale));
       scale = 1;
     }
-    floats top;
-    const auto find_top = [&](auto bias) {
-      top = passes::greatest(size, [&](std::size_t i, auto count) {
-        const floats score = v::multiply_add(v::load(row + i), floats(scale), bias(i, count));
-        score.store_unaligned(row + i);
-        return score;
-      });
-    };
-    if (head.bias.data != nullptr) {
-      with_row<float>(head.bias, query, find_top);
-    } else if (scale != 1) {
-      find_top([](auto...) { return floats(0.0F); });
-    } else {
-      top = passes::greatest(row, size);
+    for (std::size_t r = 0; r < scores.count; ++r) {
+      float* row = scores.data + r * scores.stride;
+      const auto finish = [&](auto bias) {
+        factors[r] = v::first(passes::greatest(size, [&](std::size_t i, auto count) {
+          const floats score = v::multiply_add(v::load(row + i), floats(scale), bias(i, count));
+          score.store_unaligned(row + i);
+          return score;
+        }));
+      };
+      if (head.bias.data != nullptr) {
+        with_row<float>(head.bias, scores.first + r, finish);
+      } else if (scale != 1) {
+        finish([](auto...) { return floats(0.0F); });
+      } else {
+        factors[r] = v::first(passes::greatest(row, size));
+      }
     }
-    return v::first(passes::write_powers(row, row, size, top));
+    for (std::size_t r = 0; r < scores.count; ++r) {
+      float* row = scores.data + r * scores.stride;
+      factors[r] = 1 / v::first(passes::write_powers(row, row, size, floats(factors[r])));
+    }
   }
 
   [[gnu::flatten]] static void run(const attention_head& given, float* scores) {
@@ -77,7 +86,8 @@ class attention_rows {
         scores[key] = v::first(v::total(sum));
       }
       floats(0.0F).store_unaligned(scores + head.keys);
-      const floats factor(1 / exponentiate(head, query, scores, head.scale));
+      float factor = 0;
+      exponentiate(head, {scores, 0, query, 1}, head.scale, &factor);
       v::for_each(head.width, [&](std::size_t i, auto count) {
         floats even(0.0F);
         floats odd(0.0F);
@@ -86,18 +96,30 @@ class attention_rows {
           even = odd;  // Two chains take turns, which hides the latency.
           odd = next;
         }
-        v::write(head.result + query * head.result_stride + i, (even + odd) * factor, count);
+        v::write(head.result + query * head.result_stride + i, (even + odd) * floats(factor), count);
       });
     }
   }
 
  private:
+  static void hide(const attention_head& head, score_rows scores, floats scale) {
+    const floats fill(head.fill);
+    for (std::size_t r = 0; r < scores.count; ++r) {
+      float* row = scores.data + r * scores.stride;
+      with_row<std::uint8_t>(head.hidden, scores.first + r, [&](auto hidden) {
+        v::for_each(head.keys, [&](std::size_t i, auto count) {
+          xsimd::select(hidden(i, count) == floats(0.0F), v::load(row + i) * scale, fill).store_unaligned(row + i);
+        });
+      });
+    }
+  }
+
   static const float* row_of(const head_matrix& matrix, std::size_t row) {
     return reinterpret_cast<const float*>(matrix.data) + row * matrix.row_stride;
   }
 
   template <class T>
-  static floats gather(const T* from, std::size_t stride, std::size_t count) {
+  [[gnu::noinline, gnu::flatten]] static floats gather(const T* from, std::size_t stride, std::size_t count) {
     std::array<float, v::width> some{};
     for (std::size_t i = 0; i < count; ++i) some[i] = static_cast<float>(from[i * stride]);
     return v::load(&some);

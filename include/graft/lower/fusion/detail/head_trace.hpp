@@ -21,14 +21,12 @@ class head_trace {
   struct wishes {
     bool factor = false;  ///< To pass multiplications by a number.
     bool grid = false;    ///< To pass a DequantizeLinear, and its QuantizeLinear.
-    bool bias = false;    ///< To pass the addition of a constant to the columns.
   };
 
   ir::value* source;
   ops::detail::head_view view;
   float factor = 1;
   std::optional<single_grid> grid;
-  tensor bias;
 
   /// The operand's rank must be known.
   head_trace(ir::value& operand, wishes wanted) : source{&operand}, view{.order = ops::detail::first_integers(operand.info.shape->size())} {
@@ -41,9 +39,8 @@ class head_trace {
     if (n.is<ops::transpose>()) return view.heads == 0 && pass_transpose(n);
     if (n.is<ops::reshape>()) return view.heads == 0 && pass_reshape(n);
     if (n.is<ops::split>()) return view.heads > 0 && pass_split(n);
-    if (n.is<ops::mul>() || n.is<ops::div>()) return wanted.factor && !grid && !bias && pass_factor(n);
-    if (n.is<ops::add>()) return wanted.bias && view.heads > 0 && !bias && pass_bias(n);
-    if (n.is<ops::dequantize_linear>()) return wanted.grid && !grid && !bias && (grid = single_grid_of(n)) && go_to(n.input(0));
+    if (n.is<ops::mul>() || n.is<ops::div>()) return wanted.factor && !grid && pass_factor(n);
+    if (n.is<ops::dequantize_linear>()) return wanted.grid && !grid && (grid = single_grid_of(n)) && go_to(n.input(0));
     return n.is<ops::quantize_linear>() && grid && single_grid_of(n) == grid && go_to(n.input(0));
   }
 
@@ -80,29 +77,21 @@ class head_trace {
     return go_to(n.input(0));
   }
 
-  /// Which input is a constant of this size that adds no axis.
-  static std::optional<std::size_t> constant_side(const ir::node& n, std::size_t size) {
+  /// Which input is a single constant that adds no axis.
+  static std::optional<std::size_t> constant_side(const ir::node& n) {
     for (std::size_t side = n.is<ops::div>() ? 1 : 0; side < 2; ++side) {
       const tensor& t = n.input(side)->constant();
       const std::optional<symbolic_shape>& other = n.input(1 - side)->info.shape;
-      if (t && t.size() == size && other && t.rank() <= other->size()) return side;
+      if (t && t.size() == 1 && other && t.rank() <= other->size()) return side;
     }
     return std::nullopt;
   }
 
   bool pass_factor(const ir::node& n) {
-    const std::optional<std::size_t> side = constant_side(n, 1);
+    const std::optional<std::size_t> side = constant_side(n);
     const float number = side ? n.input(*side)->constant().item<float>() : 0;
     if (!(std::abs(number) >= 1e-4F && std::abs(number) <= 1e4F)) return false;
     factor = n.is<ops::div>() ? factor / number : factor * number;
-    return go_to(n.input(1 - *side));
-  }
-
-  bool pass_bias(const ir::node& n) {
-    const std::int64_t width = view.heads * view.size;
-    const std::optional<std::size_t> side = constant_side(n, to_size(width));
-    if (!side || n.input(*side)->constant().rank() != 1 || !same(n.input(1 - *side)->info.shape->back(), width)) return false;
-    bias = n.input(*side)->constant();
     return go_to(n.input(1 - *side));
   }
 };
