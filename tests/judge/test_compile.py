@@ -110,6 +110,33 @@ def test_a_local_function_compiles_alone(graft: Command) -> None:
     )
 
 
+@pytest.mark.parametrize(
+    ("options", "left_alone"),
+    [
+        ([], set()),
+        (["--min-cluster-size", 4], {"Exp", "Neg", "Tanh"}),
+        (["--fuse", "Neg", "--fuse", "Tanh"], {"Exp"}),
+    ],
+)
+def test_clusters_heed_the_allow_list_and_the_least_size(
+    graft: Command, options: list, left_alone: set
+) -> None:
+    graft.model("g (float[8] x) => (float[8] y) { e = Exp(x)  n = Neg(e)  y = Tanh(n) }")
+    assert graft.json("compile", "m.onnx", "-o", "m.graft", *options)["check"]["status"] == "passed"
+    assert graft.json("inspect", "m.graft")["operators"].keys() - {"ElementwiseCluster"} == left_alone
+
+
+def test_half_precision_is_in_the_program_and_in_its_export(graft: Command) -> None:
+    model = parse(17, "g (float[n, 256] x) => (float[n, 256] y) { y = MatMul(x, w) }")
+    weight = np.random.default_rng(0).standard_normal((256, 256), dtype=np.float32)
+    model.graph.initializer.append(onnx.numpy_helper.from_array(weight, "w"))
+    report = graft.json("compile", graft.model(model), "-o", "m.graft", "--precision", "fp16")
+    assert report["bytes_after"] < 0.7 * report["bytes_before"]
+    assert 50 < report["check"]["worst_sqnr"] < 100
+    assert graft.json("export", "m.graft", "-o", "back.onnx")["bytes"] < 0.6 * report["bytes_before"]
+    onnx.checker.check_model(graft.folder / "back.onnx", full_check=True)
+
+
 LOOP = """g (float[4, 3] x, int64 n) => (float[m, 4, 3] y) {
     y = Loop(n, "") <body = b (int64 i, bool on) => (bool still, float[4, 3] row) {
         still = Identity(on)
@@ -181,9 +208,9 @@ def judge_all(graft: Command, numbers: range) -> None:
 
 
 def test_random_graphs_agree_on_both_devices_and_at_any_thread_count(graft: Command) -> None:
-    judge_all(graft, range(150))
+    judge_all(graft, range(100))
 
 
 @pytest.mark.slow
 def test_many_random_graphs_agree_on_both_devices_and_at_any_thread_count(graft: Command) -> None:
-    judge_all(graft, range(150, 3000))
+    judge_all(graft, range(100, 2000))

@@ -15,7 +15,7 @@ def test_the_inverse_dft_has_the_exact_answer_and_the_stored_one_does_not(graft,
     spectrum = np.fft.ifft(signal[..., 0] + 1j * signal[..., 1], axis=1)
     exact = np.stack([spectrum.real, spectrum.imag], axis=-1)
 
-    (found,) = graft.outputs(case / "model.onnx", case / "test_data_set_0").values()
+    (found,) = graft.outputs(case / "model.onnx", case / "test_data_set_0", "--device", "reference").values()
     np.testing.assert_allclose(found, exact, rtol=1e-3, atol=1e-7)
     assert not np.allclose(stored, exact, rtol=1e-3, atol=1e-7)
     np.testing.assert_allclose(stored, exact, atol=1e-5)

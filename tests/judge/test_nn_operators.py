@@ -299,15 +299,16 @@ def model_of(cases: list[Case]) -> tuple[onnx.ModelProto, dict[str, np.ndarray]]
         fourier,
     ],
 )
+@pytest.mark.parametrize("device", ["reference", "cpu"])
 def test_matches_onnx_runtime(
-    draw: Callable[[Dice], Case], program: Callable[[str], Path], tmp_path: Path
+    draw: Callable[[Dice], Case], device: str, program: Callable[[str], Path], tmp_path: Path
 ) -> None:
     cases = [draw(Dice(seed)) for seed in range(CASES)]
     model, feeds = model_of(cases)
     onnx.save(model, tmp_path / "model.onnx")
     np.savez(tmp_path / "in.npz", **feeds)
     subprocess.run(
-        [program("graft"), "run", "model.onnx", "--data", "in.npz", "-o", "out.npz", "--quiet"],
+        [program("graft"), "run", "model.onnx", "--data", "in.npz", "-o", "out.npz", "--device", device],
         cwd=tmp_path,
         check=True,
     )

@@ -4,13 +4,14 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 #include <string>
 #include <unordered_set>
 
 namespace graft::lower {
 
-/// Stands numbers in for the sizes that only a run tells, so that costs and memory can be weighed. A name that
-/// only ever leads an input's shape is taken for a batch of one. No answer depends on these guesses.
+/// Stands numbers in for the sizes that only a run tells, so that costs and memory can be weighed. A name
+/// that only ever leads an input's shape is taken for a batch of one. No answer depends on these guesses.
 class nominal_sizes {
  public:
   static constexpr double free_extent = 128;
@@ -41,7 +42,10 @@ class nominal_sizes {
     if (v.constant) return static_cast<double>(v.constant.size());
     if (!v.shape) return free_extent * free_extent;
     double count = 1;
-    for (const dim& d : *v.shape) count = std::clamp(count * extent(d), 0.0, most_elements);
+    // A file keeps no formulas, so there a free leading size is taken for the batch.
+    const std::size_t first = v.shape->size() > 1 && v.shape->front().is_unknown() ? 1 : 0;
+    for (const dim& d : std::span{*v.shape}.subspan(first))
+      count = std::clamp(count * extent(d), 0.0, most_elements);
     return count;
   }
 

@@ -70,9 +70,11 @@ class compiler {
     stage("plan_memory", [&] { plan_memory(listing_, aliases); });
   }
 
-  /// It heeds the user's choice of rules, but not `optimize`.
+  /// It heeds the user's choice of rules, but not `optimize`. What would grow the file is left to load time.
   void clean_up() {
-    pass_context{{.rules = options_->passes.rules}}.rewrite(model_, std::array{clean_up_rules()});
+    rewrite_options rules = options_->passes.rules;
+    rules.growth_limit = 0;
+    pass_context{{.rules = std::move(rules)}}.rewrite(model_, std::array{clean_up_rules()});
     ir::infer_shapes(model_.graph());
   }
 
