@@ -21,6 +21,8 @@ class optimize_command final : public subcommand {
                    "Store weights and compute products in 16 bits");
     options.repeated("--keep-float32", "GLOB", keep_float32_,
                      "Nodes or operators that --precision leaves alone");
+    options.choice("--fake-quantize", {"fold", "to-qdq", "from-qdq"}, quantizers_,
+                   "Convert FakeQuantize, QDQ and QONNX nodes, and store their weights as integers");
     rules_.declare(options);
     data_.declare(options);
     loading_.declare(options);
@@ -36,6 +38,11 @@ class optimize_command final : public subcommand {
                              .keep_float32 = keep_float32_};
     if (!precision_.empty())
       options.precision = precision_ == "fp16" ? element_type::float16 : element_type::bfloat16;
+    if (!quantizers_.empty()) {
+      options.fake_quantize = quantizers_ == "fold"     ? fake_quantize_form::folded
+                              : quantizers_ == "to-qdq" ? fake_quantize_form::to_qdq
+                                                        : fake_quantize_form::from_qdq;
+    }
     model m = loading_.load(input_path_, shared);
     options.checking = data_.open(interface_of(m), shared);
     const optimize_report report = optimize_file(m, options);
@@ -68,6 +75,7 @@ class optimize_command final : public subcommand {
   std::string input_path_;
   std::string output_path_;
   std::string precision_;
+  std::string quantizers_;
   std::vector<std::string> keep_float32_;
   bool no_check_ = false;
   save_options saving_;

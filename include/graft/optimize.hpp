@@ -5,6 +5,7 @@
 #include <graft/measure/compare.hpp>
 #include <graft/measure/verdict.hpp>
 #include <graft/onnx/opset.hpp>
+#include <graft/passes/fake_quantize.hpp>
 #include <graft/passes/precision.hpp>
 #include <graft/pattern/rewrite.hpp>
 #include <graft/rules/catalogue.hpp>
@@ -26,6 +27,8 @@ struct optimize_options {
   /// Float16 or bfloat16 ends with `narrow_floats`, whose check fails only on new NaN or infinite outputs.
   element_type precision = element_type::float32;
   std::vector<std::string> keep_float32 = {};
+  /// Any form but `keep` gets that lenient check too.
+  fake_quantize_form fake_quantize = fake_quantize_form::keep;
 };
 
 struct optimize_report {
@@ -87,21 +90,31 @@ optimize_report simplify(model& m, const optimize_options& options, const patter
   return report;
 }
 
+/// Its rules may move an activation by a level, so only the lossy check applies.
 template <class Lazy>
-void lower_precision(const model& original, model& m, const optimize_options& options,
-                     optimize_report& report) {
-  raise_opset(
-      m, report.precision.emplace(narrow_floats<Lazy>(m.graph(), options.precision, options.keep_float32))
-             .least_opset);
-  if (report.precision->narrowed == 0)
+optimize_report convert_quantizers(model& m, optimize_options options, const pattern::rule_table& mine) {
+  constexpr int first_with_channel_scales = 13;
+  raise_opset(m, first_with_channel_scales);
+  for (const std::string& name : rules_for(options.fake_quantize)) options.rules.enable.push_back(name);
+  options.check = false;
+  return simplify<Lazy>(m, options, mine);
+}
+
+template <class Lazy>
+precision_report lower_precision(model& m, const optimize_options& options) {
+  const precision_report done = narrow_floats<Lazy>(m.graph(), options.precision, options.keep_float32);
+  raise_opset(m, done.least_opset);
+  if (done.narrowed == 0)
     emit(options.diagnostics, {severity::warning, "optimizing", text("no node became ", options.precision)});
-  if (!options.check) return;
-  report.check = judge_lossy(report.moved.emplace(compare(original, m, options.checking)));
+  return done;
+}
+
+inline void check_lossy(const model& original, const model& changed, const optimize_options& options,
+                        optimize_report& report) {
+  report.check = judge_lossy(report.moved.emplace(compare(original, changed, options.checking)));
   if (report.check.failed()) {
-    throw error{"optimizing",
-                {},
-                text("in ", options.precision, ", ", report.check.failures[0],
-                     ". Keep the nodes that overflow in float32, by name")};
+    const char* advice = report.precision ? ". Keep the nodes that overflow in float32, by name" : "";
+    throw error{"optimizing", {}, report.check.failures[0] + advice};
   }
   for (const std::string& warning : report.check.warnings)
     emit(options.diagnostics, {severity::warning, "optimizing", warning});
@@ -114,10 +127,14 @@ void lower_precision(const model& original, model& m, const optimize_options& op
 template <class Lazy = void>
 optimize_report optimize(model& m, const optimize_options& options = {},
                          const pattern::rule_table& mine = {}) {
-  if (options.precision == element_type::float32) return detail::simplify<Lazy>(m, options, mine);
+  const bool converts = options.fake_quantize != fake_quantize_form::keep;
+  const bool narrows = options.precision != element_type::float32;
+  if (!converts && !narrows) return detail::simplify<Lazy>(m, options, mine);
   model changed = m;
-  optimize_report report = detail::simplify<Lazy>(changed, options, mine);
-  detail::lower_precision<Lazy>(m, changed, options, report);
+  optimize_report report = converts ? detail::convert_quantizers<Lazy>(changed, options, mine)
+                                    : detail::simplify<Lazy>(changed, options, mine);
+  if (narrows) report.precision = detail::lower_precision<Lazy>(changed, options);
+  if (options.check) detail::check_lossy(m, changed, options, report);
   m = std::move(changed);
   return report;
 }

@@ -1,7 +1,7 @@
 #include <graft/ir/builder.hpp>
 #include <graft/ir/evaluator.hpp>
 #include <graft/lower/passes.hpp>
-#include <graft/lower/variant.hpp>
+#include <graft/lower/rule_tables.hpp>
 #include <graft/measure/compare.hpp>
 #include <graft/onnx/save.hpp>
 #include <graft/ops/activation.hpp>
@@ -14,6 +14,7 @@
 #include <graft/passes/pipeline.hpp>
 #include <graft/passes/precision.hpp>
 #include <graft/pattern.hpp>
+#include <graft/pattern/check.hpp>
 #include <graft/weights/standard_rules.hpp>
 
 #include <cmath>
@@ -153,6 +154,10 @@ TEST_CASE("widening keeps a rounding that the model asks for") {
   CHECK(widen_floats(m.graph()) == 1);
   for (const named_tensor& result : evaluator{m}.run({{"x", tensor::scalar(0.99999F)}}))
     CHECK(result.value.item<float>() == 1);
+}
+
+TEST_CASE("the binary convolution keeps the answers") {
+  CHECK(check(lower::variant_table<"binary">(), {.trials = 500}));
 }
 
 std::size_t refuse_with_settings(ir::graph& /*g*/, const fusion_options& options) {

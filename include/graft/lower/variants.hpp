@@ -6,8 +6,9 @@
 
 #ifndef GRAFT_COMPILED
 // One line for each set below.
-#include <graft/lower/variants/products.hpp>
+#include <graft/lower/variants/binary.hpp>
 #include <graft/lower/variants/elementwise.hpp>
+#include <graft/lower/variants/products.hpp>
 #include <graft/lower/variants/reductions.hpp>
 #endif
 
@@ -17,9 +18,10 @@ namespace graft::lower {
 template <class = void>
 std::vector<pattern::rule_table> standard_variants() {
   return {
+      variant_table<"binary">(),
       variant_table<"products">(),
       variant_table<"elementwise">(),
-variant_table<"reductions">(),
+      variant_table<"reductions">(),
   };
 }
 

@@ -24,6 +24,7 @@
 #include <graft/ops/normalization.hpp>
 #include <graft/ops/padding.hpp>
 #include <graft/ops/pooling.hpp>
+#include <graft/ops/qonnx.hpp>
 #include <graft/ops/quantization.hpp>
 #include <graft/ops/random.hpp>
 #include <graft/ops/rearrangement.hpp>
@@ -65,6 +66,7 @@ const operator_set& standard_operators() {
       ops::normalization_family,                          //
       ops::padding_family,                                //
       ops::pooling_family,                                //
+      ops::qonnx_family,                                  //
       ops::quantization_family,                           //
       ops::random_family,                                 //
       ops::rearrangement_family,                          //

@@ -62,8 +62,10 @@ class pass_context {
   }
 
   /// Applies the sets, earlier ones first, until no rule fires. The options may name rules of other sets.
-  [[gnu::noinline]] rewrite_report rewrite(model& m, std::span<const pattern::rule_table> sets) {
+  [[gnu::noinline]] rewrite_report rewrite(model& m, std::span<const pattern::rule_table> sets,
+                                           const std::vector<std::string>& also_enable = {}) {
     rewrite_options chosen = options_.rules;
+    chosen.enable.insert(chosen.enable.end(), also_enable.begin(), also_enable.end());
     chosen.settings = options_.fusion;
     for (auto* names : {&chosen.enable, &chosen.disable})
       std::erase_if(*names, [&](const std::string& name) { return !has_rule(sets, name); });

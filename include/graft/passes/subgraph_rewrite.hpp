@@ -16,12 +16,14 @@ pattern::rule_table layout_rules();
 extern template pattern::rule_table layout_rules<>();
 #endif
 
-/// Applies the user's rules and the catalogue.
+/// Applies the user's rules and the catalogue. Binary kernels are found from FakeQuantize, so QONNX's
+/// BipolarQuant becomes that.
 struct subgraph_rewrite {
   static constexpr std::string_view name = "subgraph_rewrite";
 
   void operator()(model& m, pass_context& context) const {
-    context.rewrite(m, std::array{context.options().rewrites, catalogue::table(), layout_rules()});
+    context.rewrite(m, std::array{context.options().rewrites, catalogue::table(), layout_rules()},
+                    {"read_bipolar_quant"});
   }
 };
 

@@ -1,14 +1,15 @@
 #pragma once
 
-#include <graft/runtime/cpu/integer_products.hpp>
-#include <graft/runtime/cpu/products.hpp>
-#include <graft/runtime/cpu/movement.hpp>
-#include <graft/runtime/cpu/indexing.hpp>
-#include <graft/runtime/cpu/elementwise.hpp>
-#include <graft/runtime/cpu/normalization.hpp>
-#include <graft/runtime/cpu/reduction.hpp>
-#include <graft/runtime/cpu/pooling.hpp>
 #include <graft/runtime/cpu/attention.hpp>
+#include <graft/runtime/cpu/binary.hpp>
+#include <graft/runtime/cpu/elementwise.hpp>
+#include <graft/runtime/cpu/indexing.hpp>
+#include <graft/runtime/cpu/integer_products.hpp>
+#include <graft/runtime/cpu/movement.hpp>
+#include <graft/runtime/cpu/normalization.hpp>
+#include <graft/runtime/cpu/pooling.hpp>
+#include <graft/runtime/cpu/products.hpp>
+#include <graft/runtime/cpu/reduction.hpp>
 #include <graft/runtime/cpu/views.hpp>
 #include <graft/runtime/device.hpp>
 
@@ -19,16 +20,17 @@ const device& cpu_device() {
   // The build reads this list: NAME_kernels is defined in <graft/runtime/cpu/NAME.hpp>.
   static const device all{"cpu",
                           {
+                              cpu::detail::binary_kernels(),
                               cpu::detail::views_kernels(),
                               cpu::detail::products_kernels(),
                               cpu::detail::integer_products_kernels(),
-cpu::detail::movement_kernels(),
-cpu::detail::indexing_kernels(),
-cpu::detail::elementwise_kernels(),
-cpu::detail::normalization_kernels(),
-cpu::detail::reduction_kernels(),
-cpu::detail::pooling_kernels(),
-cpu::detail::attention_kernels(),
+                              cpu::detail::movement_kernels(),
+                              cpu::detail::indexing_kernels(),
+                              cpu::detail::elementwise_kernels(),
+                              cpu::detail::normalization_kernels(),
+                              cpu::detail::reduction_kernels(),
+                              cpu::detail::pooling_kernels(),
+                              cpu::detail::attention_kernels(),
                           }};
   return all;
 }

@@ -72,6 +72,10 @@ class layout_mover {
     for (std::size_t i = 0; i < plan.images; ++i) {
       const bool broadcasts = original.op().is(trait::elementwise) && operands[i] != nullptr;
       if (operands[i] == nullptr || (broadcasts && is_lone_number(*operands[i], plan.rank))) continue;
+      if (i > 0 && original.input(i) == original.input(i - 1)) {  // As the two limits of a threshold are.
+        operands[i] = operands[i - 1];
+        continue;
+      }
       operands[i] =
           broadcasts ? as_operand(*operands[i], plan.rank, successor) : as_image(*operands[i], successor);
     }
