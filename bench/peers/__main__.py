@@ -12,6 +12,7 @@ from .harness import MODELS
 from .precision import half_precision
 from .programs import programs
 from .quantizers import quantizers
+from .runtime import first_answer, runtime
 from .simplifiers import simplifiers
 from .static_int8 import static_int8
 
@@ -20,6 +21,8 @@ Benchmark = Callable[[Sequence[str], Path], None]
 ON_MODELS: list[Benchmark] = [
     fidelity,
     programs,
+    runtime,
+    first_answer,
     agreement,
     half_precision,
     quantizers,

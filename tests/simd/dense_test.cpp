@@ -131,12 +131,14 @@ std::pair<extents, extents> draw_convolution(dice& roll, sample& s, const std::s
   const std::size_t rank = is_winograd || roll.between(0, 3) > 0 ? 2 : 1;
   ints strides, dilations, pads(2 * rank);
   for (std::size_t axis = 0; axis < rank; ++axis) {
-    weights.push_back(is_winograd ? 3 : is_plain ? 1 : roll.among({1, 2, 3, 3, 5}));
+    weights.push_back(is_winograd ? 3 : is_plain ? 1 : roll.among({1, 2, 3, 3, 3, 5}));
     strides.push_back(is_plain ? 1 : roll.among({1, 1, 2, 3}));
     dilations.push_back(is_plain ? 1 : roll.among({1, 1, 1, 2}));
-    for (const std::size_t end : {axis, rank + axis}) pads[end] = is_padded ? roll.among({0, 1, 1, 4}) : 0;
+    for (const std::size_t end : {axis, rank + axis}) pads[end] = is_padded ? roll.among({0, 1, 1, 1, 4}) : 0;
     const std::int64_t least = (weights.back() - 1) * dilations.back() + 1 - pads[axis] - pads[rank + axis];
-    image.push_back(std::max<std::int64_t>(least, 1) + roll.between(0, rank == 1 ? 70 : 12));
+    image.push_back(std::max<std::int64_t>(least, 1) + roll.between(0, rank == 1      ? 70
+                                                                       : is_depthwise ? 30
+                                                                                      : 12));
   }
   image.push_back(channels * groups);
   s.set("algorithm", algorithm);

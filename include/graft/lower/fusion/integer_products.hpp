@@ -20,9 +20,8 @@ namespace detail::integer_fusions {
 using namespace catalogue::detail;
 using ops::detail::fused_input;
 
-/// So many products of two codes add up without overflow in 32 bits, and so many exactly in a float.
+/// So many products of two codes add up without overflow in 32 bits.
 inline constexpr std::size_t longest_sum = 1U << 15U;
-inline constexpr std::size_t longest_depthwise_sum = 1U << 8U;
 
 inline constexpr auto x_scale = value<"x_scale">;
 inline constexpr auto x_zero = value<"x_zero">;
@@ -40,9 +39,9 @@ inline bool is_single(const value_info& v) { return v.shape && same(product(*v.s
 
 /// Whether the weights have one scale, or one for each output channel, and sums of them are short enough.
 inline bool can_sum(const value_info& all, const value_info& scale, std::int64_t scale_axis,
-                    std::size_t output_axis, std::size_t longest) {
+                    std::size_t output_axis) {
   const std::optional<extents> shape = all.fixed_shape();
-  return shape && element_count(*shape) <= longest * to_size((*shape)[output_axis]) &&
+  return shape && element_count(*shape) <= longest_sum * to_size((*shape)[output_axis]) &&
          (is_single(scale) || normalize_axis(scale_axis, shape->size()) == output_axis);
 }
 
@@ -61,11 +60,6 @@ node_copy on_codes(const ir::node& old) {
   return copy;
 }
 
-inline bool can_sum_filters(const value_info& all, const value_info& scale, std::int64_t scale_axis,
-                            std::string_view method) {
-  return can_sum(all, scale, scale_axis, 0, method == "depthwise" ? longest_depthwise_sum : longest_sum);
-}
-
 inline ir::value* convolve_codes(rewriter& builder, const ir::value& output, std::string_view method) {
   return on_codes<ops::quantized_conv>(*output.producer())
       .with_attribute("algorithm", method.starts_with("winograd") ? "gemm" : method)
@@ -76,13 +70,13 @@ inline constexpr auto integer_conv =
     rule<"integer_conv">(y = op<ops::fused_conv>(data, weights, rest, attr<"algorithm"> = algorithm, others),
                          apply<convolve_codes>(y, algorithm))
         .when<is_single>(x_scale)
-        .when<can_sum_filters>(codes, w_scale, axis, algorithm)
+        .when<can_sum>(codes, w_scale, axis, lit<0>)
         .example(x = typed<element_type::uint8, 1, 4, 4, 2>, x_scale = shaped<>,
                  codes = typed<element_type::int8, 3, 2, 2, 2>, w_scale = shaped<3>, axis = lit<0>);
 
 inline bool can_sum_columns(const value_info& all, const value_info& scale, std::int64_t scale_axis,
                             bool transposed) {
-  return can_sum(all, scale, scale_axis, transposed ? 0 : 1, longest_sum);
+  return can_sum(all, scale, scale_axis, transposed ? 0 : 1);
 }
 
 inline ir::value* multiply_codes(rewriter& builder, const ir::value& output) {
@@ -104,7 +98,7 @@ inline bool is_single_or_omitted(const ir::value* v) { return v == nullptr || is
 inline bool is_list_or_omitted(const ir::value* v) { return v == nullptr || v->info.rank().value_or(2) <= 1; }
 
 inline bool can_sum_matrix(const value_info& all, const value_info& scale) {
-  return is_matrix(all) && scale.rank().value_or(2) <= 1 && can_sum(all, scale, 1, 1, longest_sum);
+  return is_matrix(all) && scale.rank().value_or(2) <= 1 && can_sum(all, scale, 1, 1);
 }
 
 inline ir::value* scale_sums(rewriter& builder, ir::value* left, ir::value* left_zero, ir::value* right,

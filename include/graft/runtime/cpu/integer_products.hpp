@@ -7,7 +7,10 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
+#include <span>
 #include <string_view>
+#include <vector>
 
 // Convolutions and matrix products of 8-bit codes.
 namespace graft::cpu::detail {
@@ -60,34 +63,36 @@ class integer_depthwise_kernel
         weights_{centred(node)} {}
 
   [[nodiscard]] plan prepare(const kernel_call& call) const {
-    return {weights_.data(), form_.place(call), call.pool->size()};
+    return {{reinterpret_cast<const std::uint32_t*>(weights_.bytes.data()),
+             simd::detail::active<simd::detail::integer_dense_kernels>().depthwise, 1},
+            form_.place(call),
+            call.pool->size()};
   }
 
-  [[nodiscard]] scratch_size scratch(const plan& planned) const {
-    return {requantizer::scratch_size(channels_), planned.scratch_size()};
+  [[nodiscard]] scratch_size scratch(const plan& /*planned*/) const {
+    return {requantizer::scratch_size(channels_)};
   }
 
   void run(const plan& planned, const kernel_call& call) const {
     const requantizer steps{call, applied_, nullptr};
-    planned.run(call.input(0).data, format_of(call.input(0).type, call.input(fused_input::data_zero)),
-                steps.finish(), workers_of(call));
+    planned.run(call.input(0).data, steps.finish(), *call.pool,
+                format_of(call.input(0).type, call.input(fused_input::data_zero)));
   }
 
  private:
-  [[nodiscard]] elements<float> centred(const node_request& node) const {
-    const tensor codes = node.input(fused_input::weights).value.converted(element_type::float32);
-    const std::size_t taps = codes.size() / channels_;
-    require(taps <= plan::most_exact_taps, "a depthwise filter of ", taps, " codes is too large");
-    const tensor zeros = tensor::of({to_int(channels_), 1},
-                                    weight_zeros(node.input(fused_input::weight_zero).value, channels_));
-    return by_taps(evaluate<ops::sub>(
-        {codes.reshaped({to_int(channels_), to_int(taps)}), zeros.converted(element_type::float32)}));
+  [[nodiscard]] writable_bytes centred(const node_request& node) const {
+    std::vector<std::int32_t> words = node.input(fused_input::weights).value.to_vector<std::int32_t>();
+    const std::vector<std::int32_t> zeros =
+        weight_zeros(node.input(fused_input::weight_zero).value, channels_);
+    const std::size_t taps = words.size() / channels_;
+    for (std::size_t i = 0; i < words.size(); ++i) words[i] = (words[i] - zeros[i / taps]) & 0xFFFF;
+    return by_taps(std::as_bytes(std::span{words}), channels_);
   }
 
   convolution_form form_;
   simd::detail::activation applied_;
   std::size_t channels_;
-  elements<float> weights_;
+  writable_bytes weights_;
 };
 
 /// MatMulInteger where no rule has joined it to its scales.

@@ -7,6 +7,7 @@
 #include <graft/simd/dense/winograd.hpp>
 
 #include <cstddef>
+#include <cstdint>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -73,19 +74,22 @@ class depthwise_kernel : public weighted_kernel<ops::fused_conv, "depthwise", "d
   explicit depthwise_kernel(request<op> node)
       : form_{node},
         applied_{activation_of(node)},
-        weights_{by_taps(node.input(fused_input::weights).value)} {}
+        weights_{by_taps(node.input(fused_input::weights).value.bytes(), form_.weights(node).filters)} {}
 
   [[nodiscard]] plan prepare(const kernel_call& call) const {
-    return {weights_.data(), form_.place(call), call.pool->size()};
+    return {{reinterpret_cast<const std::uint32_t*>(weights_.bytes.data()),
+             simd::detail::active<simd::detail::filter_kernels>().depthwise, sizeof(float)},
+            form_.place(call),
+            call.pool->size()};
   }
   void run(const plan& planned, const kernel_call& call) const {
-    planned.run(call.input(0).as<float>(), epilogue_of(call, applied_), *call.pool);
+    planned.run(call.input(0).data, epilogue_of(call, applied_), *call.pool);
   }
 
  private:
   convolution_form form_;
   simd::detail::activation applied_;
-  elements<float> weights_;
+  writable_bytes weights_;
 };
 
 /// Takes MatMul itself too, whose operands may be vectors.

@@ -6,8 +6,11 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <cstring>
 #include <optional>
+#include <span>
+#include <utility>
 #include <vector>
 
 namespace graft::simd::detail {
@@ -46,19 +49,19 @@ class implicit_gemm {
   /// `input` holds floats, or codes of the given format. Where words are four bytes, the sums are those of
   /// the codes as unsigned bytes, so the epilogue's offsets have to take away their `unsigned_zero`.
   void run(const std::byte* input, const epilogue& finish, workers on, code_format codes = {}) const {
-    const std::size_t image_size = window_.down.extent * window_.line_size() * input_element_size();
     shares_.for_each(*on.pool, [&](index_range all_lines, index_range panels) {
-      all_lines.for_each_period(window_.down.positions, [&](std::size_t image, index_range image_lines) {
+      bool has_weights = false;
+      all_lines.for_each_period(window_.down.positions, [&](std::size_t index, index_range image_lines) {
+        const std::span image{input + index * image_size(), image_size()};
         image_lines.for_each_part(block_lines_, [&](index_range lines) {
-          const std::byte* band = input + image * image_size;
-          if (copies(codes.is_signed)) {
-            band = copy_band(band, lines, codes, on.scratch());
-          } else {
-            band += lines.first * window_.down.stride * band_line_size();
-          }
-          const std::size_t first_row =
-              (image * window_.down.positions + lines.first) * window_.across.positions;
-          multiply(band, first_row, lines.size() * window_.across.positions, panels, finish);
+          const std::byte* band = copies(codes.is_signed)
+                                      ? copy_band(image.data(), lines, codes, on.scratch())
+                                      : image.data() + lines.first * window_.down.stride * band_line_size();
+          const std::size_t first_line = index * window_.down.positions + lines.first;
+          multiply({band, first_line * window_.across.positions, lines.size() * window_.across.positions,
+                    has_weights ? std::optional{lines_after(image, lines)} : std::nullopt},
+                   panels, finish);
+          has_weights = weights_stay();
         });
       });
     });
@@ -69,6 +72,19 @@ class implicit_gemm {
  private:
   static constexpr std::size_t least_rows = 8;  ///< Fewer take as long, since they wait for the weights.
 
+  /// Some lines of the output, and where their windows start.
+  struct block {
+    const std::byte* band;
+    std::size_t first_row;
+    std::size_t rows;
+    /// What to fetch meanwhile, once the weights are in the cache.
+    std::optional<std::span<const std::byte>> next_input;
+  };
+
+  [[nodiscard]] bool weights_stay() const { return weights_->size() <= std::size_t{256} << 10U; }
+  [[nodiscard]] std::size_t image_size() const {
+    return window_.down.extent * window_.line_size() * input_element_size();
+  }
   [[nodiscard]] std::size_t input_element_size() const {
     return element_size_ == sizeof(float) ? sizeof(float) : 1;
   }
@@ -79,16 +95,15 @@ class implicit_gemm {
   /// A block of rows stays in the second-level cache while the panels pass by. If all of the weights stay
   /// there too, blocks are small, so that the output is written nearly in order.
   void choose_blocks() {
-    constexpr std::size_t deepest = 768;
-    constexpr std::size_t block_size = std::size_t{640} << 10U;
-    constexpr std::size_t resident_size = std::size_t{256} << 10U;
-    constexpr std::size_t small_block_rows = 48;
+    constexpr std::size_t deepest = 1024;
+    constexpr std::size_t block_size = std::size_t{448} << 10U;
+    constexpr std::size_t small_block_rows = 96;
     const std::size_t depth = std::max<std::size_t>(weights_->depth(), 1);
     part_depth_ = element_size_ == sizeof(float) ? even_piece(depth, piece_count(depth, deepest), 16) : depth;
 
     const std::size_t row_size =
         std::min(part_depth_ * word_size, pixel_size() * window_.across.stride * window_.down.stride);
-    const std::size_t rows = weights_->size() <= resident_size ? small_block_rows : block_size / row_size;
+    const std::size_t rows = weights_stay() ? small_block_rows : block_size / row_size;
     const std::size_t overlap = window_.down.reach(1) - 1;  // Is copied for each band.
     block_lines_ = std::max(piece_count(std::max(rows, small_block_rows), window_.across.positions),
                             needs_band_ ? 2 * overlap : 0);
@@ -122,35 +137,61 @@ class implicit_gemm {
     return band;
   }
 
-  void multiply(const std::byte* band, std::size_t first_row, std::size_t rows, index_range panels,
-                const epilogue& finish) const {
+  /// What the next block of as many lines will read that this one does not.
+  [[nodiscard]] std::span<const std::byte> lines_after(std::span<const std::byte> image,
+                                                       index_range lines) const {
+    const std::size_t line_size = window_.line_size() * input_element_size();
+    const std::size_t end =
+        std::max(window_.down.reach(lines.last), window_.down.before) - window_.down.before;
+    image = image.subspan(std::min(end * line_size, image.size()));
+    return image.first(std::min(lines.size() * window_.down.stride * line_size, image.size()));
+  }
+
+  [[nodiscard]] row_source windows(const block& of) const {
+    const std::size_t line_step = window_.down.stride * band_line_size();
+    const bool is_column = window_.across.positions == 1;  // As one long line it is quicker to walk.
+    return {of.band,
+            is_column ? line_step : window_.across.stride * pixel_size(),
+            is_column ? of.rows + 1 : window_.across.positions,
+            line_step,
+            segment_offsets_.data(),
+            weights_->segment_words()};
+  }
+
+  /// The part of a panel that starts at this word of its depth.
+  [[nodiscard]] std::span<const std::byte> part_of(const packed_matrix::panel& panel,
+                                                   std::size_t word) const {
+    return {panel.data + word * panel.row_size,
+            std::min(part_depth_, weights_->depth() - word) * panel.row_size};
+  }
+
+  void multiply(const block& of, index_range panels, const epilogue& finish) const {
     const packed_matrix& weights = *weights_;
     const epilogue unfinished{finish.output, finish.stride};
-    panel_product product{
-        .left = {band, window_.across.stride * pixel_size(), window_.across.positions,
-                 window_.down.stride * band_line_size(), segment_offsets_.data(), weights.segment_words()},
-        .panel = nullptr,
-        .depth = 0,
-        .finish = nullptr,
-        .place = {}};
+    const std::size_t group_size = pixel_size() / weights.shape().groups;
+    row_source left = windows(of);
+    packed_matrix::panel next = weights[panels.first];
     for (std::size_t word = 0; word < weights.depth(); word += part_depth_) {
-      product.first_word = word;
-      product.resumes = word > 0;
-      product.depth = std::min(part_depth_, weights.depth() - word);
       const bool completes = word + part_depth_ >= weights.depth();
-      product.finish = completes ? &finish : &unfinished;
-      for (std::size_t i = panels.first; i < panels.last; ++i) {
-        const packed_matrix::panel panel = weights[i];
-        product.left.data = band + panel.group * (pixel_size() / weights.shape().groups);
-        product.panel = panel.data + word * panel.row_size;
-        product.place = {first_row, panel.column, rows, panel.columns};
-
-        const bool wraps = i + 1 == panels.last;
-        const packed_matrix::panel next = weights[wraps ? panels.first : i + 1];
-        const std::size_t next_word = !wraps ? word : completes ? 0 : word + part_depth_;
-        product.upcoming = next.data + next_word * next.row_size;
-        product.upcoming_size = std::min(part_depth_, weights.depth() - next_word) * next.row_size;
-        weights.words().multiply(product);
+      for (std::size_t i = 0; i < panels.size(); ++i) {
+        const bool wraps = i + 1 == panels.size();
+        const packed_matrix::panel panel = std::exchange(next, weights[panels.first + (wraps ? 0 : i + 1)]);
+        std::span<const std::byte> upcoming = part_of(next, !wraps      ? word
+                                                            : completes ? 0
+                                                                        : word + part_depth_);
+        if (of.next_input) {
+          const index_range bytes = index_range{0, of.next_input->size()}.part(i, panels.size());
+          upcoming = of.next_input->subspan(bytes.first, bytes.size());
+        }
+        left.data = of.band + panel.group * group_size;
+        weights.words().multiply({.left = left,
+                                  .panel = part_of(panel, word).data(),
+                                  .depth = std::min(part_depth_, weights.depth() - word),
+                                  .finish = completes ? &finish : &unfinished,
+                                  .place = {of.first_row, panel.column, of.rows, panel.columns},
+                                  .first_word = word,
+                                  .resumes = word > 0,
+                                  .upcoming = upcoming});
       }
     }
   }

@@ -3,6 +3,8 @@
 #include <graft/simd/dense/epilogue.hpp>
 
 #include <cstddef>
+#include <limits>
+#include <span>
 
 /// The one loop under every convolution and matrix product. It counts in words of 32 bits, each of which
 /// holds one float, two 16-bit integers or four bytes that are neighbours along the axis that is summed over.
@@ -23,7 +25,12 @@ struct row_source {
 
   static row_source matrix(const void* first, std::size_t stride, std::size_t words) {
     static constexpr std::size_t whole_row = 0;
-    return {static_cast<const std::byte*>(first), 0, 1, stride, &whole_row, words};
+    return {static_cast<const std::byte*>(first),
+            stride,
+            std::numeric_limits<std::size_t>::max(),
+            0,
+            &whole_row,
+            words};
   }
 };
 
@@ -40,8 +47,7 @@ struct panel_product {
   bool resumes = false;
 
   /// Memory to fetch meanwhile, which as a rule is the next panel.
-  const std::byte* upcoming = nullptr;
-  std::size_t upcoming_size = 0;
+  std::span<const std::byte> upcoming = {};
 };
 
 /// One kind of word, and the shape of the block of sums that stays in registers.

@@ -10,6 +10,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <span>
 #include <vector>
 
 namespace graft::simd::detail {
@@ -116,8 +117,8 @@ class winograd_convolution {
            .depth = depth,
            .finish = &plain,
            .place = {0, 0, rows, panel.columns},
-           .upcoming = is_last ? next.data : panel.data + (point + 1) * size,
-           .upcoming_size = is_last ? depth * next.row_size : size});
+           .upcoming = is_last ? std::span{next.data, depth * next.row_size}
+                               : std::span{panel.data + (point + 1) * size, size}});
     }
   }
 

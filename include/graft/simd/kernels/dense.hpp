@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/simd/kernels/tile_loop.hpp>
+#include <graft/simd/kernels/float_words.hpp>
 #include <graft/simd/tables/dense.hpp>
 
 #include <algorithm>
@@ -10,42 +10,6 @@
 #include <utility>
 
 namespace graft::simd::detail {
-
-template <class Set>
-struct float_words {
-  using v = lanes<Set>;
-  using vector = typename v::floats;
-  static constexpr std::size_t per_word = 1;
-
-  static vector load(const std::byte* from) { return v::load(from); }
-  static vector broadcast(const std::byte* from) { return vector(*reinterpret_cast<const float*>(from)); }
-  static vector multiply_add(vector a, vector b, vector sum) { return v::multiply_add(a, b, sum); }
-
-  template <std::size_t Rows, std::size_t Vectors>
-  static void start(std::array<vector, Rows * Vectors>& sums, const panel_product& p, std::size_t row) {
-    if (!p.resumes)
-      return for_each_vector<Set, Rows, Vectors>(0,
-                                                 [&](auto t, auto... /*place*/) { sums[t] = vector(0.0F); });
-    const std::size_t stride = p.finish->stride;
-    const float* output = static_cast<const float*>(p.finish->output) + row * stride + p.place.column;
-    for_each_vector<Set, Rows, Vectors>(last_lanes<Vectors>(p), [&](auto t, auto i, auto j, auto count) {
-      sums[t] = ragged<Set>::load(output + i * stride + j, count);
-    });
-  }
-
-  template <std::size_t Rows, std::size_t Vectors>
-  static void finish(std::array<vector, Rows * Vectors>& sums, const panel_product& p, std::size_t row) {
-    float_finish<Set>::template store<Rows, Vectors>(sums, *p.finish, row, p.place.column,
-                                                     last_lanes<Vectors>(p));
-    float_finish<Set>::bend(*p.finish, {row, p.place.column, Rows, p.place.columns});
-  }
-
- private:
-  template <std::size_t Vectors>
-  static std::size_t last_lanes(const panel_product& p) {
-    return p.place.columns - (Vectors - 1) * v::width;
-  }
-};
 
 template <class Set>
 class word_packer {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <graft/simd/kernels/depthwise.hpp>
+#include <graft/simd/kernels/float_words.hpp>
 #include <graft/simd/kernels/winograd.hpp>
 #include <graft/simd/tables/filters.hpp>
 
@@ -8,8 +9,8 @@ namespace graft::simd::detail {
 
 template <class Set>
 const filter_kernels& filter_kernels::of() {
-  static constexpr filter_kernels table{depthwise_filter<Set>::run, winograd<Set, 2>::described(),
-                                        winograd<Set, 4>::described()};
+  static constexpr filter_kernels table{depthwise_filter<Set, float_words<Set>>::run,
+                                        winograd<Set, 2>::described(), winograd<Set, 4>::described()};
   return table;
 }
 

@@ -1,24 +1,14 @@
 #pragma once
 
 #include <graft/simd/dense/epilogue.hpp>
+#include <graft/simd/kernels/blocks.hpp>
 #include <graft/simd/kernels/math.hpp>
 #include <graft/simd/kernels/ragged.hpp>
 
-#include <algorithm>
 #include <array>
 #include <cstddef>
 
 namespace graft::simd::detail {
-
-/// Calls `visit(t, row, column, lanes)` for each vector of a block whose last column of vectors has `last`
-/// lanes. Unless the loop is unrolled, g++ -O2 keeps the block in memory.
-template <class Set, std::size_t Rows, std::size_t Vectors, class Visit>
-[[gnu::always_inline]] inline void for_each_vector(std::size_t last, Visit visit) {
-  constexpr std::size_t width = lanes<Set>::width;
-#pragma GCC unroll 32
-  for (std::size_t t = 0; t < Rows * Vectors; ++t)
-    visit(t, t / Vectors, t % Vectors * width, t % Vectors == Vectors - 1 ? last : width);
-}
 
 /// The epilogue of float sums.
 template <class Set>
@@ -40,18 +30,18 @@ class float_finish {
       each([&](auto t, auto /*i*/, auto j, auto count) { sums[t] += edge::load(bias + j, count); });
     }
     if (e.residual != nullptr) {
-      const float* residual = static_cast<const float*>(e.residual) + origin;
-      each([&](auto t, auto i, auto j, auto count) {
-        sums[t] += edge::load(residual + i * stride + j, count);
-      });
+      for_each_vector_at<Set, Rows, Vectors>(
+          static_cast<const float*>(e.residual) + origin, stride, last,
+          [&](auto t, auto at, auto count) { sums[t] += edge::load(at, count); });
     }
     if (e.applied.is_limited) {
       const floats low(e.applied.low);
       const floats high(e.applied.high);
       each([&](auto t, auto... /*place*/) { sums[t] = math<Set>::clip(sums[t], low, high); });
     }
-    float* output = static_cast<float*>(e.output) + origin;
-    each([&](auto t, auto i, auto j, auto count) { edge::store(sums[t], output + i * stride + j, count); });
+    for_each_vector_at<Set, Rows, Vectors>(
+        static_cast<float*>(e.output) + origin, stride, last,
+        [&](auto t, auto at, auto count) { edge::store(sums[t], at, count); });
   }
 
   /// Applies the curve to what was just stored. A curve needs the registers that the sums had.
@@ -66,9 +56,9 @@ class float_finish {
                                                    std::size_t columns) {
     const auto map = [&](auto function) {
       for (float* row = block; rows > 0; --rows, row += stride) {
-        std::size_t j = 0;
-        for (; j + v::width <= columns; j += v::width) function(v::load(row + j)).store_unaligned(row + j);
-        if (j < columns) edge::store(function(edge::load(row + j, columns - j)), row + j, columns - j);
+        for_each_piece<Set>(columns, [&](auto j, auto count) {
+          edge::store(function(edge::load(row + j, count)), row + j, count);
+        });
       }
     };
     const floats zero(0.0F);

@@ -2,11 +2,9 @@
 
 #include <graft/simd/kernels/float_finish.hpp>
 
-#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <type_traits>
 
 namespace graft::simd::detail {
 
@@ -38,59 +36,66 @@ class integer_finish {
   using int32s = typename v::int32s;
 
  public:
-  /// Finishes a block that is `Vectors` wide. `Sum` is int32_t, or float.
-  template <std::size_t Vectors, class Sum>
-  [[gnu::noinline, gnu::flatten]] static void store(const Sum* sums, std::size_t sums_stride,
-                                                    const epilogue& given, region place) {
-    const epilogue e = given;  // Copies, since a store of bytes may alias anything.
-    const requantization q = *e.integer;
+  /// Whether the sums go straight to codes, as most do.
+  static bool is_plain(const epilogue& e) {
+    return e.integer->output == stored_as::codes && e.residual == nullptr && e.applied.shape == curve::none;
+  }
+
+  /// Finishes such a block while it is in registers.
+  template <std::size_t Rows, std::size_t Vectors>
+  static void store_plain(std::array<floats, Rows * Vectors>& x, const epilogue& e, std::size_t row,
+                          std::size_t column, std::size_t last) {
+    scale<Rows, Vectors>(x, e, column);
+    store_codes<Rows, Vectors>(x, e, row * e.stride + column, last);
+  }
+
+  /// Finishes any block that is `Vectors` wide. It comes as the bits of integers, and may be left as floats.
+  template <std::size_t Vectors>
+  [[gnu::noinline, gnu::flatten]] static void store(float* sums, const epilogue& given, const region& place) {
+    constexpr std::size_t sums_stride = Vectors * v::width;
+    const requantization q = *given.integer;  // Copies, since a store of bytes may alias anything.
+    const epilogue e{given.output, given.stride, given.bias, given.residual, given.applied, &q};
+    const std::size_t column = place.column;
     const std::size_t last = place.columns - (Vectors - 1) * v::width;
     const auto each = [last](auto visit) { for_each_vector<Set, 1, Vectors>(last, visit); };
-    std::array<floats, Vectors> scales;
-    std::array<floats, Vectors> bias;
-    each([&](auto t, auto /*i*/, auto j, auto /*count*/) {
-      scales[t] = v::load(q.scales + place.column + j);
-      bias[t] = v::load(e.bias + place.column + j);
-    });
+    const auto for_each_row = [&](auto visit) {
+      std::size_t at = place.row * e.stride + column;
+      float* row = sums;
+      for (std::size_t rows = place.rows; rows > 0; --rows, at += e.stride, row += sums_stride)
+        visit(row, at);
+    };
 
-    std::size_t at = place.row * e.stride + place.column;
-    for (std::size_t rows = place.rows; rows > 0; --rows, at += e.stride, sums += sums_stride) {
+    const bool bends_codes = q.output == stored_as::codes && e.applied.shape != curve::none;
+    for_each_row([&](float* row, std::size_t at) {
       std::array<floats, Vectors> x;
       each([&](auto t, auto /*i*/, auto j, auto /*count*/) {
-        x[t] = times(to_floats(sums + j), scales[t]) + bias[t];
+        x[t] = edge::to_floats(edge::template bits_as<int32s>(v::load(row + j)));
       });
+      scale<1, Vectors>(x, e, column);
       if (e.residual != nullptr) add_residual(x, e, q, at, last);
-      if (q.output == stored_as::codes && e.applied.shape == curve::none) {
-        store_codes(x, q, static_cast<std::byte*>(e.output) + at, last);
-      } else if (q.output == stored_as::codes) {
-        store_bent_codes(x, given, at, last);
-      } else {
-        each([&](auto t, auto /*i*/, auto j, auto count) {
-          edge::store(math<Set>::clip(x[t], floats(e.applied.low), floats(e.applied.high)),
-                      static_cast<float*>(e.output) + at + j, count);
-        });
-      }
-    }
-    if (q.output == stored_as::floats) float_finish<Set>::bend(given, place);
+      if (bends_codes)
+        return each([&](auto t, auto /*i*/, auto j, auto count) { edge::store(x[t], row + j, count); });
+      if (q.output == stored_as::codes) return store_codes<1, Vectors>(x, e, at, last);
+      each([&](auto t, auto /*i*/, auto j, auto count) {
+        if (e.applied.is_limited) x[t] = math<Set>::clip(x[t], floats(e.applied.low), floats(e.applied.high));
+        edge::store(x[t], static_cast<float*>(e.output) + at + j, count);
+      });
+    });
+    if (!bends_codes) return float_finish<Set>::bend(given, place);
+
+    float_finish<Set>::bend(given.applied, sums, sums_stride, place.rows, place.columns);
+    for_each_row([&](const float* row, std::size_t at) {
+      std::array<floats, Vectors> x;
+      each([&](auto t, auto /*i*/, auto j, auto /*count*/) {
+        x[t] = v::load(row + j) * floats(q.scale_after_curve);
+      });
+      store_codes<1, Vectors>(x, e, at, last);
+    });
   }
 
  private:
-  template <class Sum>
-  static floats to_floats(const Sum* from) {
-    if constexpr (std::is_same_v<Sum, float>) return v::load(from);
-    return edge::to_floats(edge::template bits_as<int32s>(v::load(from)));
-  }
-
   /// A product that the compiler cannot fuse with what follows.
-  static floats times(floats a, floats b) {
-    typename floats::register_type product = a * b;
-#if defined(__x86_64__)
-    asm("" : "+v"(product));
-#else
-    asm("" : "+w"(product));
-#endif
-    return product;
-  }
+  static floats times(floats a, floats b) { return edge::opaque((a * b).data); }
 
   template <std::size_t Vectors>
   static void add_residual(std::array<floats, Vectors>& x, const epilogue& e, const requantization& q,
@@ -108,30 +113,29 @@ class integer_finish {
     });
   }
 
-  template <std::size_t Vectors>
-  static void store_codes(const std::array<floats, Vectors>& x, const requantization& q, std::byte* to,
-                          std::size_t last) {
-    const floats rounder(0x1.8p23F);  // Adding it rounds ties to even, and leaves the result in the low bits.
-    for_each_vector<Set, 1, Vectors>(last, [&](auto t, auto /*i*/, auto j, auto count) {
-      // With the operands this way round, NaN takes the lowest code.
-      const floats limited =
-          math<Set>::at_most(math<Set>::at_least(floats(q.lowest), x[t]), floats(q.highest));
-      const int32s codes = edge::template bits_as<int32s>(limited + rounder) + int32s(q.zero);
-      edge::template store_narrowed<std::int8_t>(codes, to + j, count);
+  template <std::size_t Rows, std::size_t Vectors>
+  static void scale(std::array<floats, Rows * Vectors>& x, const epilogue& e, std::size_t column) {
+    const float* scales = e.integer->scales + column;
+    const float* bias = e.bias + column;
+    for_each_vector<Set, Rows, Vectors>(0, [&](auto t, auto /*i*/, auto j, auto /*count*/) {
+      x[t] = times(x[t], v::load(scales + j)) + v::load(bias + j);
     });
   }
 
-  template <std::size_t Vectors>
-  static void store_bent_codes(std::array<floats, Vectors> x, const epilogue& e, std::size_t at,
-                               std::size_t last) {
-    std::array<float, Vectors * v::width> row;
-    for_each_vector<Set, 1, Vectors>(
-        last, [&](auto t, auto /*i*/, auto j, auto /*count*/) { x[t].store_unaligned(&row[j]); });
-    float_finish<Set>::bend(e.applied, row.data(), 0, 1, row.size());
-    for_each_vector<Set, 1, Vectors>(last, [&](auto t, auto /*i*/, auto j, auto /*count*/) {
-      x[t] = v::load(&row[j]) * floats(e.integer->scale_after_curve);
+  template <std::size_t Rows, std::size_t Vectors>
+  static void store_codes(const std::array<floats, Rows * Vectors>& x, const epilogue& e, std::size_t origin,
+                          std::size_t last) {
+    const floats rounder(0x1.8p23F);  // Adding it rounds ties to even, and leaves the result in the low bits.
+    const floats lowest(e.integer->lowest);
+    const floats highest(e.integer->highest);
+    const int32s zero(e.integer->zero);
+    std::byte* first = static_cast<std::byte*>(e.output) + origin;
+    for_each_vector_at<Set, Rows, Vectors>(first, e.stride, last, [&](auto t, auto at, auto count) {
+      // With the operands this way round, NaN takes the lowest code.
+      const floats limited = math<Set>::at_most(math<Set>::at_least(lowest, x[t]), highest);
+      edge::template store_narrowed<std::int8_t>(edge::template bits_as<int32s>(limited + rounder) + zero, at,
+                                                 count);
     });
-    store_codes(x, *e.integer, static_cast<std::byte*>(e.output) + at, last);
   }
 };
 

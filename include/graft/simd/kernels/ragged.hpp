@@ -32,6 +32,17 @@ class ragged {
     return bits;
   }
 
+  /// A register whose origin the compiler has to forget.
+  template <class Register>
+  static Register opaque(Register x) {
+#if defined(__x86_64__)
+    asm volatile("" : "+v"(x));
+#else
+    asm volatile("" : "+w"(x));
+#endif
+    return x;
+  }
+
   /// As `xsimd::to_float`, about whose intrinsic g++ 12 warns.
   static floats to_floats(int32s x) {
     typename builtin_vector<std::int32_t, v::width>::type whole;

@@ -6,8 +6,24 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <cstdint>
+#include <utility>
 
 namespace graft::simd::detail {
+
+/// Starts to fetch the part of an output or a residual that the tile after this one will need. The processor
+/// does not foresee that, since a tile's rows lie far apart. After the last tile it is some other memory, or
+/// none.
+template <class Set, std::size_t Rows, std::size_t Vectors, std::size_t ElementSize>
+[[gnu::always_inline]] inline void fetch_next_tile(const void* matrix, const panel_product& p,
+                                                   std::size_t row) {
+  if (matrix == nullptr) return;
+  const std::size_t stride = p.finish->stride * ElementSize;
+  std::size_t offset = (row + Rows) * stride + p.place.column * ElementSize;
+#pragma GCC unroll 8
+  for (std::size_t i = 0; i < Rows; ++i, offset += stride)
+    fetch_range<Set, Vectors * lanes<Set>::width * ElementSize>(matrix, offset);
+}
 
 /// Sums a `panel_product` a tile at a time, in registers. `Words` says what a word is: it has the type
 /// `vector` and the functions `broadcast`, `load`, `multiply_add`, `start` and `finish`.
@@ -27,12 +43,12 @@ class tile_loop {
  private:
   /// Where a walk down the rows has got to.
   struct cursor {
-    const std::byte* line;
-    std::size_t in_line;
+    const std::byte* next;
+    std::size_t left_in_line;
     std::size_t row;
     const std::size_t* first_segment;
     std::size_t skipped_words;  ///< Of that segment.
-    const std::byte* upcoming;
+    std::uintptr_t upcoming;
     std::size_t upcoming_step;  ///< For each word of depth.
   };
 
@@ -41,12 +57,12 @@ class tile_loop {
     const std::size_t steps = tiles * p.depth;
     const std::size_t skipped = p.first_word == 0 ? 0 : p.first_word / p.left.segment_words;
     cursor at{p.left.data,
-              0,
+              p.left.per_line,
               p.place.row,
               p.left.segment_offsets + skipped,
               p.first_word - skipped * p.left.segment_words,
-              p.upcoming_size == 0 ? p.panel : p.upcoming,
-              std::min((p.upcoming_size + steps - 1) / steps, cache_line_size)};
+              reinterpret_cast<std::uintptr_t>(p.upcoming.empty() ? p.panel : p.upcoming.data()),
+              std::min((p.upcoming.size() + steps - 1) / steps, cache_line_size)};
     // Tiles of nearly equal height, since a low one leaves the multipliers idle.
     const std::size_t height = p.place.rows / tiles;
     const std::size_t taller = p.place.rows % tiles;
@@ -62,46 +78,62 @@ class tile_loop {
     if constexpr (Rows > 1) {
       if (rows < Rows) return dispatch<Rows - 1, Vectors>(p, at, rows, tiles);
     }
-    for (; tiles > 0; --tiles) sum_tile<Rows, Vectors>(p, at);
+    sum_tiles<Rows, Vectors>(p, at, tiles);
   }
 
   template <std::size_t Rows, std::size_t Vectors>
-  [[gnu::noinline, gnu::flatten]] static void sum_tile(const panel_product& p, cursor& at) {
-    std::array<const std::byte*, Rows> rows;
-    const std::byte* line = at.line;
-    std::size_t in_line = at.in_line;
-#pragma GCC unroll 8
-    for (std::size_t i = 0; i < Rows; ++i) {
-      rows[i] = line + in_line * p.left.step;
-      const bool ends_line = ++in_line == p.left.per_line;
-      line += ends_line ? p.left.line_step : 0;
-      in_line = ends_line ? 0 : in_line;
-    }
-    at.line = line;
-    at.in_line = in_line;
+  [[gnu::noinline, gnu::flatten]] static void sum_tiles(const panel_product& p, cursor& at,
+                                                        std::size_t tiles) {
+    for (; tiles > 0; --tiles, at.row += Rows) {
+      const std::array<const std::byte*, Rows> rows = take_rows<Rows>(p.left, at);
+      std::array<vector, Rows * Vectors> sums;
+      Words::template start<Rows, Vectors>(sums, p, at.row);
 
-    std::array<vector, Rows * Vectors> sums;
-    Words::template start<Rows, Vectors>(sums, p, at.row);
-
-    const std::byte* right = p.panel;
-    const std::byte* upcoming = at.upcoming;
-    const std::size_t upcoming_step = at.upcoming_step;
-    const std::size_t* segment = at.first_segment;
-    for (std::size_t left = p.depth, skipped = at.skipped_words; left > 0; skipped = 0) {
-      const std::size_t words = std::min(left, p.left.segment_words - skipped);
-      left -= words;
-      std::size_t offset = *segment++ + skipped * word_size;
-      const std::size_t end = offset + words * word_size;
+      const std::byte* right = p.panel;
+      std::uintptr_t upcoming = at.upcoming;
+      const std::size_t upcoming_step = at.upcoming_step;
+      const std::size_t* segment = at.first_segment;
+      std::size_t left = p.depth;
+      std::size_t skipped = at.skipped_words;
       do {
-        __builtin_prefetch(upcoming, 0, 2);
-        upcoming += upcoming_step;
-        add_products<Rows, Vectors>(sums, rows, offset, right);
-        right += Vectors * vector_size;
-      } while ((offset += word_size) != end);
+        const std::size_t words = std::min(left, p.left.segment_words - skipped);
+        std::size_t offset = *segment++ + std::exchange(skipped, 0) * word_size;
+        const std::size_t end = offset + words * word_size;
+        left -= words;
+        do {
+          fetch_range<Set, 1>(nullptr, upcoming);
+          upcoming += upcoming_step;
+          add_products<Rows, Vectors>(sums, rows, offset, right);
+          right += Vectors * vector_size;
+        } while ((offset += word_size) != end);
+      } while (left > 0);
+      at.upcoming = upcoming;
+      Words::template finish<Rows, Vectors>(sums, *p.finish, at.row, p.place.column, p.place.columns);
     }
-    at.upcoming = upcoming;
-    Words::template finish<Rows, Vectors>(sums, p, at.row);
-    at.row += Rows;
+  }
+
+  template <std::size_t Rows>
+  static std::array<const std::byte*, Rows> take_rows(const row_source& source, cursor& at) {
+    std::array<const std::byte*, Rows> rows;
+    const std::byte* next = at.next;
+    std::size_t left = at.left_in_line;
+    if (left > Rows) [[likely]] {
+#pragma GCC unroll 8
+      for (std::size_t i = 0; i < Rows; ++i, next += source.step) rows[i] = next;
+      left -= Rows;
+    } else {
+#pragma GCC unroll 8
+      for (std::size_t i = 0; i < Rows; ++i) {
+        rows[i] = next;
+        next += source.step;
+        if (--left > 0) continue;
+        left = source.per_line;
+        next += static_cast<std::ptrdiff_t>(source.line_step - left * source.step);
+      }
+    }
+    at.next = next;
+    at.left_in_line = left;
+    return rows;
   }
 
   template <std::size_t Rows, std::size_t Vectors>

@@ -1,25 +1,11 @@
 #pragma once
 
+#include <graft/simd/dense/depthwise_line.hpp>
 #include <graft/simd/dense/epilogue.hpp>
-#include <graft/simd/dense/image_window.hpp>
 
 #include <cstddef>
 
 namespace graft::simd::detail {
-
-/// One line of the output of a convolution that has a filter for each channel.
-struct depthwise_line {
-  const float* input;  ///< A ring of lines.
-  std::size_t input_size;
-  std::size_t first_line;  ///< Where the first line under the window starts that is no padding.
-  std::size_t line_step;   ///< To the next line under the window.
-  std::size_t lines;
-  const float* weights;  ///< As [lines, taps, channels].
-  sliding_axis across;
-  std::size_t channels;
-  const epilogue* finish;
-  std::size_t row;  ///< Of the line's first pixel in the output.
-};
 
 /// A square patch of an image. Its corner may lie in the padding, where the coordinates wrap around.
 struct image_patch {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/simd/dense/depthwise_line.hpp>
 #include <graft/simd/dense/panel_product.hpp>
 
 #include <cstddef>
@@ -15,14 +16,13 @@ struct integer_dense_kernels {
   /// products without saturating.
   arithmetic quads;
 
-  /// Subtracts the zero point from `count` codes, and writes elements of `size` bytes: bytes that wrap
-  /// around, 16-bit integers, or floats.
+  /// Subtracts the zero point from `count` codes, and writes bytes that wrap around, or 16-bit integers.
   void (*centre)(const std::byte* codes, std::size_t count, code_format, std::size_t size, std::byte* to);
   /// Makes a panel of a [depth, columns] matrix of codes, less each column's zero point.
   void (*pack_codes)(const panel_source&, bool is_signed, const std::int32_t* zeros, std::size_t per_word,
                      std::byte* panel);
-  /// Finishes whole numbers held in floats, `place.columns` to a row. It may read a vector beyond them.
-  void (*requantize)(const float* sums, const epilogue&, region place);
+  /// Each weight is in the low half of a word whose high half is 0.
+  void (*depthwise)(const depthwise_line&);
 
   template <class Set>
   static const integer_dense_kernels& of();

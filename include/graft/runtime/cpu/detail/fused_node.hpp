@@ -57,10 +57,12 @@ struct weighted_kernel {
   static bool absorbs(std::size_t input) { return input == fused_input::weights; }
 };
 
-/// Depthwise filters as [taps, channels].
-inline elements<float> by_taps(const tensor& filters) {
-  const tensor matrix = filters.reshaped({filters.shape()[0], to_int(filters.size()) / filters.shape()[0]});
-  return evaluate<ops::transpose>({matrix}).values<float>();
+/// Depthwise filters of 32-bit elements, as words of [taps, channels].
+inline writable_bytes by_taps(std::span<const std::byte> filters, std::size_t channels) {
+  writable_bytes words = allocate_bytes(filters.size());
+  simd::detail::transpose_elements<4>(filters.data(), channels, filters.size() / 4 / channels,
+                                      words.bytes.data());
+  return words;
 }
 
 /// The filters of a convolution, and how they slide.
