@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/ir/infer.hpp>
 #include <graft/ir/traverse.hpp>
 #include <graft/lower/compile.hpp>
 #include <graft/lower/runnable.hpp>
@@ -23,11 +24,13 @@ struct program_check {
 namespace detail {
 
 inline void find_unrun_bodies(const code::listing& listing, const code::function& function,
-                              const std::unordered_set<const code::step*>& ran, std::vector<std::string>& found) {
+                              const std::unordered_set<const code::step*>& ran,
+                              std::vector<std::string>& found) {
   for (const code::step& s : function.steps) {
     for (const std::uint32_t index : s.bodies) {
       const std::vector<code::step>& steps = listing.bodies[index].steps;
-      if (std::any_of(steps.begin(), steps.end(), [&](const code::step& inner) { return ran.contains(&inner); })) {
+      if (std::any_of(steps.begin(), steps.end(),
+                      [&](const code::step& inner) { return ran.contains(&inner); })) {
         find_unrun_bodies(listing, listing.bodies[index], ran, found);
       } else if (!steps.empty()) {
         found.push_back(text("a subgraph of ", s));
@@ -44,20 +47,39 @@ inline const ir::node* first_that_may_flip(const model& m) {
   return found;
 }
 
+/// Whether it rounds computed values to integers or to 16 bits. Tuned kernels sum such values exactly, or in
+/// float32, and wherever that tips a rounding the other way, the difference is a whole step.
+inline bool rounds_coarsely(model m) {
+  ir::infer_shapes(m.graph());
+  bool coarse = false;
+  ir::for_each_node(m.graph(), [&](const ir::node& n) {
+    const element_type type = n.output().info.type;
+    const bool is_computed = n.input(0) != nullptr && !n.input(0)->constant();
+    const bool quantizes =
+        n.op().name.ends_with("Quantize") || n.op().name.ends_with("Quant") ||
+        is_one_of(n, {"QuantizeLinear", "DynamicQuantizeLinear", "QLinearConv", "QLinearMatMul"});
+    coarse = coarse || (is_computed && (quantizes || (is_float(type) && bit_width(type) < 32)));
+  });
+  return coarse;
+}
+
 }  // namespace detail
 
-/// Runs the model on the evaluator and the program on the executor, and judges how far the outputs moved. With
-/// `options.lossless`, only rounding may move them.
+/// Runs the model on the evaluator and the program on the executor, and judges how far the outputs moved.
+/// With `options.lossless`, only rounding may move them, but a quantized or 16-bit model is judged as a lossy
+/// step is.
 inline program_check check_program(const model& original, const program& p, const compare_options& options) {
   std::unordered_set<const code::step*> ran;
   comparison moved =
       compare(original, as_runnable(p, [&](const step_report& report) { ran.insert(report.step); }), options);
-  if (moved.runs.count > 0) detail::find_unrun_bodies(p.listing(), p.listing().main, ran, moved.unrun_subgraphs);
-  verdict check = options.lossless ? judge_lossless(moved) : judge_lossy(moved);
+  if (moved.runs.count > 0)
+    detail::find_unrun_bodies(p.listing(), p.listing().main, ran, moved.unrun_subgraphs);
+  const bool lossless = options.lossless && !detail::rounds_coarsely(original);
+  verdict check = lossless ? judge_lossless(moved) : judge_lossy(moved);
 
   // A program cannot be handed the original's operands to settle a tie, so there a difference proves nothing.
   const ir::node* picker = detail::first_that_may_flip(original);
-  if (options.lossless && check.failed() && picker != nullptr) {
+  if (lossless && check.failed() && picker != nullptr) {
     const std::string doubt = text(check.failures[0], ", but ", *picker, " may have flipped on a tie");
     check = judge_lossy(moved);
     check.warnings.push_back(doubt);

@@ -137,6 +137,13 @@ def test_half_precision_is_in_the_program_and_in_its_export(graft: Command) -> N
     onnx.checker.check_model(graft.folder / "back.onnx", full_check=True)
 
 
+def test_a_model_in_half_precision_may_round_otherwise(graft: Command) -> None:
+    graft.model("g (float16[99] x) => (float16[99] y) { e = Exp(x)  s = Mul(e, x)  y = Sub(s, e) }")
+    check = graft.json("compile", "m.onnx", "-o", "m.graft")["check"]
+    assert check["status"] == "passed"
+    assert 40 < check["worst_sqnr"] < 80
+
+
 LOOP = """g (float[4, 3] x, int64 n) => (float[m, 4, 3] y) {
     y = Loop(n, "") <body = b (int64 i, bool on) => (bool still, float[4, 3] row) {
         still = Identity(on)
@@ -149,7 +156,7 @@ SCAN = """g (float[4, n] x) => (float[4, n] y) {
                  body = b (float[4] column) => (float[4] e) { e = Neg(column) }>
 }"""
 STATEFUL = """g (float[3] s, float[4, 3] x) => (float[3] y) {
-    y = Scan(s, x) <num_scan_inputs = 1, body = b (float[3] t, float[3] row) => (float[3] u) { u = Add(t, row) }>
+    y = Scan(s, x) <num_scan_inputs = 1, body = b (float[3] t, float[3] r) => (float[3] u) { u = Add(t, r) }>
 }"""
 
 
