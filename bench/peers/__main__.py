@@ -7,7 +7,10 @@ from pathlib import Path
 
 from .calibration_cost import calibration_cost
 from .compile_time import header_only_compile_time, rule_compile_time
+from .compression import compression
+from .compression_cost import against_zstd, compression_memory, ratio_cost
 from .fidelity import agreement, fidelity
+from .four_bits import four_bit_perplexity, four_bit_speed
 from .harness import MODELS
 from .precision import half_precision
 from .programs import programs
@@ -28,6 +31,12 @@ ON_MODELS: list[Benchmark] = [
     quantizers,
     static_int8,
     calibration_cost,
+    compression,
+    against_zstd,
+    ratio_cost,
+    compression_memory,
+    four_bit_perplexity,
+    four_bit_speed,
     simplifiers,
 ]
 BENCHMARKS = {each.__name__: each for each in [*ON_MODELS, rule_compile_time, header_only_compile_time]}

@@ -13,7 +13,7 @@ from onnxruntime.quantization import quantize_dynamic
 from .harness import COMMAND, model_path, seconds
 
 
-def _peak_anonymous_bytes(command: Sequence[str | Path]) -> int:
+def peak_anonymous_bytes(command: Sequence[str | Path]) -> int:
     """Linux keeps no peak of this, so it is read every millisecond. Mapped files do not count."""
     peak = 0
     with subprocess.Popen(command) as process:
@@ -46,7 +46,7 @@ def quantizers(_names: Sequence[str], scratch: Path) -> None:
         ours.append(seconds(lambda: subprocess.run(command, check=True)))
     peer, own = statistics.median(theirs), statistics.median(ours)
     print(f"Graft {own:.2f} s, quantize_dynamic {peer:.2f} s: {peer / own:.1f} times faster.")
-    peak = _peak_anonymous_bytes(command)
+    peak = peak_anonymous_bytes(command)
     print(
         f"Peak anonymous memory {peak / 1e6:.0f} MB, {peak / source.stat().st_size:.1%} of the model's size."
     )

@@ -29,6 +29,8 @@ constexpr std::array subcommands{
     listed_subcommand{"quantize", "Turn a model's weights, or its arithmetic too, into integers",
                       make_quantize},
     listed_subcommand{"calibrate", "Gather statistics from samples, for quantize", make_calibrate},
+    listed_subcommand{"compress", "Make a program whose weights are rounded and entropy coded",
+                      make_compress},
     listed_subcommand{"compile", "Make a program that Graft's runtime executes", make_compile},
     listed_subcommand{"export", "Write a program's model as ONNX", make_export},
     listed_subcommand{"run", "Run a model on samples, and save its outputs", make_run},

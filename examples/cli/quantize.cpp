@@ -14,24 +14,9 @@
 namespace graft::cli {
 namespace {
 
-json describe(const weights::tensor_report& t) {
-  json object = json::object({{"name", t.name},
-                              {"reader", t.reader},
-                              {"type", to_string(t.type)},
-                              {"shape", t.shape},
-                              {"outcome", to_string(t.what)},
-                              {"bytes_before", t.bytes_before},
-                              {"bytes_after", t.bytes_after},
-                              {"axis", t.axis},
-                              {"sqnr", t.sqnr}});
-  if (!t.rule.empty()) object.set("rule", t.rule);
-  if (t.what == weights::outcome::tied) object.set("tied_to", t.tied_to);
-  return object;
-}
-
 json describe(const quantize_report& report) {
   json tensors = json::array();
-  for (const weights::tensor_report& t : report.tensors) tensors.append(describe(t));
+  for (const weights::tensor_report& t : report.tensors) tensors.append(to_json(t));
   json object = to_json(report.rewrites);
   constexpr std::array modes{"weights", "dynamic", "static"};
   object.set("mode", modes.at(static_cast<std::size_t>(report.mode)));
@@ -55,6 +40,9 @@ class quantize_command final : public subcommand {
                    "What to quantize (default: static with --data or --stats, otherwise weights)");
     options.count("--bits", 2, 8, bits_,
                   "The range of the weights' codes; 7 suits processors without VNNI (default: 8)");
+    options.count(
+        "--block", 2, 65536, block_,
+        "Give so many inputs of a channel one scale, and pack codes of up to 4 bits; for --mode weights");
     options.choice("--scales", {"minmax", "mse"}, scales_,
                    "Cover each channel, or search for the least error (default: minmax for 8-bit matrices)");
     options.repeated("--exclude", "GLOB", exclude_,
@@ -97,6 +85,9 @@ class quantize_command final : public subcommand {
     if (is_static() && !data_.has_data() && !activations_.has_statistics())
       throw usage_error{"--mode static needs --data or --stats"};
     if (!is_static()) activations_.require_none();
+    if (block_ != 0 && (is_static() || mode_ == "dynamic")) throw usage_error{"--block needs --mode weights"};
+    if (block_ != 0 && scales_ == "minmax")
+      throw usage_error{"the scales of a --block are always searched for"};
     if (min_sqnr_ && !data_.has_data()) throw usage_error{"--min-sqnr needs --data"};
     if (min_sqnr_ && no_check_) throw usage_error{"--min-sqnr cannot go with --no-check"};
   }
@@ -105,13 +96,13 @@ class quantize_command final : public subcommand {
     quantize_options options{.mode = is_static()          ? quantize_mode::static_activations
                                      : mode_ == "dynamic" ? quantize_mode::dynamic_activations
                                                           : quantize_mode::weights,
-                             .encoding = {.bits = static_cast<int>(bits_)},
+                             .encoding = {.bits = static_cast<int>(bits_), .block = block_},
                              .activations = activations_.open(),
                              .exclude = exclude_,
                              .rules = rules_.open(shared),
                              .check = !no_check_,
                              .min_sqnr = min_sqnr_,
-                             .checking = data_.open(interface_of(m), shared, is_static()),
+                             .checking = data_.open(interface_of(m), shared, is_static() || block_ != 0),
                              .pool = &shared.pool,
                              .diagnostics = shared.diagnostics};
     if (!scales_.empty())
@@ -128,6 +119,7 @@ class quantize_command final : public subcommand {
   std::string output_path_;
   std::string mode_;
   std::size_t bits_ = 8;
+  std::size_t block_ = 0;
   std::string scales_;
   std::vector<std::string> exclude_;
   std::optional<double> min_sqnr_;

@@ -52,6 +52,23 @@ json to_json(const comparison& found, const verdict& judged) {
   return object;
 }
 
+json to_json(const weights::tensor_report& t) {
+  json object = json::object({{"name", t.name},
+                              {"reader", t.reader},
+                              {"type", to_string(t.type)},
+                              {"shape", t.shape},
+                              {"outcome", to_string(t.what)},
+                              {"bytes_before", t.bytes_before},
+                              {"bytes_after", t.bytes_after},
+                              {"axis", t.axis},
+                              {"sqnr", t.sqnr}});
+  if (!t.rule.empty()) object.set("rule", t.rule);
+  if (t.bits) object.set("bits", t.bits);
+  if (t.block != 0) object.set("block", t.block);
+  if (t.what == weights::outcome::tied) object.set("tied_to", t.tied_to);
+  return object;
+}
+
 std::string joined(const std::vector<std::string>& reasons) {
   constexpr std::size_t most = 3;
   std::string all;

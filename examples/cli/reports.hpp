@@ -2,6 +2,7 @@
 
 #include <graft/measure/comparison.hpp>
 #include <graft/measure/verdict.hpp>
+#include <graft/weights/report.hpp>
 
 #include <string>
 #include <vector>
@@ -18,6 +19,8 @@ json to_json(const comparison& found);
 
 /// The comparison's members, and "status", "failures" and "warnings".
 json to_json(const comparison& found, const verdict& judged);
+
+json to_json(const weights::tensor_report& t);
 
 /// Several reasons as one message.
 std::string joined(const std::vector<std::string>& reasons);

@@ -41,6 +41,7 @@ std::unique_ptr<subcommand> make_optimize();
 std::unique_ptr<subcommand> make_rules();
 std::unique_ptr<subcommand> make_quantize();
 std::unique_ptr<subcommand> make_calibrate();
+std::unique_ptr<subcommand> make_compress();
 std::unique_ptr<subcommand> make_compile();
 std::unique_ptr<subcommand> make_export();
 std::unique_ptr<subcommand> make_run();

@@ -2,6 +2,7 @@
 
 // All of Graft, with the operators that have short names in rules.
 #include <graft/compile.hpp>
+#include <graft/compress.hpp>
 #include <graft/data/samples.hpp>
 #include <graft/ir/evaluator.hpp>
 #include <graft/ir/print.hpp>

@@ -3,6 +3,7 @@
 #include <graft/core/readable_size.hpp>
 #include <graft/onnx/opset.hpp>
 #include <graft/optimize.hpp>
+#include <graft/quant/blocked_weights.hpp>
 #include <graft/quant/detail/rewriting.hpp>
 #include <graft/quant/pipeline.hpp>
 #include <graft/weights/detail/quantizer.hpp>
@@ -100,6 +101,10 @@ inline void require_usable(const quantize_options& options) {
           "statistics, calibrators and simulation are for the static mode");
   require(options.encoding.bits >= 2 && options.encoding.bits <= 8, "weights take from 2 to 8 bits, not ",
           options.encoding.bits);
+  require(options.encoding.block == 0 || mode_of(options) == quantize_mode::weights,
+          "blocks are for the mode `weights`");
+  require(options.encoding.block == 0 || options.encoding.scales != weights::scale_choice::min_max,
+          "the scales of blocks are always searched for");
   require(!options.min_sqnr || (options.check && has_samples), "a minimum SQNR needs samples and the check");
 }
 
@@ -110,12 +115,12 @@ inline std::size_t stored_bytes(ir::graph& main) {
   return bytes;
 }
 
-/// DequantizeLinear has scales for channels from opset 13, and 16-bit floats from 19.
+/// DequantizeLinear has scales for channels from opset 13, 16-bit floats from 19, and blocks from 21.
 inline void raise_opset_for(model& m, std::span<const weights::tensor_report> tensors) {
   int needed = 0;
   for (const weights::tensor_report& t : tensors) {
     if (t.what == weights::outcome::quantized)
-      needed = std::max(needed, t.type == element_type::float32 ? 13 : 19);
+      needed = std::max(needed, t.block != 0 ? 21 : t.type == element_type::float32 ? 13 : 19);
   }
   try {
     raise_opset(m, needed);
@@ -161,9 +166,16 @@ void quantize_weights(model& m, const quantize_options& options, const pattern::
   excluded.shield_during(m.graph(),
                          [&] { report.rewrites = optimize(m, rewriting_of(options), mine).rewrites; });
 
-  report.tensors =
-      weights::detail::quantize_all<Lazy>(m.graph(), options.weight_rules, excluded, options.encoding,
-                                          options.pool != nullptr ? *options.pool : thread_pool::serial());
+  thread_pool& pool = options.pool != nullptr ? *options.pool : thread_pool::serial();
+  if (options.encoding.block == 0) {
+    report.tensors = weights::detail::quantize_all<Lazy>(m.graph(), options.weight_rules, excluded,
+                                                         options.encoding, pool);
+  } else {
+    quant::detail::block_request request{options.encoding, options.weight_rules, options.checking,
+                                         options.min_sqnr};
+    if (request.checking.pool == nullptr) request.checking.pool = &pool;
+    report.tensors = quant::detail::quantize_blocks<Lazy>(m, request, excluded);
+  }
   raise_opset_for(m, report.tensors);
 }
 
@@ -270,35 +282,35 @@ extern template quant::statistics gather_statistics<>(const model&, const quanti
 
 namespace detail {
 
-inline std::string fate_of(const weights::tensor_report& t) {
-  if (t.sqnr) {
-    return text(is_finite(*t.sqnr) ? decibels(*t.sqnr) : "exact", ", ",
-                t.axis ? text("scales on axis ", *t.axis) : "one scale");
-  }
-  if (t.what == weights::outcome::tied) return text("tied to '", t.tied_to, "', whose transpose it is");
-  return text("left alone, ", t.what, t.what == weights::outcome::not_a_weight ? " by " + t.reader : "");
+inline std::string fate_of(const weights::tensor_report& t, int usual_bits) {
+  if (!t.sqnr) return weights::why_not_rounded(t);
+  return text(is_finite(*t.sqnr) ? decibels(*t.sqnr) : "exact", ", ",
+              t.bits && *t.bits != usual_bits ? text(*t.bits, " bits, ") : "",
+              t.block != 0 ? text("blocks of ", t.block, " along axis ", t.axis.value_or(0))
+              : t.axis     ? text("scales on axis ", *t.axis)
+                           : "one scale");
 }
 
 }  // namespace detail
 
 /// Each line ends in a newline.
 inline std::string to_string(const quantize_report& report) {
+  const bool has_blocks = std::any_of(report.tensors.begin(), report.tensors.end(),
+                                      [](const weights::tensor_report& t) { return t.block != 0; });
   std::string out = to_string(report.rewrites);
   if (report.activations) out += to_string(*report.activations);
   if (!report.activations || !report.tensors.empty()) {
     out += text("Quantized ", report.count(weights::outcome::quantized), " of ", report.tensors.size(),
                 report.activations ? " other" : "", " tensors to ", report.bits, " bits",
-                report.bits < 8 ? " (each code still takes 8)" : "", '\n');
+                report.bits < 8 && !has_blocks ? " (each code still takes 8)" : "", '\n');
   }
-  for (const weights::tensor_report& t : report.tensors) {
-    out += text("  ", t.name.empty() ? "(for " + t.reader + ')' : t.name, ' ', t.type, t.shape, ": ",
-                detail::fate_of(t), '\n');
-  }
+  for (const weights::tensor_report& t : report.tensors)
+    out += text("  ", weights::label_of(t), ": ", detail::fate_of(t, report.bits), '\n');
   if (report.opset_after != report.opset_before)
     out += text("Raised the opset from ", report.opset_before, " to ", report.opset_after, '\n');
   out += text("Stored tensors: ", readable_size(report.bytes_before), " -> ",
               readable_size(report.bytes_after), '\n');
-  if (!report.activations)
+  if (!report.activations && !has_blocks)
     out += "This mode makes the file smaller, not the model faster: it still computes in float.\n";
   if (report.activations && report.activations->held_out)
     out += "The figures come from samples that were held out.\n";

@@ -47,6 +47,7 @@ inline constexpr std::array known_operators{
     known_work{"GRU", work::recurrence},
     known_work{"LSTM", work::recurrence},
     known_work{"Gather", work::selection, 0},
+    known_work{"GatherCodes", work::selection, 0},
     known_work{"GatherND", work::selection, 0},
     known_work{"GatherElements", work::selection, 0},
     known_work{"Slice", work::selection, 0},

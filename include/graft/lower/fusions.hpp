@@ -7,11 +7,12 @@
 
 #ifndef GRAFT_COMPILED
 // One line for each set below.
-#include <graft/lower/fusion/integer_products.hpp>
-#include <graft/lower/fusion/products.hpp>
 #include <graft/lower/fusion/attention.hpp>
 #include <graft/lower/fusion/clusters.hpp>
 #include <graft/lower/fusion/codes.hpp>
+#include <graft/lower/fusion/integer_products.hpp>
+#include <graft/lower/fusion/products.hpp>
+#include <graft/lower/fusion/weight_only.hpp>
 #endif
 
 namespace graft::lower {
@@ -34,17 +35,18 @@ std::vector<fusion_stage> standard_fusions() {
       {"fuse_quantized",
        {
            fusion_table<"integer_products">(),
- fusion_table<"codes">(),
+           fusion_table<"codes">(),
        }},
       // Convolutions and products with their prologues and epilogues.
       {"fuse_anchors",
        {
            fusion_table<"products">(),
+           fusion_table<"weight_only">(),
        }},
       // Whatever elementwise work is left.
       {"fuse_clusters",
        {
- fusion_table<"clusters">(),
+           fusion_table<"clusters">(),
        }},
   };
 }

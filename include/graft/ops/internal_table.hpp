@@ -9,6 +9,7 @@
 #include <graft/ops/fused_products.hpp>
 #include <graft/ops/fused_reductions.hpp>
 #include <graft/ops/markers.hpp>
+#include <graft/ops/weight_only.hpp>
 
 namespace graft {
 
@@ -17,6 +18,7 @@ const operator_set& internal_operators() {
   // The build reads this list: NAME_family is defined in <graft/ops/NAME.hpp>.
   static const operator_set all = detail::join_families<  //
       ops::binary_family,                                 //
+      ops::weight_only_family,                            //
       ops::compressed_family,                             //
       ops::fused_products_family,                         //
       ops::cluster_family,                                //

@@ -11,6 +11,7 @@
 #include <graft/runtime/cpu/products.hpp>
 #include <graft/runtime/cpu/reduction.hpp>
 #include <graft/runtime/cpu/views.hpp>
+#include <graft/runtime/cpu/weight_only.hpp>
 #include <graft/runtime/device.hpp>
 
 namespace graft {
@@ -24,6 +25,7 @@ const device& cpu_device() {
                               cpu::detail::views_kernels(),
                               cpu::detail::products_kernels(),
                               cpu::detail::integer_products_kernels(),
+                              cpu::detail::weight_only_kernels(),
                               cpu::detail::movement_kernels(),
                               cpu::detail::indexing_kernels(),
                               cpu::detail::elementwise_kernels(),

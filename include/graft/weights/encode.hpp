@@ -7,6 +7,7 @@
 #include <graft/simd/min_max.hpp>
 #include <graft/simd/rounding.hpp>
 #include <graft/simd/scale_search.hpp>
+#include <graft/weights/detail/floats.hpp>
 #include <graft/weights/encoding.hpp>
 
 #include <cmath>
@@ -20,8 +21,8 @@ namespace graft::weights {
 
 /// A weight as code * scale.
 struct encoded_weight {
-  tensor codes;   ///< int8, in the weight's shape.
-  tensor scales;  ///< Of the weight's type: one for each channel, or a scalar.
+  tensor codes;   ///< int8, or for blocks perhaps int4, in the weight's shape.
+  tensor scales;  ///< Of the weight's type: one for each channel or block, or a scalar.
   double sqnr;    ///< In dB; infinite if nothing was lost.
 };
 
@@ -57,9 +58,8 @@ inline std::optional<encoded_weight> encode(const tensor& weight, std::optional<
   require(how.bits >= 2 && how.bits <= 8, "weights take from 2 to 8 bits, not ", how.bits);
   const std::int32_t highest = (1 << (how.bits - 1)) - 1;
   const simd::code_range range{-highest, highest};
-  // Converting floats to floats would copy those that lie unaligned in their file.
-  const tensor floats =
-      weight.type() == element_type::float32 ? weight : weight.converted(element_type::float32);
+  require(how.block == 0, "blocks are only for quantizing in the mode `weights`");
+  const tensor floats = detail::as_floats(weight);
   const axis_split split = axis ? split_at(weight.shape(), *axis) : axis_split{1, 1, weight.size()};
 
   const simd::channel_ranges ranges = simd::min_max(floats.bytes(), split, pool);

@@ -53,6 +53,17 @@ struct tensor_report {
   std::optional<std::size_t> axis = std::nullopt;  ///< Of the scales, if there are several.
   std::optional<double> sqnr = std::nullopt;       ///< Of the rounding, in dB.
   std::string tied_to = {};
+  std::optional<int> bits = std::nullopt;  ///< Of its codes, if they have a fixed range.
+  std::size_t block = 0;                   ///< If not 0, so many elements along `axis` share a scale.
 };
+
+inline std::string label_of(const tensor_report& t) {
+  return text(t.name.empty() ? "(for " + t.reader + ')' : t.name, ' ', t.type, t.shape);
+}
+
+inline std::string why_not_rounded(const tensor_report& t) {
+  if (t.what == outcome::tied) return text("tied to '", t.tied_to, "', whose transpose it is");
+  return text("left alone, ", t.what, t.what == outcome::not_a_weight ? " by " + t.reader : "");
+}
 
 }  // namespace graft::weights

@@ -2,6 +2,9 @@
 
 #include <graft/ir/builder.hpp>
 #include <graft/ops/arithmetic.hpp>
+#include <graft/ops/convolution.hpp>
+#include <graft/ops/indexing.hpp>
+#include <graft/ops/matrix.hpp>
 #include <graft/ops/quantization.hpp>
 #include <graft/weights/encode.hpp>
 #include <graft/weights/survey.hpp>
@@ -10,6 +13,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -18,6 +22,15 @@ namespace graft::weights::detail {
 /// The node of `outer` that is `n`, or that holds it in a subgraph.
 inline ir::node& ancestor_in(const ir::graph& outer, ir::node& n) {
   return &n.owner() == &outer ? n : ancestor_in(outer, *n.owner().parent());
+}
+
+/// The first node of `home` that is, or holds, one of these readers.
+inline ir::node& earliest_reader(const ir::graph& home, std::span<const ir::use> uses) {
+  ir::node* earliest = &ancestor_in(home, *uses[0].user);
+  for (const ir::use& use : uses) {
+    if (ir::node& place = ancestor_in(home, *use.user); place.precedes(*earliest)) earliest = &place;
+  }
+  return *earliest;
 }
 
 /// Puts codes in the place of a weight. Transposes and lookups move the codes; every other reader gets the
@@ -35,11 +48,23 @@ class installer {
     return added_bytes_;
   }
 
+  /// ONNX has no Gather of int4, so here every reader gets the result of the DequantizeLinear.
+  std::size_t install(const stored_tensor& stored, const encoded_weight& encoded, blocking blocks) {
+    ir::value& codes = *stored.value;
+    const job current{&stored, &encoded, codes.name, blocks.size};
+    added_bytes_ = encoded.codes.bytes().size();
+    codes.info = value_info::of(encoded.codes);
+    const std::vector<ir::use> uses{codes.uses().begin(), codes.uses().end()};
+    dequantize(current, codes, blocks.axis, uses, float_identity{codes});
+    return added_bytes_;
+  }
+
  private:
   struct job {
     const stored_tensor* stored;
     const encoded_weight* encoded;
     std::string name;
+    std::size_t block = 0;
   };
 
   /// What a value was called and declared as while it held floats.
@@ -93,14 +118,12 @@ class installer {
   void dequantize(const job& current, ir::value& codes, std::optional<std::size_t> axis,
                   std::span<const ir::use> uses, const float_identity& floats) {
     ir::graph& home = codes.owner();
-    ir::node* earliest = &ancestor_in(home, *uses[0].user);
-    for (const ir::use& use : uses) {
-      if (ir::node& place = ancestor_in(home, *use.user); place.precedes(*earliest)) earliest = &place;
-    }
     const tensor& scales = current.encoded->scales;
-    ir::value* result = ir::builder{*earliest}.add<ops::dequantize_linear>(
-        {&codes, add_scales(current, home, scales), zero_points(home, scales.shape())},
-        attr<"axis"> = to_int(axis.value_or(1)));
+    const bool needs_zeros = current.block == 0 || std::any_of(uses.begin(), uses.end(), may_be_transposed);
+    ir::value* result = ir::builder{earliest_reader(home, uses)}.add<ops::dequantize_linear>(
+        {&codes, add_scales(current, home, scales),
+         needs_zeros ? zero_points(home, scales.shape(), codes.info.type) : nullptr},
+        attr<"axis"> = to_int(axis.value_or(1)), attr<"block_size"> = to_int(current.block));
     floats.give_to(*result);
     for (const ir::use& use : uses) use.user->set_input(use.index, result);
   }
@@ -139,16 +162,22 @@ class installer {
 
   /// ONNX lets these be left out, but ONNX Runtime then takes the codes for unsigned when it moves a
   /// Transpose past them, and rejects the model. All weights with as many channels share one.
-  ir::value* zero_points(ir::graph& home, const extents& shape) {
-    ir::value*& known = zero_points_[{&home, shape}];
+  ir::value* zero_points(ir::graph& home, const extents& shape, element_type type = element_type::int8) {
+    ir::value*& known = zero_points_[{&home, shape, type}];
     if (known != nullptr) return known;
-    const std::size_t count = element_count(shape);
-    added_bytes_ += count;
-    return known = &home.add_constant(tensor::of(shape, std::vector<std::int8_t>(count)),
-                                      text("zero_points_", count));
+    const tensor_buffer zeros{type, shape};
+    std::fill(zeros.bytes().begin(), zeros.bytes().end(), std::byte{0});
+    added_bytes_ += zeros.bytes().size();
+    return known = &home.add_constant(zeros.share(), text("zero_points_", element_count(shape)));
   }
 
-  std::map<std::pair<const ir::graph*, extents>, ir::value*> zero_points_;
+  /// Zero points for blocks are worth leaving out wherever no Transpose can get at them.
+  static bool may_be_transposed(const ir::use& use) {
+    const ir::node& n = *use.user;
+    return !n.is<ops::matmul>() && !n.is<ops::gemm>() && !n.is<ops::conv>() && !n.is<ops::gather>();
+  }
+
+  std::map<std::tuple<const ir::graph*, extents, element_type>, ir::value*> zero_points_;
   std::size_t added_bytes_ = 0;
 };
 

@@ -83,6 +83,10 @@ inline void tie_transposed_copies(std::span<planned_tensor> plan) {
           !is_transpose_of(table.stored.contents(), copy.stored.contents()))
         continue;
       tie(*copy.stored.value, *table.stored.value);
+      for (reading moved : copy.stored.readings) {
+        if (moved.axis) moved.axis = 1 - *moved.axis;
+        table.stored.readings.push_back(moved);
+      }
       copy.report.what = outcome::tied;
       copy.report.tied_to = table.report.name;
       copy.report.bytes_after = 0;
@@ -90,43 +94,88 @@ inline void tie_transposed_copies(std::span<planned_tensor> plan) {
   }
 }
 
+/// The weights that `mine` or the standard rules find, with tied ones made one again.
+class weight_plan {
+ public:
+  weight_plan(ir::graph& main, std::span<const weight_rule> mine, exclusions& excluded)
+      : rules_{mine.begin(), mine.end()} {
+    rules_.insert(rules_.end(), standard_rules.begin(), standard_rules.end());
+    for (const stored_tensor& stored : survey(main, rules_)) {
+      if (const std::optional<outcome> what = outcome_for(stored, excluded))
+        tensors_.push_back({stored, describe(stored, *what)});
+    }
+    excluded.require_all_matched();
+    tie_transposed_copies(tensors_);
+  }
+
+  [[nodiscard]] std::vector<planned_tensor*> due() {
+    std::vector<planned_tensor*> found;
+    for (planned_tensor& next : tensors_) {
+      if (next.is_due()) found.push_back(&next);
+    }
+    return found;
+  }
+
+  [[nodiscard]] std::vector<tensor_report> reports() const {
+    std::vector<tensor_report> all;
+    all.reserve(tensors_.size());
+    for (const planned_tensor& next : tensors_) all.push_back(next.report);
+    return all;
+  }
+
+ private:
+  std::vector<weight_rule> rules_;  ///< Readings point into them.
+  std::vector<planned_tensor> tensors_;
+};
+
+[[noreturn]] inline void refuse_non_finite(const tensor_report& report) {
+  throw error{{},
+              report.reader,
+              text("its weight '", report.name,
+                   "' has NaN or infinite elements. If it is meant to, exclude it by name")};
+}
+
+/// The weights themselves, once they are known to be finite.
+inline std::vector<stored_tensor> finite_weights(std::span<planned_tensor* const> planned,
+                                                 thread_pool& pool) {
+  std::vector<stored_tensor> stored;
+  for (const planned_tensor* next : planned) {
+    const tensor floats = as_floats(next->stored.contents());
+    if (!simd::min_max(floats.bytes(), {1, 1, floats.size()}, pool).finite) refuse_non_finite(next->report);
+    stored.push_back(next->stored);
+  }
+  return stored;
+}
+
+/// Gives each of these weights a scale for each channel, and fills in its report.
+template <class Lazy>
+void quantize_channels(ir::graph& main, std::span<planned_tensor* const> planned, exclusions& excluded,
+                       const encoding& how, thread_pool& pool) {
+  const bias_corrector<Lazy> biases{main};
+  installer<Lazy> graph_editor;
+  for (planned_tensor* next : planned) {
+    auto& [stored, report] = *next;
+    report.axis = stored.leading().axis;
+    const std::optional<encoded_weight> encoded = encode(stored.contents(), report.axis, how, pool);
+    if (!encoded) refuse_non_finite(report);
+    for (const reading& use : stored.readings) {
+      ir::value* bias = use.reader->input(2);
+      if (report.axis == 0U && bias != nullptr && !excluded.cover(*bias))
+        biases.correct(*use.reader, *stored.value, *encoded);
+    }
+    report.bits = how.bits;
+    report.sqnr = encoded->sqnr;
+    report.bytes_after = graph_editor.install(stored, *encoded);
+  }
+}
+
 /// Quantizes each weight that `mine` or the standard rules find. The graph may then need a later opset.
 template <class Lazy>
 std::vector<tensor_report> quantize_all(ir::graph& main, std::span<const weight_rule> mine,
                                         exclusions& excluded, const encoding& how, thread_pool& pool) {
-  std::vector<weight_rule> rules{mine.begin(), mine.end()};
-  rules.insert(rules.end(), standard_rules.begin(), standard_rules.end());
-  std::vector<planned_tensor> plan;
-  for (const stored_tensor& stored : survey(main, rules)) {
-    if (const std::optional<outcome> what = outcome_for(stored, excluded))
-      plan.push_back({stored, describe(stored, *what)});
-  }
-  excluded.require_all_matched();
-  tie_transposed_copies(plan);
-
-  const bias_corrector<Lazy> biases{main};
-  installer<Lazy> graph_editor;
-  std::vector<tensor_report> reports;
-  for (planned_tensor& next : plan) {
-    tensor_report& report = reports.emplace_back(next.report);
-    if (!next.is_due()) continue;
-    report.axis = next.stored.leading().axis;
-    const std::optional<encoded_weight> encoded = encode(next.stored.contents(), report.axis, how, pool);
-    if (!encoded) {
-      throw error{{},
-                  report.reader,
-                  text("its weight '", report.name,
-                       "' has NaN or infinite elements. If it is meant to, exclude it by name")};
-    }
-    for (const reading& use : next.stored.readings) {
-      ir::value* bias = use.reader->input(2);
-      if (report.axis == 0U && bias != nullptr && !excluded.cover(*bias))
-        biases.correct(*use.reader, *next.stored.value, *encoded);
-    }
-    report.sqnr = encoded->sqnr;
-    report.bytes_after = graph_editor.install(next.stored, *encoded);
-  }
-  return reports;
+  weight_plan plan{main, mine, excluded};
+  quantize_channels<Lazy>(main, plan.due(), excluded, how, pool);
+  return plan.reports();
 }
 
 }  // namespace graft::weights::detail

@@ -1,0 +1,3 @@
+#include <graft/compressor.hpp>
+
+template graft::compress_result graft::compress<>(const model&, const compress_options&);

@@ -1,0 +1,195 @@
+#pragma once
+
+// The definition of `compress`.
+#include <graft/compile.hpp>
+#include <graft/compress.hpp>
+#include <graft/lower/expand.hpp>
+#include <graft/passes/context.hpp>
+#include <graft/quant/goal_search.hpp>
+#include <graft/rules/catalogue.hpp>
+#include <graft/weights/detail/quantizer.hpp>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstddef>
+#include <optional>
+#include <utility>
+#include <variant>
+#include <vector>
+
+namespace graft {
+namespace detail {
+
+inline void require_usable(const compress_options& options) {
+  if (const auto* aim = std::get_if<goal::error>(&options.aim)) {
+    require(aim->relative > 0 && aim->relative < 1, "the relative error must be between 0 and 1, not ",
+            aim->relative);
+  } else if (const auto* closed = std::get_if<goal::closed_form>(&options.aim)) {
+    require(closed->k > 0 && closed->tolerance >= 0,
+            "the closed form needs a positive k, and a tolerance of 0 or more");
+  } else if (const auto* ratio = std::get_if<goal::ratio>(&options.aim)) {
+    require(is_finite(ratio->times) && ratio->times > 0, "the ratio must be positive, not ", ratio->times);
+  } else {
+    require(is_finite(std::get<goal::min_sqnr>(options.aim).decibels), "the minimum SQNR must be finite");
+    require(options.check && options.checking.samples, "a minimum SQNR needs samples and the check");
+  }
+}
+
+class compressor {
+ public:
+  compressor(const model& original, const compress_options& options)
+      : original_{&original}, options_{&options}, model_{original}, checking_{options.checking} {
+    if (checking_.pool == nullptr) checking_.pool = options.compiling.passes.rules.pool;
+    if (checking_.pool == nullptr) checking_.pool = &thread_pool::serial();
+    report_.bytes_before = original.source_bytes != 0 ? original.source_bytes : stored_bytes();
+  }
+
+  compress_result run() && {
+    weights::detail::exclusions excluded{options_->exclude};
+    lower::expand_functions(model_);
+    ir::infer_shapes(model_.graph());
+    if (options_->compiling.optimize) excluded.shield_during(model_.graph(), [&] { rewrite(); });
+    weights::detail::weight_plan plan{model_.graph(), options_->weight_rules, excluded};
+    stored_ = weights::detail::finite_weights(plan.due(), pool());
+    for (const weights::stored_tensor& weight : stored_) floats_.push_back(weight.contents());
+    if (stored_.empty()) say(severity::warning, "no weight was compressed");
+
+    candidate made = std::visit([&](const auto& aim) { return meet(aim); }, options_->aim);
+    if (options_->check && !report_.moved) check(made.compiled);
+    if (report_.check.failed()) fail(report_.check.failures[0]);
+    for (const std::string& warning : report_.check.warnings) say(severity::warning, warning);
+    describe(plan.reports(), made);
+    return {std::move(made.compiled), std::move(report_)};
+  }
+
+ private:
+  using candidate = quant::detail::compressed_candidate;
+
+  [[nodiscard]] thread_pool& pool() const { return *checking_.pool; }
+  [[nodiscard]] const diagnostic_sink& sink() const { return options_->compiling.passes.diagnostics; }
+  void say(severity level, std::string message) const {
+    emit(sink(), {level, "compressing", std::move(message)});
+  }
+
+  std::size_t stored_bytes() {
+    std::size_t bytes = 0;
+    for (const weights::stored_tensor& each : weights::survey(model_.graph(), {}))
+      bytes += each.contents().bytes().size();
+    return bytes;
+  }
+
+  /// With so little room to grow that no rule copies a tied weight.
+  void rewrite() {
+    pass_options chosen = options_->compiling.passes;
+    chosen.rules.growth_limit =
+        std::min(chosen.rules.growth_limit, byte_size(element_type::float16, weights::least_elements) - 1);
+    report_.rewrites = pass_context{chosen}.rewrite(model_, std::array{chosen.rewrites, catalogue::table()});
+  }
+
+  /// Call it once: it takes the floats out of the model.
+  quant::detail::compressed_model with_decoders() { return {model_, stored_, options_->compiling}; }
+
+  candidate meet(const goal::error& aim) {
+    return with_decoders().compile([&](std::size_t i) {
+      return weights::compress_to_error(floats_[i], stored_[i].leading().axis,
+                                        {aim.relative, aim.tolerance, aim.max_iterations}, pool());
+    });
+  }
+
+  candidate meet(const goal::closed_form& aim) {
+    return with_decoders().compile([&](std::size_t i) {
+      return weights::compress_in_closed_form(floats_[i], aim.k, aim.tolerance, pool());
+    });
+  }
+
+  candidate meet(const goal::ratio& aim) {
+    std::size_t other_bytes = stored_bytes();
+    for (const tensor& weight : floats_) other_bytes -= weight.bytes().size();
+    const quant::step_allocation steps = allocate();
+    const quant::detail::compressed_model target = with_decoders();
+    auto found = quant::detail::goal_search{target, steps, sink()}.for_ratio(aim.times, report_.bytes_before,
+                                                                             other_bytes);
+    require(std::abs(found.reached / aim.times - 1) <= 0.01, "a ratio of ", aim.times,
+            " cannot be met; the nearest that can is ",
+            with_decimals(found.reached, found.reached < 2 ? 3 : 2));
+    return std::move(found.candidate);
+  }
+
+  /// The held-out samples decide. The others, which the rounding was fitted to, seldom ask for more.
+  candidate meet(const goal::min_sqnr& aim) {
+    const quant::step_allocation steps = allocate();
+    const quant::detail::compressed_model target = with_decoders();
+    const auto search_on = [&](const compare_options& samples, double start) {
+      baseline before{*original_, samples};
+      auto found = quant::detail::goal_search{target, steps, sink()}.for_sqnr(aim.decibels, before, start);
+      require(found.reached >= aim.decibels, "an SQNR of ", aim.decibels, " dB cannot be met; ",
+              is_finite(found.reached)
+                  ? "the nearest that can is " + decibels(std::floor(10 * found.reached) / 10)
+                  : "at every step tried, an output changed its shape or was no longer finite");
+      check(found.candidate.compiled, aim.decibels);
+      return found;
+    };
+    auto found = search_on(steps.held_out().value_or(checking_), steps.coarseness_for_sqnr(aim.decibels));
+    if (report_.check.failed()) return search_on(checking_, found.coarseness).candidate;
+    if (steps.held_out()) report_.held_out_sqnr = found.reached;
+    return std::move(found.candidate);
+  }
+
+  quant::step_allocation allocate() {
+    say(checking_.samples ? severity::note : severity::warning,
+        checking_.samples
+            ? "measuring what each weight does to the outputs"
+            : "without samples, bits go by the size of each weight and not by what the outputs need");
+    quant::step_allocation steps{model_, stored_, checking_};
+    if (checking_.samples && steps.unmeasured() > 0) {
+      say(severity::note,
+          text(steps.unmeasured(), " of ", stored_.size(),
+               " weights did not measurably move a float output, and count as the most sensitive"));
+    }
+    return steps;
+  }
+
+  void check(const program& compiled, std::optional<double> min_sqnr = std::nullopt) {
+    compare_options lossy = checking_;
+    lossy.lossless = false;
+    report_.check =
+        judge_lossy(report_.moved.emplace(check_program(*original_, compiled, lossy).moved), min_sqnr);
+  }
+
+  void describe(const std::vector<weights::tensor_report>& planned, const candidate& made) {
+    report_.bytes_after = made.bytes;
+    std::size_t i = 0;
+    for (const weights::tensor_report& known : planned) {
+      compressed_tensor& t = report_.tensors.emplace_back(compressed_tensor{known});
+      if (t.what != weights::outcome::quantized) continue;
+      t.axis = stored_[i].leading().axis;
+      const weights::weight_error lost =
+          weights::error_of(made.weights[i].stream, floats_[i], t.axis, pool());
+      t.bytes_after = made.weights[i].stream.size();
+      t.step = made.weights[i++].step;
+      t.error = lost.relative;
+      t.sqnr = lost.sqnr;
+    }
+  }
+
+  const model* original_;
+  const compress_options* options_;
+  model model_;
+  compare_options checking_;  ///< With a pool.
+  std::vector<weights::stored_tensor> stored_;
+  std::vector<tensor> floats_;
+  compress_report report_;
+};
+
+}  // namespace detail
+
+template <class>
+compress_result compress(const model& m, const compress_options& options) try {
+  detail::require_usable(options);
+  return detail::compressor{m, options}.run();
+} catch (const error& e) {
+  throw e.stage().empty() ? e.in_stage("compressing") : e;
+}
+
+}  // namespace graft

@@ -1,0 +1,130 @@
+"""`graft quantize --block`, and the kernels that read codes, judged by ONNX Runtime."""
+
+import numpy as np
+import onnx
+import pytest
+from command import Command
+from judges import run_onnxruntime, standard_opset
+from test_compress import fresh_sqnr, images, network, one_layer
+from test_quantize import Arrays, model_of, normal, sqnr
+
+BLOCKS = ("--mode", "weights", "--bits", 4, "--block", 32)
+
+
+def quantized(graft: Command, model: onnx.ModelProto, *options: object) -> tuple[onnx.ModelProto, dict]:
+    report = graft.json("quantize", graft.model(model), "-o", "q.onnx", *options)
+    onnx.checker.check_model(graft.folder / "q.onnx", full_check=True)
+    return onnx.load(graft.folder / "q.onnx"), {t["name"]: t for t in report["tensors"]}
+
+
+def assert_runs_on_codes(graft: Command, model: onnx.ModelProto, feeds: Arrays) -> None:
+    np.savez(graft.folder / "in.npz", **feeds)
+    (expected,) = run_onnxruntime(model, feeds)
+    alone, shared = (graft.outputs("q.onnx", "in.npz", "--threads", n)["y"] for n in (1, 3))
+    assert sqnr(expected, alone) > 110
+    np.testing.assert_array_equal(alone, shared)
+    graft("compile", "q.onnx", "-o", "q.graft", "--no-check")
+    assert "DequantizeLinear" not in graft("inspect", "q.graft", "--graph").stdout
+
+
+def test_searched_scales_beat_those_that_cover_each_block(graft: Command) -> None:
+    weight = normal(128, 96)
+    model, tensors = quantized(graft, one_layer(weight), *BLOCKS)
+    assert standard_opset(model) == 21
+    assert {t.data_type for t in model.graph.initializer} == {onnx.TensorProto.INT4, onnx.TensorProto.FLOAT}
+    assert tensors["w"]["bytes_after"] == weight.size * 5 // 8
+
+    blocks = weight.reshape(4, 32, 96)
+    scales = np.take_along_axis(blocks, np.abs(blocks).argmax(1, keepdims=True), 1) / -8
+    plain = sqnr(blocks, np.clip(np.rint(blocks / scales), -8, 7) * scales)
+    rows = np.concatenate([run_onnxruntime(model, {"x": x[None]})[0] for x in np.eye(128, dtype=np.float32)])
+    assert sqnr(weight, rows) == pytest.approx(tensors["w"]["sqnr"], abs=0.01)
+    assert sqnr(weight, rows) > plain + 0.3
+
+
+@pytest.mark.parametrize("transposed", [0, 1])
+@pytest.mark.parametrize(
+    ("rows", "depth", "columns", "options"),
+    [
+        (1, 1100, 301, "--bits 4 --block 32"),
+        (2, 77, 19, "--bits 4 --block 24"),
+        (3, 64, 64, "--bits 8 --block 16"),
+        (4, 45, 130, "--bits 3 --block 128"),
+        (5, 1031, 70, "--bits 4 --block 40"),
+        (300, 530, 33, "--bits 8 --block 32"),
+        (1, 203, 77, "--bits 8"),
+        (9, 600, 100, "--bits 8"),
+    ],
+)
+def test_products_read_the_codes(
+    graft: Command, rows: int, depth: int, columns: int, options: str, transposed: int
+) -> None:
+    text = f"""g (float[{rows}, {depth}] x, float[{rows}, {columns}] r) => (float[{rows}, {columns}] y) {{
+      p = Gemm<transB = {transposed}>(x, w, b)  s = Add(p, r)  y = Gelu(s) }}"""
+    weight = normal(depth, columns) / 20
+    original = model_of(
+        text, {"w": np.ascontiguousarray(weight.T) if transposed else weight, "b": normal(columns)}, 20
+    )
+    model, _ = quantized(graft, original, "--no-check", *options.split())
+    feeds = {"x": normal(rows, depth), "r": normal(rows, columns, seed=1)}
+    assert_runs_on_codes(graft, model, feeds)
+    assert sqnr(run_onnxruntime(original, feeds)[0], run_onnxruntime(model, feeds, optimize=True)[0]) > 13
+
+
+def test_a_tied_embedding_has_one_set_of_codes(graft: Command) -> None:
+    table = normal(101, 75)
+    text = "g (int64[2, 3] ids) => (float[2, 3, 101] y) { e = Gather(table, ids)  y = MatMul(e, head) }"
+    original = model_of(text, {"table": table, "head": np.ascontiguousarray(table.T)})
+    model, tensors = quantized(graft, original, *BLOCKS)
+    assert (tensors["table"]["axis"], tensors["head"]["outcome"]) == (1, "tied")
+    feeds = {"ids": np.array([[0, 100, -1], [7, 8, 7]])}
+    assert_runs_on_codes(graft, model, feeds)
+    assert sqnr(run_onnxruntime(original, feeds)[0], run_onnxruntime(model, feeds, optimize=True)[0]) > 17
+
+    np.save(graft.folder / "bad.npy", feeds["ids"] + 1)
+    assert "index 101 is out of range" in graft.error("run", "q.onnx", "--data", "bad.npy", "-o", "out.npz")
+
+
+@pytest.mark.parametrize("kind", [np.float32, np.float16])
+def test_blocks_of_zeros_and_of_extremes_stay_finite(graft: Command, kind: type) -> None:
+    weight = normal(64, 40).astype(kind)
+    weight[:32, 0], weight[0, 1], weight[:, 2] = 0, np.finfo(kind).max, np.finfo(kind).smallest_subnormal
+    model, _ = quantized(graft, one_layer(weight), *BLOCKS, "--no-check")
+    (first_row,) = run_onnxruntime(model, {"x": np.eye(1, 64, dtype=kind)})[0]
+    assert np.isfinite(first_row).all()
+    assert (first_row[0], first_row[1]) == (0, pytest.approx(weight[0, 1], rel=0.2))
+
+
+@pytest.mark.parametrize("dead", [False, True])
+def test_errors_are_fed_back(graft: Command, dead: bool) -> None:
+    weight = normal(200, 64)
+    x = normal(900, 12) @ normal(12, 200) + 0.05 * normal(900, 200)
+    seen = x[:800].copy()
+    seen[:, :20] *= not dead
+    np.save(graft.folder / "x.npy", seen[:, None])
+    gains = []
+    for data in ((), ("--data", "x.npy")):
+        model, tensors = quantized(graft, one_layer(weight), *BLOCKS, *data)
+        found = np.concatenate([run_onnxruntime(model, {"x": row[None]})[0] for row in x[800:840]])
+        gains.append(sqnr(x[800:840] @ weight, found))
+        assert tensors["w"]["sqnr"] > 15
+    assert gains[1] > gains[0] + (2 if dead else 6)
+
+
+def test_a_minimum_sqnr_widens_only_what_needs_it(graft: Command) -> None:
+    np.save(graft.folder / "x.npy", images(200, seed=1))
+    options = (*BLOCKS, "--data", "x.npy", "--min-sqnr")
+    model, tensors = quantized(graft, network(), *options, 35)
+    assert [(tensors[name]["bits"], "block" in tensors[name]) for name in ("loud", "quiet", "c")] == [
+        (8, True),
+        (4, True),
+        (8, False),
+    ]
+    assert fresh_sqnr(model) > 35
+    assert quantized(graft, network(), *options, 10)[1]["loud"]["bits"] == 4
+    assert "under 90 dB" in graft.error("quantize", "m.onnx", "-o", "none.onnx", "--quiet", *options, 90)
+
+
+@pytest.mark.parametrize("options", ["--block 0", "--block 32 --mode dynamic", "--block 32 --scales minmax"])
+def test_wrong_usage(graft: Command, options: str) -> None:
+    graft("quantize", graft.model(network()), "-o", "q.onnx", *options.split(), status=2)
