@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/simd/kernels/blocks.hpp>
 #include <graft/simd/kernels/float_finish.hpp>
 #include <graft/simd/kernels/ragged.hpp>
 #include <graft/simd/tables/weight_only.hpp>
