@@ -1,4 +1,4 @@
-"""FakeQuantize and QONNX: folding, conversion and binary kernels. Their definitions in NumPy are the judge."""
+"""FakeQuantize and QONNX: folding, conversion and binary kernels, judged by definitions in NumPy."""
 
 import gzip
 from pathlib import Path

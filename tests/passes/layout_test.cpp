@@ -179,6 +179,12 @@ TEST_CASE("a reduction that would reorder the other axes ends the region") {
             m.add<ops::reduce_sum>({m.pointwise(m.x), m.list({2})}, attr<"keepdims"> = false)) == 2);
 }
 
+TEST_CASE("a constant that others broadcast to keeps its rank") {
+  image_model m;
+  value slope = m.add<ops::reduce_max>({m.pointwise(m.x), m.list({0, 2, 3})});
+  CHECK(m.transposes_after_layout(m.add<ops::prelu>({m.random({1, 4, 1, 1}), slope})) == 1);
+}
+
 TEST_CASE("a region reaches into subgraphs") {
   image_model m;
   value y = m.pointwise(m.x);

@@ -144,6 +144,15 @@ TEST_CASE("16-bit weights stay that way, while their readers compute in float32"
   CHECK(sqnr_between(small_network(), m) > 55);
 }
 
+TEST_CASE("with exact rules only, nothing is widened") {
+  model m = small_network();
+  narrow_floats(m.graph(), element_type::float16);
+  const model before = m;
+  pass_context context{{.rules = {.exact_only = true}}};
+  lower::run_passes(m, context);
+  CHECK(sqnr_between(before, m) > 200);
+}
+
 TEST_CASE("widening keeps a rounding that the model asks for") {
   model m;
   ir::builder b{m.graph()};
@@ -151,7 +160,8 @@ TEST_CASE("widening keeps a rounding that the model asks for") {
       b.add<ops::cast>({b.input("x", element_type::float32, {})}, attr<"to"> = element_type::float16);
   b.output("rounded", b.add<ops::cast>({half}, attr<"to"> = element_type::float32));
   b.output("stepped", b.add<ops::floor>({b.add<ops::relu>({half})}));
-  CHECK(widen_floats(m.graph()) == 1);
+  b.output("entered", b.add<ops::cast>({b.add<ops::abs>({half})}, attr<"to"> = element_type::float32));
+  CHECK(widen_floats(m.graph()) == 3);
   for (const named_tensor& result : evaluator{m}.run({{"x", tensor::scalar(0.99999F)}}))
     CHECK(result.value.item<float>() == 1);
 }

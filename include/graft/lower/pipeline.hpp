@@ -31,7 +31,9 @@ void resolve_variants(model& m, pass_context& context) {
   chains.insert(chains.begin(), context.options().variants);
   m.opset = internal_opset;
   // Tuned kernels compute in float32, and so do the rules that may round differently.
-  if (widen_floats(m.graph()) > 0) passes::subgraph_rewrite{}(m, context);
+  const rewrite_options& rules = context.options().rules;
+  const bool may_round_differently = !rules.exact_only && rules.rewrite_limit > 0;
+  if (may_round_differently && widen_floats(m.graph()) > 0) passes::subgraph_rewrite{}(m, context);
   context.rewrite(m, chains);
 }
 

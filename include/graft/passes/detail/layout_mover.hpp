@@ -100,8 +100,10 @@ class layout_mover {
       const bool keeps_order = shape[1] == 1 || element_count(std::span{shape}.subspan(2)) == 1;
       if (keeps_order) {
         shape = ops::detail::to_channels_last(shape);
-        // Another operand has all the axes, so a number for each channel can be a plain vector.
-        shape.erase(shape.begin(), std::find_if(shape.begin(), shape.end(), [](auto n) { return n != 1; }));
+        // Another operand has all the axes, so a number for each channel can be a plain vector. But some
+        // operators, such as PRelu, broadcast only toward their first.
+        if (missing > 0 || &v != reader.input(0))
+          shape.erase(shape.begin(), std::find_if(shape.begin(), shape.end(), [](auto n) { return n != 1; }));
         return before.constant(t.reshaped(shape), v.name);
       }
     }

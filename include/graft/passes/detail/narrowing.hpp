@@ -17,10 +17,6 @@
 
 namespace graft::passes::detail {
 
-inline bool is_listed(const ir::node& n, std::span<const std::string_view> list) {
-  return !n.op().is(trait::foreign) && std::find(list.begin(), list.end(), n.op().name) != list.end();
-}
-
 /// Infinities and NaN do not count, as every float type has them.
 inline float largest_magnitude(const tensor& t) {
   float largest = 0;

@@ -4,12 +4,19 @@
 #include <graft/ops/conversion.hpp>
 #include <graft/passes/detail/editing.hpp>
 
+#include <algorithm>
 #include <cstddef>
+#include <span>
+#include <string_view>
 #include <vector>
 
 namespace graft::passes::detail {
 
 inline constexpr type_set half_floats = types::float16 | types::bfloat16;
+
+inline bool is_listed(const ir::node& n, std::span<const std::string_view> list) {
+  return !n.op().is(trait::foreign) && std::find(list.begin(), list.end(), n.op().name) != list.end();
+}
 
 inline tensor stored_as(const tensor& t, element_type type) {
   const tensor_buffer result{type, t.shape(), os::allocate_spilled};
@@ -30,7 +37,6 @@ class retyper {
   retyper(element_type to, std::size_t most_converted) : to_{to}, most_converted_{most_converted} {}
 
   ir::value* converted(ir::value& v, ir::node& reader) {
-    if (ir::value* source = before_cast(v, to_)) return source;
     return twins_.of(v, reader, [&] {
       if (v.constant() && v.constant().size() <= most_converted_)
         return &v.owner().add_constant(stored_as(v.constant(), to_), v.name);
@@ -38,11 +44,15 @@ class retyper {
     });
   }
 
-  /// Builds the node anew with the chosen operands converted. Its results keep their types.
-  void retype(ir::node& n, function_ref<bool(std::size_t)> is_chosen) {
+  /// Builds the node anew with the chosen operands converted. Its results keep their types. An operand
+  /// is read from before its Cast, if that has an id of `first_skipped` or more.
+  void retype(ir::node& n, function_ref<bool(std::size_t)> is_chosen, std::size_t first_skipped = 0) {
     std::vector<ir::value*> operands{n.inputs().begin(), n.inputs().end()};
     for (std::size_t i = 0; i < operands.size(); ++i) {
-      if (operands[i] != nullptr && is_chosen(i)) operands[i] = converted(*operands[i], n);
+      if (operands[i] == nullptr || !is_chosen(i)) continue;
+      ir::value* source = before_cast(*operands[i], to_);
+      const bool skips = source != nullptr && operands[i]->producer()->id() >= first_skipped;
+      operands[i] = skips ? source : converted(*operands[i], n);
     }
     const ir::node& made = rebuild(n, n, operands, n.attributes);
     for (std::size_t i = 0; i < n.output_count(); ++i) {

@@ -2,6 +2,7 @@
 
 #include <graft/passes/detail/retyping.hpp>
 #include <graft/passes/precision.hpp>
+#include <graft/passes/precision_lists.hpp>
 
 #include <algorithm>
 #include <array>
@@ -48,7 +49,10 @@ std::size_t graft::widen_floats(ir::graph& main) {
   ir::infer_shapes(main);
   walk(main, [&](ir::node& n) {
     if (!should_widen(n, first_new) || ir::infer_shapes(n)) return;
-    widener.retype(n, [&](std::size_t i) { return is_half(n.input(i)); });
+    // The model's own Casts still round, but for those with which mixed precision feeds a product.
+    const bool is_product = is_listed(n, passes::precision_lists::narrowed);
+    widener.retype(
+        n, [&](std::size_t i) { return is_half(n.input(i)); }, is_product ? 0 : first_new);
     ++changed;
   });
   if (changed > 0) erase_dead_nodes(main);
