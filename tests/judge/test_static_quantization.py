@@ -200,7 +200,7 @@ def test_equalization_evens_out_channels(graft):
     )
     assert with_it.step("equalization")["kept"] and without.step("equalization") is None
     assert with_it.sqnr(OTHER_IMAGES) > without.sqnr(OTHER_IMAGES) + 10
-    assert with_it.operators() == without.operators()
+    assert "Mul" not in with_it.operators()
 
 
 @pytest.mark.parametrize(
@@ -255,6 +255,19 @@ def test_smoothing_moves_outliers_into_the_weights(graft, residual):
     assert smooth.sqnr(data) > rough.sqnr(data) + 10
     assert smooth.operators()["Mul"] == residual
     assert smooth.sqnr(data, output=1) > 100
+
+
+def test_smoothing_does_not_trust_channels_that_are_rarely_active(graft):
+    """Any channel can be loud, and in the samples most have not been yet."""
+
+    def sparse(seed):
+        random = np.random.default_rng(seed)
+        x = 0.02 * random.normal(size=(24, 16, 256))
+        x[np.arange(24)[:, None], :, random.integers(256, size=(24, 4))] += 3
+        return {"x": x.astype(np.float32)}
+
+    model = network("g (float[n, 16, 256] x) => (float[n, 16, 8] y) { y = MatMul(x, w) }", w=noise(256, 8))
+    assert quantize(graft, model, sparse(0), *UNBOUND).sqnr(sparse(1)) > 30
 
 
 @pytest.mark.parametrize("product", ["Gemm(x, w)", "MatMul(x, w)"])
@@ -321,7 +334,8 @@ def test_a_concat_of_like_ranges_is_an_integer_kernel(graft):
 
 def test_indices_and_branches_stay_float(graft):
     model = network(
-        """g (float[n, 32] x, int64[n, 1] position) => (float[n, 16] angle, int64[n, 1] index, float[n, 16] y) {
+        """g (float[n, 32] x, int64[n, 1] position)
+             => (float[n, 16] angle, int64[n, 1] index, float[n, 16] y) {
           p = Cast <to = 1> (position)
           angle = MatMul(p, rates)
           where = MatMul(x, counter)
@@ -354,7 +368,11 @@ def test_an_activation_that_is_not_finite_is_reported_and_left(graft):
 
 def test_operators_without_an_integer_kernel_get_no_rounding(graft):
     model = network(
-        "g (float[n, 4, 8, 8] x) => (float[n, 8, 10, 10] y) { t = Tanh(x)\n u = ConvTranspose(t, w)\n y = HardSwish(u) }",
+        """g (float[n, 4, 8, 8] x) => (float[n, 8, 10, 10] y) {
+          t = Tanh(x)
+          u = ConvTranspose(t, w)
+          y = HardSwish(u)
+        }""",
         w=noise(4, 8, 3, 3),
     )
     q = quantize(graft, model, IMAGES)

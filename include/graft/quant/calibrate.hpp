@@ -7,6 +7,7 @@
 #include <graft/quant/statistics.hpp>
 #include <graft/weights/encode.hpp>
 
+#include <algorithm>
 #include <optional>
 #include <vector>
 
@@ -51,7 +52,10 @@ inline void calibrate_activations(model& m, const statistics& seen, const calibr
             detail::is_among<detail::movers>(maker) ? quantizer::of(maker->input(0)) : std::nullopt) {
       q.set_limits(moved->fake()->input(1)->constant(), moved->fake()->input(2)->constant());
     } else {
-      q.set_grid(how.activations.fit(method(seen.of(q.name()).values, how.activations)));
+      range chosen = method(seen.of(q.name()).values, how.activations);
+      if (const std::optional<range> bounds = detail::bounds_of(maker))
+        chosen = {std::max(chosen.low, bounds->low), std::min(chosen.high, bounds->high)};
+      q.set_grid(how.activations.fit(chosen));
     }
   }
 }

@@ -50,8 +50,13 @@ class calibrator {
 /// Spans everything that was seen.
 struct min_max {
   static constexpr std::string_view name = "minmax";
+  float headroom = 1;  ///< Times the extremes, for the larger values that other samples will have.
 
-  static range choose(const histogram& seen, const activation_format& /*format*/) { return seen.extremes(); }
+  [[nodiscard]] range choose(const histogram& seen, const activation_format& /*format*/) const {
+    constexpr float largest = std::numeric_limits<float>::max();
+    return {std::max(seen.extremes().low * headroom, -largest),
+            std::min(seen.extremes().high * headroom, largest)};
+  }
 };
 
 /// Gives up the rarest values at either end.

@@ -22,7 +22,7 @@ namespace graft::quant {
 /// For the static mode.
 struct settings {
   activation_format format = {};
-  /// By default `least_error`, or `min_max` if that does better on the calibration samples.
+  /// By default the best on the samples of `min_max`, with or without headroom, and `least_error`.
   std::optional<calibrator> ranges = std::nullopt;
   /// Gathered earlier, to use instead of a first pass over the samples.
   std::shared_ptr<const statistics> gathered = nullptr;

@@ -23,7 +23,7 @@ struct node_report {
   std::optional<double> sqnr = std::nullopt;
 };
 
-/// Something that was tried on the calibration samples, and kept if the outputs got closer.
+/// Something that was fitted to some calibration samples, and kept if the outputs got closer on others.
 struct step_report {
   std::string name;
   std::size_t places = 0;

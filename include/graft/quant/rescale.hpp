@@ -26,33 +26,70 @@ enum class rescaling : std::uint8_t {
 
 namespace detail {
 
-/// peak^toward_equal / gain^(toward_weights / 2), with 1 for the largest channel and for those never seen.
-inline std::vector<float> factors_for(const noise_model& noise, double toward_equal, double toward_weights) {
+/// A channel's factor is peak^toward_equal / gain^(toward_weights / 2).
+struct factor_recipe {
+  double toward_equal;
+  double toward_weights;
+  /// This share of the channels, the quietest, count as equally loud. After a Gelu or in a late layer, most
+  /// channels wait for inputs that the samples lacked, and only the outliers are what they seem.
+  double quiet_share;
+};
+
+inline constexpr std::array<factor_recipe, 14> factor_recipes{{{0.25, 0, 0},
+                                                               {0.5, 0, 0},
+                                                               {0.75, 0, 0},
+                                                               {0.5, 0.25, 0},
+                                                               {0.75, 0.25, 0},
+                                                               {0.5, 0.5, 0},
+                                                               {0.5, 0, 0.5},
+                                                               {0.75, 0, 0.5},
+                                                               {0.5, 0.25, 0.5},
+                                                               {0.5, 0, 0.9},
+                                                               {0.75, 0, 0.9},
+                                                               {1, 0, 0.9},
+                                                               {0.75, 0, 0.98},
+                                                               {1, 0, 0.98}}};
+
+template <class T>
+T quantile(std::vector<T> values, double share) {
+  const auto place =
+      values.begin() + static_cast<std::ptrdiff_t>(share * static_cast<double>(values.size() - 1));
+  std::nth_element(values.begin(), place, values.end());
+  return *place;
+}
+
+/// A typical channel gets 1, and so does one that was always zero.
+inline std::vector<float> factors_for(const noise_model& noise, const factor_recipe& recipe) {
   constexpr double least_share = 0x1p-10;
-  const std::span<const double> gains = noise.gains();
+  const std::vector<double>& gains = noise.gains();
   const double top_gain = *std::max_element(gains.begin(), gains.end());
+  if (top_gain <= 0) return std::vector<float>(gains.size(), 1);
+  const double quiet = std::max(quantile(noise.peaks(), recipe.quiet_share), least_share);
   std::vector<float> factors;
   for (std::size_t c = 0; c < gains.size(); ++c) {
-    const double peak = std::max(noise.peaks()[c], least_share);
     const double strength = std::max(std::sqrt(gains[c] / top_gain), least_share);
-    factors.push_back(static_cast<float>(std::pow(peak, toward_equal) / std::pow(strength, toward_weights)));
+    factors.push_back(static_cast<float>(std::pow(std::max(noise.peaks()[c], quiet), recipe.toward_equal) /
+                                         std::pow(strength, recipe.toward_weights)));
   }
-  std::vector<float> sorted = factors;
-  std::sort(sorted.begin(), sorted.end());
-  const float typical = sorted[sorted.size() * 3 / 4];
+  const float typical = quantile(factors, 0.75);
   for (std::size_t c = 0; c < gains.size(); ++c) factors[c] = noise.peaks()[c] > 0 ? factors[c] / typical : 1;
   return factors;
 }
 
-/// No exponent reaches 1: a channel that was quiet in the samples keeps room to be louder later.
-inline std::optional<std::vector<float>> best_factors(const noise_model& noise, double least_gain) {
-  constexpr std::array<std::pair<double, double>, 6> exponents{
-      {{0.25, 0}, {0.5, 0}, {0.75, 0}, {0.5, 0.25}, {0.75, 0.25}, {0.5, 0.5}}};
+/// Factors that suit `some` samples are judged on `all`. What the further samples cost them is charged three
+/// times, as unseen ones will cost it again, and saturating hurts more than a coarser step.
+inline std::optional<std::vector<float>> best_factors(const noise_model& some, const noise_model& all,
+                                                      double least_gain) {
+  const auto noise = [&](std::span<const float> factors) {
+    const double honest = all(factors);
+    const double surprise = std::max(1.0, honest / some(factors));
+    return honest * surprise * surprise;
+  };
   std::optional<std::vector<float>> best;
-  double least = noise(std::vector<float>(noise.gains().size(), 1)) / least_gain;
+  double least = noise(std::vector<float>(all.gains().size(), 1)) / least_gain;
   if (least <= 0) return best;
-  for (const auto& [toward_equal, toward_weights] : exponents) {
-    std::vector<float> factors = factors_for(noise, toward_equal, toward_weights);
+  for (const factor_recipe& recipe : factor_recipes) {
+    std::vector<float> factors = factors_for(some, recipe);
     if (const double found = noise(factors); found < least)
       std::tie(best, least) = std::pair{std::move(factors), found};
   }
@@ -62,10 +99,13 @@ inline std::optional<std::vector<float>> best_factors(const noise_model& noise, 
 }  // namespace detail
 
 /// Rescales the groups of channels in an annotated model where that should lower the noise, and returns how
-/// many there were. The float answers stay, up to rounding; statistics and limits have to be found anew.
-inline std::size_t rescale(model& m, const statistics& seen, rescaling kind, const config& how = {}) {
+/// many there were. `some` is from a part of the samples behind `all`. The float answers stay, up to
+/// rounding; statistics and limits have to be found anew.
+inline std::size_t rescale(model& m, const statistics& some, const statistics& all, rescaling kind,
+                           const config& how = {}) {
   constexpr double worth_folding = 1.1;
   constexpr double worth_a_mul = 1.6;
+  constexpr std::uint64_t least_values = 128;  // In each channel. Fewer say little about its peak.
   ir::infer_shapes(m.graph());
   std::set<std::string> grouped;
   std::vector<std::pair<detail::channel_group, std::vector<float>>> chosen;
@@ -75,8 +115,12 @@ inline std::size_t rescale(model& m, const statistics& seen, rescaling kind, con
     if (!group) continue;
     for (const quantizer& member : group->activations) grouped.insert(member.name());
     if (group->is_made_by_layers != (kind == rescaling::equalization)) continue;
-    const detail::noise_model noise{*group, seen, how};
-    if (auto factors = detail::best_factors(noise, group->needs_mul ? worth_a_mul : worth_folding))
+    const auto is_well_known = [&](const quantizer& member) {
+      return some.of(member.name()).values.total() >= least_values * group->channels;
+    };
+    if (!std::all_of(group->activations.begin(), group->activations.end(), is_well_known)) continue;
+    if (auto factors = detail::best_factors({*group, some, how}, {*group, all, how},
+                                            group->needs_mul ? worth_a_mul : worth_folding))
       chosen.emplace_back(*std::move(group), *std::move(factors));
   }
   // Only now, as the statistics describe the weights as they were.

@@ -15,6 +15,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -82,6 +83,18 @@ class sample_set {
       }};
     }};
     return kept;
+  }
+
+  /// A third of the members, and the rest. If they are all one sample, both parts have it.
+  [[nodiscard]] std::pair<sample_set, sample_set> third_and_rest() const {
+    std::set<std::uint64_t> hashes;
+    walk([&](const sample& /*next*/, std::uint64_t hash) {
+      if (has_(hash)) hashes.insert(hash);
+    });
+    if (hashes.size() < 2) return {*this, *this};
+    const std::uint64_t border = *std::next(hashes.begin(), to_int(hashes.size() + 2) / 3);
+    return {where([border](std::uint64_t hash) { return hash < border; }),
+            where([border](std::uint64_t hash) { return hash >= border; })};
   }
 
   /// Compiles the model and shows `visit` each member's run. Carried state passes through the others too.

@@ -84,9 +84,8 @@ inline std::string reason_for(const ir::node& n, const float_tensors& floats, co
     return missing == nullptr ? "" : text('\'', missing->name(), "' ", floats.find(missing->name())->second);
   }
   if (is_among<products>(&n)) return std::string{obstacle_to(n, how)};
-  if (n.output_count() > 0 && is_skipped(n, how)) return "it is excluded";
-  if (n.output_count() > 0 && !is_float(n.output().info.type) &&
-      n.output().info.type != element_type::unknown)
+  if (is_skipped(n, how)) return "it is excluded";
+  if (!is_float(n.output().info.type) && n.output().info.type != element_type::unknown)
     return "it makes shapes, indices or masks";
   if (!is_among<combiners>(&n) && !is_among<movers>(&n) && !is_among<clamps>(&n))
     return "the operator has no integer form";

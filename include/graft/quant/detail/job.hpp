@@ -71,10 +71,22 @@ class job {
     return samples_->calibration.at_most(static_cast<std::size_t>(count));
   }
 
-  const referee& tuner() {
-    if (!tuner_) tuner_.emplace(asked_.original, affordable(250e6, 8, 128));
-    return *tuner_;
+  /// A step is fitted to some calibration samples and judged on others. On the same ones, whatever fits the
+  /// ranges more tightly would win, and then saturate on new inputs.
+  struct tuning {
+    referee judge;
+    sample_set fitting;
+  };
+
+  const tuning& folds() {
+    if (!tuning_) {
+      auto [third, rest] = affordable(400e6, 12, 192).third_and_rest();
+      tuning_.emplace(tuning{{asked_.original, std::move(third)}, std::move(rest)});
+    }
+    return *tuning_;
   }
+
+  const referee& tuner() { return folds().judge; }
 
   const referee& examiner() {
     report_.held_out = samples_->held_out.has_value();
@@ -105,33 +117,44 @@ class job {
             "the statistics are from another model, or from this one with other input options");
     if (!seen_) seen_ = std::make_shared<statistics>(collect(best_.calibrated, samples_->calibration));
     require(seen_->samples > 0, "the statistics have no samples");
-    const calibrator method = asked_.with.ranges.value_or(least_error{});
-    report_.calibrator = method.name();
     report_.calibration_samples = seen_->samples;
-    set_ranges(best_, *seen_, method);
-    if (!samples_ || seen_->tensors.empty()) return;
-
-    if (asked_.with.equalize) try_rescaling("equalization", rescaling::equalization, method);
-    if (asked_.with.smooth) try_rescaling("smoothing", rescaling::smoothing, method);
-    if (!asked_.with.ranges) try_ranges(min_max{});
-    if (asked_.with.correct_biases) try_bias_correction();
+    const settings& with = asked_.with;
+    const bool can_try = samples_ && !seen_->tensors.empty();
+    const bool has_choices = with.equalize || with.smooth || !with.ranges;
+    if (can_try && has_choices) choose_factors_and_ranges();
+    set_ranges(best_, *seen_, method_);
+    score_.reset();
+    report_.calibrator = method_.name();
+    if (can_try && with.correct_biases) try_bias_correction();
   }
 
-  void try_rescaling(std::string name, rescaling kind, const calibrator& method) {
-    plan candidate{best_.calibrated};
-    const std::size_t groups = rescale(candidate.calibrated, *seen_, kind, how());
-    if (groups == 0) return;
-    auto seen = std::make_shared<statistics>(collect(candidate.calibrated, samples_->calibration));
-    calibrate_weights(candidate.calibrated, how(), pool());
-    set_ranges(candidate, *seen, method);
-    if (keep_if_better(std::move(name), groups, std::move(candidate))) seen_ = std::move(seen);
-  }
+  void choose_factors_and_ranges() {
+    const statistics before = collect(best_.calibrated, folds().fitting);
+    std::optional<statistics> after;
+    set_ranges(best_, before, method_);
+    const auto try_rescaling = [&](std::string name, rescaling kind) {
+      // The two kinds share no activation, so the first statistics serve both.
+      plan candidate{best_.calibrated};
+      const std::size_t groups = rescale(candidate.calibrated, before, *seen_, kind, how());
+      if (groups == 0) return;
+      statistics seen = collect(candidate.calibrated, folds().fitting);
+      calibrate_weights(candidate.calibrated, how(), pool());
+      set_ranges(candidate, seen, method_);
+      if (keep_if_better(std::move(name), groups, std::move(candidate))) after = std::move(seen);
+    };
+    const auto try_ranges = [&](std::string name, const calibrator& method) {
+      plan candidate = best_.sparing({});
+      set_ranges(candidate, after ? *after : before, method);
+      if (keep_if_better(std::move(name), before.tensors.size(), std::move(candidate))) method_ = method;
+    };
 
-  void try_ranges(const calibrator& method) {
-    plan candidate = best_.sparing({});
-    set_ranges(candidate, *seen_, method);
-    if (keep_if_better(text(method.name(), " ranges"), seen_->tensors.size(), std::move(candidate)))
-      report_.calibrator = method.name();
+    if (asked_.with.equalize) try_rescaling("equalization", rescaling::equalization);
+    if (asked_.with.smooth) try_rescaling("smoothing", rescaling::smoothing);
+    if (!asked_.with.ranges) {
+      try_ranges("mse ranges", least_error{});
+      try_ranges("headroom", min_max{.headroom = 1.25F});
+    }
+    if (after) seen_ = std::make_shared<statistics>(collect(best_.calibrated, samples_->calibration));
   }
 
   [[nodiscard]] auto errors_of(const plan& p, const sample_set& samples) const {
@@ -141,7 +164,7 @@ class job {
 
   void try_bias_correction() {
     plan candidate = best_;
-    candidate.corrections = significant_shifts(errors_of(best_.tidied(), tuner().samples()));
+    candidate.corrections = significant_shifts(errors_of(best_.tidied(), folds().fitting));
     if (const std::size_t layers = candidate.corrections.size(); layers > 0)
       keep_if_better("bias correction", layers, std::move(candidate));
   }
@@ -229,12 +252,13 @@ class job {
   }
 
   const request& asked_;
+  calibrator method_ = asked_.with.ranges.value_or(min_max{});
   std::optional<sample_split> samples_;
   std::shared_ptr<const statistics> seen_;
-  std::optional<referee> tuner_;
+  std::optional<tuning> tuning_;
   std::optional<referee> examiner_;
   plan best_;
-  std::optional<double> score_;  ///< That of `best_` before any sparing, by the tuner.
+  std::optional<double> score_;  ///< That of `best_` by the tuner, if it is known.
   report report_;
 };
 

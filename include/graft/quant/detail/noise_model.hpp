@@ -28,9 +28,9 @@ class noise_model {
   }
 
   /// Each channel's largest magnitude, as a share of the largest of all.
-  [[nodiscard]] std::span<const double> peaks() const { return peaks_; }
+  [[nodiscard]] const std::vector<double>& peaks() const { return peaks_; }
   /// How much of the noise in each channel reaches the readers' results.
-  [[nodiscard]] std::span<const double> gains() const { return gains_; }
+  [[nodiscard]] const std::vector<double>& gains() const { return gains_; }
 
   double operator()(std::span<const float> factors) const {
     double gain = 0;
@@ -93,7 +93,7 @@ class noise_model {
   }
 
   void add_reader(const ir::node& layer, const tensor_statistics& data) {
-    constexpr std::size_t most_weights = 1 << 18;
+    constexpr std::size_t most_weights = 1 << 16;
     const tensor& stored = weight_of(layer)->source().constant();
     const elements<float> w = stored.values<float>();
     const std::size_t axis = weight_axis(layer);

@@ -7,6 +7,7 @@
 #include <graft/quant/spare.hpp>
 #include <graft/weights/detail/quantizer.hpp>
 
+#include <algorithm>
 #include <string>
 #include <utility>
 #include <vector>
@@ -50,17 +51,28 @@ template <class Lazy>
 std::vector<weights::tensor_report> store_other_weights(model& m, const float_tensors& floats,
                                                         const request& asked, thread_pool& pool) {
   ir::infer_shapes(m.graph());
+  const std::vector<weights::stored_tensor> all = weights::survey(m.graph(), {});
+  std::size_t bytes = 0;
+  for (const weights::stored_tensor& stored : all) bytes += stored.contents().bytes().size();
+  // Rounding a tensor that is a speck in the file would add its noise for nothing.
+  const auto is_speck = [&](std::size_t size) {
+    return size < std::min<std::size_t>(bytes / 1000, 16 << 10);
+  };
+  const auto is_named = [&](const std::string& name) {
+    return floats.contains(name) || is_skipped(name, asked.how);
+  };
   std::vector<std::string> kept;
-  for (const weights::stored_tensor& stored : weights::survey(m.graph(), {})) {
-    const std::string& name = stored.value->name;
-    if (is_float(stored.contents().type()) && (floats.contains(name) || is_skipped(name, asked.how)))
-      kept.push_back(name);
+  for (const weights::stored_tensor& stored : all) {
+    const tensor& t = stored.contents();
+    if (is_float(t.type()) && (is_named(stored.value->name) || (t.rank() > 1 && is_speck(t.bytes().size()))))
+      kept.push_back(stored.value->name);
   }
   weights::detail::exclusions excluded{kept};
   std::vector<weights::tensor_report> reports =
       weights::detail::quantize_all<Lazy>(m.graph(), asked.weight_rules, excluded, asked.how.weights, pool);
   std::erase_if(reports, [](const auto& t) { return t.what == weights::outcome::already_quantized; });
-  for (const weights::tensor_report& t : reports) {
+  for (weights::tensor_report& t : reports) {
+    if (t.what == weights::outcome::excluded && !is_named(t.name)) t.what = weights::outcome::too_small;
     if (t.what == weights::outcome::quantized) raise_opset(m, t.type == element_type::float32 ? 13 : 19);
   }
   return reports;
