@@ -5,6 +5,7 @@
 
 #include "compile_arguments.hpp"
 #include "data_arguments.hpp"
+#include "output_guard.hpp"
 #include "reports.hpp"
 #include "running_arguments.hpp"
 #include "subcommand.hpp"
@@ -36,6 +37,7 @@ class compile_command final : public subcommand {
   }
 
   outcome run(const context& shared) override {
+    require_not_an_input(output_path_, {input_path_, data_.path()});
     if (no_check_ && data_.has_data())
       throw usage_error{"--data is only for the check, which --no-check switches off"};
     if (is_program(input_path_)) fail("cannot compile ", input_path_, ": it is a program, not ONNX");

@@ -18,6 +18,8 @@ class data_arguments {
   void declare(const option_list& options);
 
   [[nodiscard]] bool has_data() const { return path_.has_value(); }
+  /// Empty without `--data`.
+  [[nodiscard]] std::string path() const { return path_.value_or(""); }
 
   /// The samples, if any, and how to run on them, for a model with this interface. For
   /// `calibration`, a batch is cut into single rows where the model allows it.

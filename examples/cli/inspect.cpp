@@ -10,6 +10,7 @@
 #include <map>
 
 #include "compile_arguments.hpp"
+#include "output_guard.hpp"
 #include "running_arguments.hpp"
 #include "subcommand.hpp"
 #include "terminal.hpp"
@@ -57,7 +58,8 @@ struct census {
 
   [[nodiscard]] std::string weights_section() const {
     std::string lines = text("Weights: ", readable_size(weight_bytes), ", ", weight_elements, " elements\n");
-    for (const auto& [type, bytes] : bytes_by_type) lines += text("  ", type, ": ", readable_size(bytes), '\n');
+    for (const auto& [type, bytes] : bytes_by_type)
+      lines += text("  ", type, ": ", readable_size(bytes), '\n');
     return lines;
   }
 };
@@ -109,10 +111,9 @@ outcome describe(const std::string& path, const model& m) {
     opset_list += text(", ", printable(other.domain), ' ', other.version);
     opsets.set(other.domain, other.version);
   }
-  std::string lines =
-      text(printable(path), ": ", readable_size(m.source_bytes), ", IR version ", m.ir_version, ", ",
-           opset_list, '\n', section("Inputs", ports.inputs), section("Outputs", ports.outputs),
-           parts.weights_section());
+  std::string lines = text(printable(path), ": ", readable_size(m.source_bytes), ", IR version ",
+                           m.ir_version, ", ", opset_list, '\n', section("Inputs", ports.inputs),
+                           section("Outputs", ports.outputs), parts.weights_section());
   lines += section(text("Nodes: ", parts.nodes), parts.operators);
   lines += section("Operators that Graft passes through, but cannot run:", parts.foreign);
 
@@ -148,23 +149,24 @@ outcome describe(const std::string& path, const code::listing& listing) {
   const std::size_t bytes = std::filesystem::file_size(path);
   const bool stripped = listing.source.graph.empty();
 
-  return {text(printable(path), ": ", readable_size(bytes), stripped ? ", a stripped program\n" : ", a program\n",
-               section("Inputs", listing.ports.inputs), section("Outputs", listing.ports.outputs),
-               parts.weights_section(), to_string(plan), section("On each run", parts.operators),
-               section("At load", at_load), section("Devices", devices)),
-          json::object({{"file", path},
-                        {"bytes", bytes},
-                        {"stripped", stripped},
-                        {"inputs", describe(listing.ports.inputs)},
-                        {"outputs", describe(listing.ports.outputs)},
-                        {"weight_bytes", parts.weight_bytes},
-                        {"weight_elements", parts.weight_elements},
-                        {"weight_bytes_by_type", describe(parts.bytes_by_type)},
-                        {"plan", to_json(plan)},
-                        {"operators", describe(parts.operators)},
-                        {"load_operators", describe(at_load)},
-                        {"devices", describe(devices)}}),
-          true};
+  return {
+      text(printable(path), ": ", readable_size(bytes), stripped ? ", a stripped program\n" : ", a program\n",
+           section("Inputs", listing.ports.inputs), section("Outputs", listing.ports.outputs),
+           parts.weights_section(), to_string(plan), section("On each run", parts.operators),
+           section("At load", at_load), section("Devices", devices)),
+      json::object({{"file", path},
+                    {"bytes", bytes},
+                    {"stripped", stripped},
+                    {"inputs", describe(listing.ports.inputs)},
+                    {"outputs", describe(listing.ports.outputs)},
+                    {"weight_bytes", parts.weight_bytes},
+                    {"weight_elements", parts.weight_elements},
+                    {"weight_bytes_by_type", describe(parts.bytes_by_type)},
+                    {"plan", to_json(plan)},
+                    {"operators", describe(parts.operators)},
+                    {"load_operators", describe(at_load)},
+                    {"devices", describe(devices)}}),
+      true};
 }
 
 class inspect_command final : public subcommand {
@@ -177,6 +179,7 @@ class inspect_command final : public subcommand {
   }
 
   outcome run(const context& shared) override {
+    if (dot_path_) require_not_an_input(*dot_path_, {model_path_});
     if (is_program(model_path_)) return inspect_program(shared);
     model m = loading_.load(model_path_, shared);
     outcome result = describe(model_path_, m);

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "data_arguments.hpp"
+#include "output_guard.hpp"
 #include "reports.hpp"
 #include "running_arguments.hpp"
 #include "subcommand.hpp"
@@ -41,6 +42,7 @@ class run_command final : public subcommand {
   }
 
   outcome run(const context& shared) override {
+    require_not_an_input(output_path_, {model_path_, data_.path()});
     const runnable opened = running_.open(model_path_, shared);
     const model_interface ports = interface_of(opened.source);
     compare_options how = data_.open(ports, shared);
@@ -53,7 +55,8 @@ class run_command final : public subcommand {
 
     data::npz_writer writer{output_path_};
     run_tally runs;
-    const run_function network = while_running({}, [&] { return opened.start({.pool = how.pool, .seed = how.seed}); });
+    const run_function network =
+        while_running({}, [&] { return opened.start({.pool = how.pool, .seed = how.seed}); });
     carried_state state = while_running({}, [&] { return carried_state{ports, how.carries}; });
     const sample_source::reader read = how.samples.read();
     while (const std::optional<sample> next = read()) {

@@ -39,18 +39,25 @@ inline void find_unrun_bodies(const code::listing& listing, const code::function
   }
 }
 
+/// Whether the last bit of a float operand can decide a whole step of the result.
+inline bool may_flip(const ir::node& n) {
+  if (n.input(0) == nullptr || !is_float(n.input(0)->info.type)) return false;
+  return may_flip_on_a_tie(n) || (is_one_of(n, {"Cast", "CastLike"}) && !is_float(n.output().info.type)) ||
+         is_one_of(n, {"Round", "Floor", "Ceil", "Sign", "Equal", "Less", "LessOrEqual", "Greater",
+                       "GreaterOrEqual"});
+}
+
 inline const ir::node* first_that_may_flip(const model& m) {
   const ir::node* found = nullptr;
   ir::for_each_node(m.graph(), [&](const ir::node& n) {
-    if (found == nullptr && may_flip_on_a_tie(n)) found = &n;
+    if (found == nullptr && may_flip(n)) found = &n;
   });
   return found;
 }
 
 /// Whether it rounds computed values to integers or to 16 bits. Tuned kernels sum such values exactly, or in
 /// float32, and wherever that tips a rounding the other way, the difference is a whole step.
-inline bool rounds_coarsely(model m) {
-  ir::infer_shapes(m.graph());
+inline bool rounds_coarsely(const model& m) {
   bool coarse = false;
   ir::for_each_node(m.graph(), [&](const ir::node& n) {
     const element_type type = n.output().info.type;
@@ -74,11 +81,13 @@ inline program_check check_program(const model& original, const program& p, cons
       compare(original, as_runnable(p, [&](const step_report& report) { ran.insert(report.step); }), options);
   if (moved.runs.count > 0)
     detail::find_unrun_bodies(p.listing(), p.listing().main, ran, moved.unrun_subgraphs);
-  const bool lossless = options.lossless && !detail::rounds_coarsely(original);
+  model typed = original;
+  ir::infer_shapes(typed.graph());
+  const bool lossless = options.lossless && !detail::rounds_coarsely(typed);
   verdict check = lossless ? judge_lossless(moved) : judge_lossy(moved);
 
   // A program cannot be handed the original's operands to settle a tie, so there a difference proves nothing.
-  const ir::node* picker = detail::first_that_may_flip(original);
+  const ir::node* picker = detail::first_that_may_flip(typed);
   if (lossless && check.failed() && picker != nullptr) {
     const std::string doubt = text(check.failures[0], ", but ", *picker, " may have flipped on a tie");
     check = judge_lossy(moved);

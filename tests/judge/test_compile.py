@@ -56,6 +56,19 @@ def test_options_for_onnx_are_refused_on_a_program(graft: Command) -> None:
     assert "it is a program" in graft.error("compile", "m.graft", "-o", "again.graft")
 
 
+def test_an_output_does_not_replace_an_input_of_another_kind(graft: Command) -> None:
+    graft("compile", graft.model(LAYER), "-o", "m.graft")
+    np.savez(graft.folder / "in.npz", x=X)
+    for command in (
+        "compile m.onnx -o ./m.onnx",
+        "export m.graft -o m.graft",
+        "run m.onnx --data in.npz -o in.npz",
+        "calibrate m.onnx --data in.npz -o m.onnx",
+        "inspect m.onnx --dot m.onnx",
+    ):
+        assert "would destroy the input" in graft.error(*command.split(), status=2)
+
+
 def test_bench_lists_the_kernels(graft: Command) -> None:
     report = graft.json("bench", graft.model(LAYER), "--runs", 3, "--device", "reference")
     assert report["runs"] == 3
