@@ -4,6 +4,7 @@
 
 #include "data_arguments.hpp"
 #include "model_arguments.hpp"
+#include "output_guard.hpp"
 #include "reports.hpp"
 #include "rule_arguments.hpp"
 #include "running_arguments.hpp"
@@ -57,6 +58,7 @@ class compress_command final : public subcommand {
   }
 
   outcome run(const context& shared) override {
+    require_not_an_input(output_path_, {model_path_, data_.path()});
     check_usage();
     if (is_program(model_path_)) fail("cannot compress ", model_path_, ": it is a program, not ONNX");
     const compress_result made = compress_naming_file(loading_.load(model_path_, shared), shared);
