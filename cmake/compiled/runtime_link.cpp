@@ -1,5 +1,5 @@
 #include <graft/runtime/detail/link.hpp>
 
 namespace graft::detail {
-template program_state link_program<>(code::listing, const program_options&, shared_bytes);
+template program_state link_program<>(code::listing, const program_options&);
 }  // namespace graft::detail

@@ -3,17 +3,33 @@
 #include <graft/core/os.hpp>
 
 #include <cstddef>
-#include <functional>
+#include <filesystem>
+#include <memory>
 #include <span>
 
 namespace graft::os {
+namespace detail {
 
-/// If `part` lies in the mapped file, gives its pages back to the system. Reading it fetches them again.
-inline void release_pages(std::span<const std::byte> mapping, std::span<const std::byte> part) {
-  const std::less<> below;
-  if (below(part.data(), mapping.data()) || !below(part.data(), mapping.data() + mapping.size())) return;
+/// A deleter by whose type the owner of some bytes is known to be a mapped file.
+struct mapping_holder {
+  std::shared_ptr<const void> mapping;
+  void operator()(const void* /*start*/) { mapping.reset(); }
+};
+
+}  // namespace detail
+
+/// Like `map_file`, for a file of weights, most of which are read only once.
+inline shared_bytes map_releasable_file(const std::filesystem::path& path) {
+  const shared_bytes file = map_file(path);
+  return {{file.bytes.data(), detail::mapping_holder{file.owner}}, file.bytes};
+}
+
+/// If these bytes are part of such a file, gives their pages back to the system. Reading them fetches them
+/// again.
+inline void release_pages([[maybe_unused]] const shared_bytes& part) {
 #ifdef MADV_DONTNEED
-  detail::advise(part, MADV_DONTNEED);
+  if (std::get_deleter<detail::mapping_holder>(part.owner) != nullptr)
+    detail::advise(part.bytes, MADV_DONTNEED);
 #endif
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/core/os.hpp>
+#include <graft/core/mapped_pages.hpp>
 #include <graft/onnx/detail/embedding.hpp>
 #include <graft/onnx/detail/graph_reader.hpp>
 #include <graft/onnx/load.hpp>
@@ -112,7 +112,7 @@ inline model read_model(source_files& files, const load_options& options, const 
 /// Runs `read` on the file at `path`, or on `bytes` if that is null, and names the file in any error.
 template <class Read>
 auto read_source(const std::filesystem::path* path, shared_bytes bytes, bool copy, const Read& read) {
-  if (path != nullptr) bytes = os::map_file(*path);
+  if (path != nullptr) bytes = os::map_releasable_file(*path);
   const std::string stage = path != nullptr ? text("reading ", path->string()) : "reading ONNX";
   try {
     source_files files{std::move(bytes), path != nullptr ? *path : std::filesystem::path{}, copy};

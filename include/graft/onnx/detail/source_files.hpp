@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/core/os.hpp>
+#include <graft/core/mapped_pages.hpp>
 #include <graft/core/tensor.hpp>
 #include <graft/onnx/detail/fields.hpp>
 #include <graft/onnx/detail/wire_reader.hpp>
@@ -110,7 +110,7 @@ class source_files {
 
   const shared_bytes& open(std::string_view location) {
     if (const auto known = external_.find(location); known != external_.end()) return known->second;
-    const shared_bytes file = os::map_file(locate(location));
+    const shared_bytes file = os::map_releasable_file(locate(location));
     require(!as_chars(file.bytes).starts_with("version https://git-lfs"), "the external data '", location,
             "' is a Git LFS pointer; fetch its contents with 'git lfs pull'");
     total_size_ += file.bytes.size();

@@ -31,9 +31,9 @@ class runner {
 };
 
 template <class = void>
-program_state link_program(code::listing listing, const program_options& options, shared_bytes mapping = {});
+program_state link_program(code::listing listing, const program_options& options);
 template <class = void>
-program_state read_program(shared_bytes file, const program_options& options, bool mapped = false);
+program_state read_program(shared_bytes file, const program_options& options);
 template <class = void>
 program_state open_program(const std::filesystem::path& path, const program_options& options);
 template <class = void>
@@ -44,8 +44,8 @@ template <class = void>
 std::unique_ptr<runner> make_runner(std::shared_ptr<linked_program> linked, session_options options);
 
 #ifdef GRAFT_COMPILED
-extern template program_state link_program<>(code::listing, const program_options&, shared_bytes);
-extern template program_state read_program<>(shared_bytes, const program_options&, bool);
+extern template program_state link_program<>(code::listing, const program_options&);
+extern template program_state read_program<>(shared_bytes, const program_options&);
 extern template program_state open_program<>(const std::filesystem::path&, const program_options&);
 extern template void write_program<>(const code::listing&, function_ref<void(std::span<const std::byte>)>);
 extern template void save_program<>(const code::listing&, const std::filesystem::path&);

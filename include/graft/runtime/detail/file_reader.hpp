@@ -31,10 +31,9 @@ inline void check_sections(const std::vector<incoming_section>& sections) {
 }
 
 template <class>
-program_state read_program(shared_bytes file, const program_options& options, bool mapped) {
+program_state read_program(shared_bytes file, const program_options& options) {
   if (options.copy)
     file = copy_tensor(element_type::uint8, {to_int(file.bytes.size())}, file.bytes).storage();
-  shared_bytes mapping = mapped && !options.copy ? file : shared_bytes{};
   const std::vector<incoming_section> sections =
       read_container(file, options.pool != nullptr ? *options.pool : thread_pool::serial());
   check_sections(sections);
@@ -43,19 +42,19 @@ program_state read_program(shared_bytes file, const program_options& options, bo
   listing_reader reader{find_named(sections, schema::data_tag)->contents, known};
   code::listing listing =
       reader.read_code(protobuf::as_chars(find_named(sections, schema::code_tag)->contents.bytes));
-  os::release_pages(mapping.bytes, reader.unread_data());  // Only the source graph has use for it.
+  os::release_pages({file.owner, reader.unread_data()});  // Only the source graph has use for it.
   if (const incoming_section* names = find_named(sections, schema::names_tag))
     listing_reader::read_names(protobuf::as_chars(names->contents.bytes), listing);
   if (const incoming_section* source = find_named(sections, schema::source_tag))
     listing.source = reader.read_source(protobuf::as_chars(source->contents.bytes));
-  return link_program(std::move(listing), options, std::move(mapping));
+  return link_program(std::move(listing), options);
 }
 
 template <class>
 program_state open_program(const std::filesystem::path& path, const program_options& options) {
-  shared_bytes file = os::map_file(path);
+  shared_bytes file = os::map_releasable_file(path);
   try {
-    return read_program(std::move(file), options, true);
+    return read_program(std::move(file), options);
   } catch (const error& e) {
     throw e.in_stage(text("reading ", path.string()));
   }

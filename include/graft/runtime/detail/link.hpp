@@ -51,7 +51,7 @@ inline void link_function(linked_program& linked, const program_structure& struc
 }
 
 template <class>
-program_state link_program(code::listing listing, const program_options& options, shared_bytes mapping) {
+program_state link_program(code::listing listing, const program_options& options) {
   for (code::value& v : listing.values) {
     if (!v.constant) continue;
     v.type = v.constant.type();
@@ -59,7 +59,6 @@ program_state link_program(code::listing listing, const program_options& options
   }
   auto linked = std::make_shared<linked_program>();
   linked->listing = std::make_shared<const code::listing>(std::move(listing));
-  linked->mapping = std::move(mapping);
   linked->devices = options.devices;
   linked->devices.push_back(cpu_device());
 

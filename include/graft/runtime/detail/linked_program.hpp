@@ -46,7 +46,6 @@ struct invariant_value {
 class linked_program {
  public:
   std::shared_ptr<const code::listing> listing;
-  shared_bytes mapping;  ///< The mapped file, if there is one.
   std::vector<device> devices;
   std::vector<value_origin> origins;
   std::vector<linked_step> hoisted;

@@ -1,13 +1,16 @@
 #pragma once
 
+#include <graft/core/huge_pages.hpp>
 #include <graft/core/mapped_pages.hpp>
 #include <graft/ops/invoke.hpp>
 #include <graft/runtime/detail/bound_step.hpp>
 #include <graft/runtime/detail/linked_program.hpp>
 
+#include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <deque>
 #include <mutex>
 #include <optional>
@@ -62,7 +65,20 @@ class weight_loader {
     std::atomic<bool> is_done = false;
   };
 
-  static tensor aligned(const tensor& value) { return value.converted(value.type()); }
+  /// An ONNX file does not align its weights. A copy gives up their pages as it goes.
+  static tensor aligned(const tensor& value) {
+    constexpr std::size_t piece = std::size_t{4} << 20U;
+    const std::size_t size = value.bytes().size();
+    const std::size_t width = std::max<std::size_t>(bit_width(value.type()) / 8, 1);
+    if (reinterpret_cast<std::uintptr_t>(value.bytes().data()) % width == 0) return value;
+    const writable_bytes copy = os::allocate_huge_pages(size);
+    for (std::size_t done = 0; done < size; done += piece) {
+      const shared_bytes part = value.storage().slice(done, std::min(piece, size - done));
+      std::memcpy(&copy.bytes[done], part.bytes.data(), part.bytes.size());
+      os::release_pages(part);
+    }
+    return {value.type(), value.shape(), {copy.owner, copy.bytes}};
+  }
 
   [[nodiscard]] bool is_invariant(code::value_id id) const {
     return id != code::no_value && linked_->origins[id].is_invariant();
@@ -79,7 +95,7 @@ class weight_loader {
     constexpr std::size_t short_size = value_info::longest_followed * sizeof(std::int64_t);
     tensor& elements = linked_->invariants[id].elements;
     if (--readers_[id] != 0 || elements.bytes().size() <= short_size) return;
-    os::release_pages(linked_->mapping.bytes, elements.bytes());
+    os::release_pages(elements.storage());
     elements = {};
   }
 
