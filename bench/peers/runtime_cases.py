@@ -32,7 +32,7 @@ class Case(NamedTuple):
         return f"{self.name}, {self.form}"
 
 
-class _Samples(quantization.CalibrationDataReader):  # type: ignore[misc]
+class _Samples(quantization.CalibrationDataReader):
     def __init__(self, name: str) -> None:
         self._paths = iter(sample_paths(name))
 
