@@ -92,11 +92,13 @@ def runtime(names: Sequence[str], scratch: Path) -> None:
             graft("compile", case.model, "-o", program, "--strip", "--no-check")
             for setting in settings:
                 ours, theirs = _race(case, program, peers[setting.threads], setting)
-                ratios[setting].append(ours / theirs)
+                if case.form != "4-bit":  # ONNX Runtime is so slow on that file that it would sway the mean.
+                    ratios[setting].append(ours / theirs)
                 row.append(f"{ours:.1f} / {theirs:.1f} ms = {ours / theirs:.2f}")
             yield row
         if ratios[settings[0]]:
-            yield ["geometric mean", "", *(f"{statistics.geometric_mean(r):.2f}" for r in ratios.values())]
+            means = (f"{statistics.geometric_mean(r):.2f}" for r in ratios.values())
+            yield ["geometric mean of float and int8", "", *means]
 
     print_table(["Graft / ONNX Runtime", "Agreement", *(setting.title for setting in settings)], rows())
 

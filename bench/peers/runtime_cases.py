@@ -65,7 +65,7 @@ def _inputs(name: str) -> Arrays:
 def _quantize(name: str, form: str, target: Path) -> None:
     """ONNX Runtime's own tools make the int8 files, in the mode that it advises for each kind of model."""
     if form == "4-bit":
-        graft("quantize", model_path(name), "-o", target, "--mode", "weights", "--bits", "4", "--no-check")
+        graft("quantize", model_path(name), "-o", target, "--bits", "4", "--block", "32", "--no-check")
         return
     logging.disable(logging.WARNING)
     if name in TRANSFORMERS:
