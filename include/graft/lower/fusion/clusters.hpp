@@ -4,11 +4,13 @@
 #include <graft/lower/fusion/detail/cluster_former.hpp>
 #include <graft/lower/fusion/detail/single_grid.hpp>
 #include <graft/ops/fused_norm.hpp>
+#include <graft/ops/quantized_add.hpp>
 #include <graft/rules/common.hpp>
 
 #include <cstddef>
 
-/// What is left of elementwise work once the anchors have taken theirs goes into norms, and then into clusters.
+/// What is left of elementwise work once the anchors have taken theirs goes into norms and integer additions,
+/// and then into clusters.
 namespace graft::lower {
 namespace detail::cluster_fusion {
 
@@ -32,6 +34,28 @@ inline constexpr auto rounded_norm =
         .when<is_ordinary_scale>(y_scale)
         .example(x = shaped<2, 3, 4>, addend = shaped<2, 3, 4>, scale = shaped<4>, bias = shaped<4>, y_scale = lit<0.02>);
 
+inline constexpr auto x_scale = constant<"x_scale">;
+inline constexpr auto x_zero = constant<"x_zero">;
+inline constexpr auto z_scale = constant<"z_scale">;
+inline constexpr auto z_zero = constant<"z_zero">;
+
+inline constexpr auto sum_of_codes =
+    shared(dequantize_linear(x, x_scale, optional(x_zero), attr<"axis"> = attr_value<"x_axis">)) +
+    shared(dequantize_linear(z, z_scale, optional(z_zero), attr<"axis"> = attr_value<"z_axis">));
+
+/// The operator's shape function declines any but single scales and 8-bit codes.
+template <fixed_string Name, bool Relu>
+constexpr auto adding_codes(term auto sum) {
+  return rule<Name>(result = quantize_linear(sum, y_scale, optional(y_zero), attr<"axis"> = axis),
+                    op<ops::quantized_add>(x, x_scale, apply<zero_point_or_zero>(x_zero, x), z, z_scale, apply<zero_point_or_zero>(z_zero, z),
+                                           y_scale, apply<zero_point_or_zero>(y_zero, result), attr<"relu"> = lit<Relu>))
+      .template when<same_shape>(x, z)
+      .example(x = typed<element_type::int8, 2, 3>, z = typed<element_type::uint8, 2, 3>, x_scale = lit<0.3>, z_scale = lit<0.1>, y_scale = lit<0.35>);
+}
+
+inline constexpr auto integer_add = adding_codes<"integer_add", false>(sum_of_codes);
+inline constexpr auto integer_add_relu = adding_codes<"integer_add_relu", true>(relu(sum_of_codes));
+
 inline std::size_t form_clusters(ir::graph& g, const fusion_options& options) { return cluster_former{g, options}.fuse(); }
 
 inline constexpr auto clusters =
@@ -46,7 +70,7 @@ inline constexpr auto clusters =
 template <>
 inline constexpr auto fusion_set<"clusters"> = [] {
   using namespace detail::cluster_fusion;
-  return pattern::rules(norm_of_sum, rounded_norm, clusters);
+  return pattern::rules(norm_of_sum, rounded_norm, integer_add, integer_add_relu, clusters);
 }();
 
 }  // namespace graft::lower

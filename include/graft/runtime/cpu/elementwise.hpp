@@ -4,7 +4,6 @@
 #include <graft/ops/detail/cluster_steps.hpp>
 #include <graft/runtime/cpu/detail/block_machine.hpp>
 #include <graft/runtime/cpu/detail/elementwise_table.hpp>
-#include <graft/runtime/cpu/detail/reduction_table.hpp>
 #include <graft/runtime/cpu/detail/scalar_steps.hpp>
 #include <graft/runtime/device.hpp>
 
@@ -116,31 +115,6 @@ struct convert_kernel {
   }
 };
 
-struct dynamic_quantize_kernel {
-  using op = ops::dynamic_quantize_linear;
-  static constexpr std::string_view name = "dynamic_quantize";
-
-  static bool accepts(request<op> node) { return node.outputs.size() == 3; }
-  explicit dynamic_quantize_kernel(request<op> /*node*/) {}
-
-  static std::size_t prepare(const kernel_call& call) { return call.input(0).size(); }
-
-  static void run(std::size_t count, const kernel_call& call) {
-    const float* x = call.input(0).as<float>();
-    float low = 0;
-    float high = 0;
-    vector_reductions().widen_range(x, count, low, high);
-    const ops::detail::code_range range{element_type::uint8};
-    const float scale = high == low ? 1 : (high - low) / static_cast<float>(range.highest);
-    *call.output(1).as<float>() = scale;
-    *call.output(2).as<std::uint8_t>() = static_cast<std::uint8_t>(range.code_of(-low / scale, 0));
-    const byte_writer write{{element_type::float32, {}, call.output(1).data}, {element_type::uint8, {}, call.output(2).data}};
-    for_each_range(*call.pool, count, sizeof(float), [&](std::size_t begin, std::size_t end) {
-      write(x + begin, call.output().data + begin, end - begin);
-    });
-  }
-};
-
 /// One kernel under the name of each operator, and then the others.
 template <class... Ops>
 inline constexpr auto elementwise_table = [] {
@@ -150,8 +124,7 @@ inline constexpr auto elementwise_table = [] {
     described.op_id = op;
     return described;
   };
-  return std::array{lone(id_of<Ops>)..., describe_kernel<cluster_kernel>(), describe_kernel<convert_kernel>(),
-                    describe_kernel<dynamic_quantize_kernel>()};
+  return std::array{lone(id_of<Ops>)..., describe_kernel<cluster_kernel>(), describe_kernel<convert_kernel>()};
 }();
 
 template <class = void>

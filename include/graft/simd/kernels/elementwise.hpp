@@ -1,5 +1,7 @@
 #pragma once
 
+#include <graft/simd/kernels/code_addition.hpp>
+#include <graft/simd/kernels/code_writer.hpp>
 #include <graft/simd/kernels/math.hpp>
 #include <graft/simd/kernels/quantizer.hpp>
 #include <graft/simd/kernels/vectors.hpp>
@@ -30,7 +32,7 @@ class elementwise_steps {
 
  public:
   static constexpr elementwise_kernels table() {
-    elementwise_kernels all{};
+    elementwise_kernels all{{}, code_addition<Set>::run};
     const auto set = [&](opcode code, step_function f) { all.steps[static_cast<std::size_t>(code)] = f; };
     set(opcode::add, map<add, float, float>);
     set(opcode::subtract, map<subtract, float, float>);
@@ -110,7 +112,7 @@ class elementwise_steps {
 
   template <class Code>
   static int32s code_of(floats x, floats scale, floats zero_point) {
-    return quantizer<Set>{scale, zero_point, std::is_signed_v<Code>}.once(x);
+    return quantizer<Set>{scale, zero_point, std::is_signed_v<Code>}(x);
   }
   static floats value_of(floats code, floats scale, floats zero_point) { return (code - zero_point) * scale; }
 
@@ -163,8 +165,15 @@ class elementwise_steps {
   [[gnu::flatten]] static void quantize(const step_operands& operands, void* result, std::size_t size) {
     if (!is_per_tensor(operands)) return map<code_of<Code>, float, float, Code>(operands, result, size);
     const auto* x = static_cast<const float*>(operands[0].data);
-    const quantizer<Set> code{only<float>(operands[1]), only<Code>(operands[2]), std::is_signed_v<Code>};
-    v::for_each(size, [&](std::size_t i, auto count) { store(result, i, code(v::read(x + i, count)), count); });
+    const floats scale = only<float>(operands[1]);
+    const floats zero_point = only<Code>(operands[2]);
+    const floats inverse = floats(1.0F) / scale;
+    const floats origin = zero_point + floats(std::is_signed_v<Code> ? 128.0F : 0.0F);
+    const code_writer<Set> writer{std::is_signed_v<Code>, quantizer<Set>::can_estimate(v::first(scale)) ? quantizer<Set>::estimate_error : 1};
+    writer.write(
+        static_cast<std::uint8_t*>(result), size,
+        [&](std::size_t i) { return m::at_most(v::multiply_add(v::load(x + i), inverse, origin), floats(256.0F)); },
+        [&](std::size_t i, std::size_t count) { return code_of<Code>(v::read(x + i, count), scale, zero_point); });
   }
 
   template <class Code>

@@ -70,13 +70,12 @@ class math {
     return exp_of_remainder(x, shifted - floats(rounder)) * power_of_two(shifted);
   }
 
-  /// 2^x for x <= 0, and 0 below -126.5.
+  /// 2^x for x <= 0, and 0 below -125.5. It is 2^(n - 1) times a factor above 1, so never subnormal.
   static floats exp2_of_negative(floats x) {
-    x = at_least(x, floats(-127.0F));
-    const floats shifted = x + floats(rounder);
-    const floats r = x - (shifted - floats(rounder));
-    return polynomial(r, 1.0F, 0.693146978F, 0.240222421F, 0.0555073377F, 0.00967151315F, 0.00132647198F) *
-           power_of_two(shifted);
+    x = at_least(x, floats(-126.0F));
+    const floats shifted = x + floats(rounder - 1);
+    const floats r = x - (shifted - floats(rounder - 1));
+    return polynomial(r, 2.0F, 1.386293956F, 0.480444842F, 0.1110146754F, 0.0193430263F, 0.00265294396F) * power_of_two(shifted);
   }
 
   static floats sigmoid(floats x) {

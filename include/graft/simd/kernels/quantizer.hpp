@@ -26,39 +26,28 @@ class quantizer {
         inverse_{floats(1.0F) / scale},
         lowest_{floats(is_signed ? -128.0F : 0.0F) - zero_point},
         highest_{lowest_ + floats(255.0F)},
-        origin_{floats(rounder) + zero_point},
-        safe_distance_{xsimd::select((scale > floats(0x1p-100F)) & (scale < floats(0x1p100F)),
-                                     floats(0.5F - 0x1p-13F), floats(-1.0F))} {}
+        zero_point_{zero_point},
+ safe_distance_(can_estimate(v::first(scale)) ? 0.5F - estimate_error : -1) {}
 
-  /// The codes are the lowest bytes of the lanes.
-  int32s operator()(floats x) const { return bits(by_product(x)); }
+  /// With such a scale, a product with the inverse is within `estimate_error` of any quotient that matters.
+  static bool can_estimate(float scale) { return scale > 0x1p-100F && scale < 0x1p100F; }
+  static constexpr float estimate_error = 0x1p-13F;
 
-  /// The same codes. This is the faster way if the scale serves just one vector.
-  [[nodiscard]] int32s once(floats x) const { return bits(by_division(x)); }
+  /// The codes.
+  int32s operator()(floats x) const { return by_division(x) + xsimd::nearbyint_as_int(zero_point_); }
 
-  /// The codes less the zero point.
-  [[nodiscard]] floats centred(floats x) const { return by_product(x) - origin_; }
-
- private:
-  /// Adding this rounds to a whole number, and leaves that in the lowest bits.
-  static constexpr float rounder = 0x1.8p23F;
-
-  static int32s bits(floats x) { return v::as_int32s(&x.data); }
-
-  [[nodiscard]] floats by_division(floats x) const {
-    return xsimd::to_float(xsimd::nearbyint_as_int(saturated(x / scale_))) + origin_;
-  }
-
-  /// A product with the inverse is within 2^-14 of the quotient, so it takes a division only to settle what
-  /// lies that near to a tie.
-  [[nodiscard]] floats by_product(floats x) const {
+  /// The codes less the zero point, for one scale in all lanes. It divides only to settle what lies near a tie.
+  [[nodiscard]] floats centred(floats x) const {
     const floats estimate = saturated(x * inverse_);
-    const floats code = estimate + origin_;
-    if (xsimd::any(xsimd::abs(estimate - (code - origin_)) > safe_distance_)) [[unlikely]] {
-      return by_division(x);
+    const floats code = xsimd::to_float(xsimd::nearbyint_as_int(estimate));
+    if (xsimd::any(xsimd::abs(estimate - code) > safe_distance_)) [[unlikely]] {
+      return xsimd::to_float(by_division(x));
     }
     return code;
   }
+
+ private:
+  [[nodiscard]] int32s by_division(floats x) const { return xsimd::nearbyint_as_int(saturated(x / scale_)); }
 
   [[nodiscard]] floats saturated(floats quotient) const {
     return math<Set>::at_most(math<Set>::at_least(lowest_, quotient), highest_);  // NaN is passed over.
@@ -68,7 +57,7 @@ class quantizer {
   floats inverse_;
   floats lowest_;
   floats highest_;
-  floats origin_;
+  floats zero_point_;
   floats safe_distance_;
 };
 

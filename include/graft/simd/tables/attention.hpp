@@ -1,16 +1,10 @@
 #pragma once
 
+#include <graft/simd/byte_grid.hpp>
+
 #include <cstddef>
-#include <cstdint>
 
 namespace graft::simd::detail {
-
-/// Code c stands for (c - zero_point) * scale.
-struct byte_grid {
-  float scale = 1;
-  float zero_point = 0;
-  bool is_signed = false;
-};
 
 /// Element (i, j) is number `i * row_stride + j * column_stride` of `data`.
 struct head_matrix {

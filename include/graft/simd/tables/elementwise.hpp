@@ -1,5 +1,7 @@
 #pragma once
 
+#include <graft/simd/byte_grid.hpp>
+
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -61,8 +63,21 @@ using step_operands = std::array<step_operand, 3>;
 /// Computes `count` elements. The result may take the place of an operand of its own type.
 using step_function = void (*)(const step_operands&, void* result, std::size_t count);
 
+/// The codes of a + b, or of its positive part. The result may take the place of an operand.
+struct code_sum {
+  const std::uint8_t* a;
+  byte_grid a_grid;
+  const std::uint8_t* b;
+  byte_grid b_grid;
+  std::uint8_t* result;
+  byte_grid grid;
+  std::size_t size;
+  bool relu;
+};
+
 struct elementwise_kernels {
   std::array<step_function, opcode_count> steps;
+  void (*add_codes)(const code_sum&);
 
   [[nodiscard]] step_function operator[](opcode code) const { return steps[static_cast<std::size_t>(code)]; }
 
