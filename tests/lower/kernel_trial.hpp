@@ -13,6 +13,8 @@
 #include <string>
 #include <vector>
 
+#include "support/allocations.hpp"
+
 namespace graft::test {
 
 /// A model under construction with its inputs, to be run compiled and on the evaluator.
@@ -58,7 +60,7 @@ class kernel_trial {
   }
 
   /// Each element is within `tolerance` times (1 + its size), but for a share of `strays`. Nothing runs on
-  /// the reference device, and threads change no byte. Returns the kernels that ran, other than views.
+  /// the reference device, threads change no byte, and a warm run allocates nothing. Returns the kernels that ran, other than views.
   std::vector<std::string> check(double tolerance = 0, double strays = 0,
                                  const compile_options& options = {.optimize = false}) {
     const program compiled = compile(model_, options);
@@ -70,6 +72,7 @@ class kernel_trial {
         }}}.run(inputs_);
     static thread_pool pool{3};
     const named_tensors threaded = session{compiled, {.pool = &pool}}.run(inputs_);
+    CHECK(allocations_when_warm(compiled, actual) == 0);
     const named_tensors expected = evaluator{model_}.run(inputs_);
     for (std::size_t i = 0; i < expected.size(); ++i) {
       INFO("output ", i, " of ", to_string(*model_.graph().outputs()[i]->producer()), ", ",
@@ -84,6 +87,19 @@ class kernel_trial {
   named_tensors run() { return session{compile(model_, {.optimize = false})}.run(inputs_); }
 
  private:
+  [[nodiscard]] std::size_t allocations_when_warm(const program& compiled, const named_tensors& results) const {
+    std::vector<tensor_view> inputs;
+    for (const auto& [name, t] : inputs_) inputs.push_back({t.type(), t.shape(), t.bytes().data()});
+    std::vector<tensor_buffer> buffers;
+    std::vector<mutable_view> outputs;
+    for (const auto& [name, t] : results) outputs.push_back({t.type(), t.shape(), buffers.emplace_back(t.type(), t.shape()).bytes().data()});
+    session warm{compiled};
+    warm.run(inputs, outputs);
+    const std::size_t before = allocations;
+    warm.run(inputs, outputs);
+    return allocations - before;
+  }
+
   static double share_beyond(double tolerance, const tensor& expected, const tensor& actual) {
     if (expected == actual) return 0;
     const elements<double> was = expected.values<double>();

@@ -2,6 +2,7 @@
 
 #include <graft/simd/kernels/channel_walk.hpp>
 #include <graft/simd/kernels/lanes.hpp>
+#include <graft/simd/kernels/math.hpp>
 #include <graft/simd/tables/channels.hpp>
 
 #include <array>
@@ -45,7 +46,7 @@ class rounding_step : public rounding_statistics {
 
   int32s operator()(floats x, std::array<floats, folds.size()>& seen) const {
     // The limits are whole, so to clamp first gives the same codes. NaN takes the lowest, as in ONNX Runtime.
-    const floats t = x / scale_;
+    const floats t = math<Set>::divide(x, scale_);
     const int32s q = xsimd::nearbyint_as_int(xsimd::min(xsimd::select(t > lowest_, t, lowest_), highest_));
     const floats d = t - xsimd::to_float(q);
     seen[tt] = v::multiply_add(t, t, seen[tt]);
@@ -74,7 +75,7 @@ class moments_step : public moment_statistics {
       : scale_{scale}, origin_{zero_point}, uncorrected_code_(settings.keep_zeros ? 0.0F : no_code) {}
 
   void operator()(floats x, std::array<floats, folds.size()>& seen) const {
-    const floats t = x / scale_;
+    const floats t = math<Set>::divide(x, scale_);
     const floats rounded = xsimd::to_float(xsimd::nearbyint_as_int(t));
     const floats shifted = rounded - origin_;  // The origin is 0 whenever a code can be.
     const floats error = t - rounded;

@@ -37,12 +37,12 @@ class elementwise_steps {
     set(opcode::add, map<add, float, float>);
     set(opcode::subtract, map<subtract, float, float>);
     set(opcode::multiply, map<multiply, float, float>);
-    set(opcode::divide, map<divide, float, float>);
+    set(opcode::divide, map<m::divide, float, float>);
     set(opcode::minimum, map<v::least, float, float>);
     set(opcode::maximum, map<v::greatest, float, float>);
     set(opcode::negate, map<negate, float>);
     set(opcode::absolute, map<absolute, float>);
-    set(opcode::sqrt, map<sqrt, float>);
+    set(opcode::sqrt, map<m::sqrt, float>);
     set(opcode::exp, map<m::exp, float>);
     set(opcode::log, map<log, float>);
     set(opcode::erf, map<m::erf, float>);
@@ -80,10 +80,8 @@ class elementwise_steps {
   static floats add(floats a, floats b) { return a + b; }
   static floats subtract(floats a, floats b) { return a - b; }
   static floats multiply(floats a, floats b) { return a * b; }
-  static floats divide(floats a, floats b) { return a / b; }
   static floats negate(floats x) { return x ^ floats(-0.0F); }
   static floats absolute(floats x) { return xsimd::abs(x); }
-  static floats sqrt(floats x) { return xsimd::sqrt(x); }
   static floats log(floats x) { return xsimd::select(xsimd::isnan(x), x, xsimd::log(x)); }
   static floats floor(floats x) { return round(x) - xsimd::select(round(x) > x, floats(1.0F), floats(0.0F)); }
   static floats ceil(floats x) { return negate(floor(negate(x))); }
@@ -167,7 +165,7 @@ class elementwise_steps {
     const auto* x = static_cast<const float*>(operands[0].data);
     const floats scale = only<float>(operands[1]);
     const floats zero_point = only<Code>(operands[2]);
-    const floats inverse = floats(1.0F) / scale;
+    const floats inverse = m::divide(floats(1.0F), scale);
     const floats origin = zero_point + floats(std::is_signed_v<Code> ? 128.0F : 0.0F);
     const code_writer<Set> writer{std::is_signed_v<Code>, quantizer<Set>::can_estimate(v::first(scale)) ? quantizer<Set>::estimate_error : 1};
     writer.write(

@@ -51,6 +51,16 @@ class math {
     return xsimd::select(x > high, high, x);
   }
 
+  /// Correctly rounded. On NEON, xsimd's own are estimates.
+  static floats divide(floats a, floats b) { return floats(a.data / b.data); }
+  static floats sqrt(floats x) {
+#if defined(__aarch64__)
+    return vsqrtq_f32(x);
+#else
+    return xsimd::sqrt(x);
+#endif
+  }
+
   static floats clip(floats x, floats low, floats high) { return at_most(at_least(x, low), high); }
   static floats relu(floats x) { return at_least(x, floats(0.0F)); }
 
@@ -80,7 +90,7 @@ class math {
 
   static floats sigmoid(floats x) {
     const floats small = exp_of_negative(-xsimd::abs(x));
-    return xsimd::select(x < floats(0.0F), small, floats(1.0F)) / (floats(1.0F) + small);
+    return divide(xsimd::select(x < floats(0.0F), small, floats(1.0F)), floats(1.0F) + small);
   }
 
   static floats tanh(floats x) {
@@ -88,7 +98,7 @@ class math {
     const floats near =
         a * polynomial(a * a, 1.0F, -0.333329575F, 0.133209415F, -0.0526841215F, 0.0164587222F);
     const floats small = exp2_of_negative(a * floats(-2 * log2e));
-    const floats far = (floats(1.0F) - small) / (floats(1.0F) + small);
+    const floats far = divide(floats(1.0F) - small, floats(1.0F) + small);
     return with_sign_of(x, xsimd::select(a < floats(0.55F), near, far));
   }
 

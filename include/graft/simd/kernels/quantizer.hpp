@@ -23,7 +23,7 @@ class quantizer {
  public:
   quantizer(floats scale, floats zero_point, bool is_signed)
       : scale_{scale},
-        inverse_{floats(1.0F) / scale},
+        inverse_{math<Set>::divide(floats(1.0F), scale)},
         lowest_{floats(is_signed ? -128.0F : 0.0F) - zero_point},
         highest_{lowest_ + floats(255.0F)},
         zero_point_{zero_point},
@@ -47,7 +47,7 @@ class quantizer {
   }
 
  private:
-  [[nodiscard]] int32s by_division(floats x) const { return xsimd::nearbyint_as_int(saturated(x / scale_)); }
+  [[nodiscard]] int32s by_division(floats x) const { return xsimd::nearbyint_as_int(saturated(math<Set>::divide(x, scale_))); }
 
   [[nodiscard]] floats saturated(floats quotient) const {
     return math<Set>::at_most(math<Set>::at_least(lowest_, quotient), highest_);  // NaN is passed over.

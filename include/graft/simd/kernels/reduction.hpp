@@ -40,7 +40,7 @@ class row_reductions {
   }
 
   [[gnu::flatten]] static void softmax(const float* x, float* y, std::size_t size) {
-    const floats factor = floats(1.0F) / passes::write_powers(x, y, size, passes::greatest(x, size));
+    const floats factor = m::divide(floats(1.0F), passes::write_powers(x, y, size, passes::greatest(x, size)));
     v::for_each(size, [&](std::size_t i, auto count) { v::write(y + i, v::read(y + i, count) * factor, count); });
   }
 
@@ -62,12 +62,12 @@ class row_reductions {
     const floats length(static_cast<float>(row.size));
     const floats origin(row.centres ? x[0] : 0);
     const auto offset = [&](std::size_t i, auto count) { return v::read(x + i, count) - origin; };
-    const floats mean = row.centres ? fold<reduction::sum>(row.size, offset) / length : floats(0.0F);
+    const floats mean = row.centres ? m::divide(fold<reduction::sum>(row.size, offset), length) : floats(0.0F);
     const floats squares = fold<reduction::sum>(row.size, [&](std::size_t i, auto count) {
       const floats deviation = offset(i, count) - mean;
       return deviation * deviation;
     });
-    const floats factor = floats(1.0F) / xsimd::sqrt(squares / length + floats(row.epsilon));
+    const floats factor = m::divide(floats(1.0F), m::sqrt(m::divide(squares, length) + floats(row.epsilon)));
     v::for_each(row.size, [&](std::size_t i, auto count) {
       const floats bias = row.bias != nullptr ? v::read(row.bias + i, count) : floats(0.0F);
       v::write(row.y + i, v::multiply_add((offset(i, count) - mean) * factor, v::read(row.scale + i, count), bias), count);

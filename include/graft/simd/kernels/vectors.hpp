@@ -85,7 +85,7 @@ struct vectors : lanes<Set> {
  private:
   template <std::size_t Distance, std::size_t... Lane>
   static floats exchanged(floats x, std::index_sequence<Lane...> /*lanes*/) {
-    return typename floats::register_type{__builtin_shufflevector(x.data, x.data, (Lane ^ Distance)...)};
+    return floats(__builtin_shufflevector(x.data, x.data, (Lane ^ Distance)...));
   }
 };
 
