@@ -8,8 +8,8 @@
 #include <graft/ops/fused_norm.hpp>
 #include <graft/ops/fused_products.hpp>
 #include <graft/ops/fused_reductions.hpp>
-#include <graft/ops/quantized_add.hpp>
 #include <graft/ops/markers.hpp>
+#include <graft/ops/quantized_add.hpp>
 #include <graft/ops/weight_only.hpp>
 
 namespace graft {
@@ -26,11 +26,7 @@ const operator_set& internal_operators() {
       ops::fused_attention_family,                        //
       ops::fused_norm_family,                             //
       ops::fused_reductions_family,                       //
-      ops::cluster_family,  //
-      ops::fused_attention_family,  //
-      ops::fused_norm_family,  //
-      ops::fused_reductions_family,  //
-      ops::quantized_add_family,  //
+      ops::quantized_add_family,                          //
       ops::markers_family                                 //
       >();
   return all;

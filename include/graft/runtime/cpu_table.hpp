@@ -1,16 +1,8 @@
 #pragma once
 
-#include <graft/runtime/cpu/integer_products.hpp>
-#include <graft/runtime/cpu/products.hpp>
-#include <graft/runtime/cpu/movement.hpp>
-#include <graft/runtime/cpu/indexing.hpp>
-#include <graft/runtime/cpu/codes.hpp>
-#include <graft/runtime/cpu/elementwise.hpp>
-#include <graft/runtime/cpu/normalization.hpp>
-#include <graft/runtime/cpu/reduction.hpp>
-#include <graft/runtime/cpu/pooling.hpp>
 #include <graft/runtime/cpu/attention.hpp>
 #include <graft/runtime/cpu/binary.hpp>
+#include <graft/runtime/cpu/codes.hpp>
 #include <graft/runtime/cpu/elementwise.hpp>
 #include <graft/runtime/cpu/indexing.hpp>
 #include <graft/runtime/cpu/integer_products.hpp>
@@ -42,14 +34,7 @@ const device& cpu_device() {
                               cpu::detail::reduction_kernels(),
                               cpu::detail::pooling_kernels(),
                               cpu::detail::attention_kernels(),
-cpu::detail::movement_kernels(),
-cpu::detail::indexing_kernels(),
-cpu::detail::elementwise_kernels(),
-cpu::detail::codes_kernels(),
-cpu::detail::normalization_kernels(),
-cpu::detail::reduction_kernels(),
-cpu::detail::pooling_kernels(),
-cpu::detail::attention_kernels(),
+                              cpu::detail::codes_kernels(),
                           }};
   return all;
 }
