@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-WIDTH, HEIGHT = 220, 190
+WIDTH, HEIGHT = 380, 240
 LEFT, TOP, BOTTOM = 46, 54, 44
 COLOURS = ("#8a8a8a", "#0b62c4")
 
@@ -54,8 +54,8 @@ def _panel(panel: Panel, left: int) -> Iterator[str]:
 def size_plot(panels: Sequence[Panel]) -> str:
     width, height = len(panels) * (LEFT + WIDTH) + 20, TOP + HEIGHT + BOTTOM
     parts = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" font-family="sans-serif"'
-        ' font-size="13">',
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" viewBox="0 0 {width} {height}"'
+        ' font-family="sans-serif" font-size="13">',
         f'<rect width="{width}" height="{height}" fill="white"/>',
         _text(LEFT, 20, "Output SQNR, dB", "start"),
     ]

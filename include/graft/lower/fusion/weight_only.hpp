@@ -64,13 +64,14 @@ inline constexpr auto weight_only_matmul =
         .example(x = shaped<2, 8>, c = typed<element_type::int8, 8, 3>, scales = shaped<2, 3>, axis = lit<0>,
                  block = lit<4>);
 
-inline constexpr auto gather_codes =
-    rule<"gather_codes">(gather(weights, z), op<ops::gather_codes>(codes, z, scales, attr<"axis"> = axis,
-                                                                   attr<"block_size"> = block))
+inline constexpr auto weight_only_gather =
+    rule<"weight_only_gather">(
+        gather(weights, z),
+        op<ops::gather_codes>(codes, z, scales, attr<"axis"> = axis, attr<"block_size"> = block))
         .when<is_all_zero>(zeros)
         .example(c = typed<element_type::int8, 4, 6>, scales = shaped<4, 3>, axis = lit<1>, block = lit<2>);
 
-inline constexpr auto all = rules(weight_only_matmul, gather_codes);
+inline constexpr auto all = rules(weight_only_matmul, weight_only_gather);
 
 }  // namespace detail::weight_only_fusions
 
