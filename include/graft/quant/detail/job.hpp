@@ -51,6 +51,8 @@ class job {
  private:
   /// A step has to gain this many dB.
   static constexpr double measurable = 0.05;
+  /// Or this many, if it risks saturating on rare inputs, which a few samples do not show.
+  static constexpr double convincing = 0.75;
   static constexpr std::size_t most_held_out = 64;
 
   [[nodiscard]] const config& how() const { return asked_.how; }
@@ -97,10 +99,10 @@ class job {
 
   [[nodiscard]] model realized(const plan& p) const { return build<Lazy>(p, asked_, pool()).quantized; }
 
-  bool keep_if_better(std::string name, std::size_t places, plan candidate) {
+  bool keep_if_better(std::string name, std::size_t places, plan candidate, double margin = measurable) {
     if (!score_) score_ = tuner().score(realized(best_.tidied()));
     const double found = tuner().score(realized(candidate.tidied()));
-    const bool kept = found > *score_ + measurable;
+    const bool kept = found > *score_ + margin;
     report_.steps.push_back({std::move(name), places, *score_, found, kept});
     if (kept) std::tie(best_, score_) = std::pair{std::move(candidate), found};
     return kept;
@@ -132,8 +134,8 @@ class job {
     const statistics before = collect(best_.calibrated, folds().fitting);
     std::optional<statistics> after;
     set_ranges(best_, before, method_);
+    // The two kinds share no activation, so the first statistics serve both.
     const auto try_rescaling = [&](std::string name, rescaling kind) {
-      // The two kinds share no activation, so the first statistics serve both.
       plan candidate{best_.calibrated};
       const std::size_t groups = rescale(candidate.calibrated, before, *seen_, kind, how());
       if (groups == 0) return;
@@ -142,17 +144,18 @@ class job {
       set_ranges(candidate, seen, method_);
       if (keep_if_better(std::move(name), groups, std::move(candidate))) after = std::move(seen);
     };
-    const auto try_ranges = [&](std::string name, const calibrator& method) {
+    const auto try_ranges = [&](std::string name, const calibrator& method, double margin) {
       plan candidate = best_.sparing({});
       set_ranges(candidate, after ? *after : before, method);
-      if (keep_if_better(std::move(name), before.tensors.size(), std::move(candidate))) method_ = method;
+      if (keep_if_better(std::move(name), before.tensors.size(), std::move(candidate), margin))
+        method_ = method;
     };
 
     if (asked_.with.equalize) try_rescaling("equalization", rescaling::equalization);
     if (asked_.with.smooth) try_rescaling("smoothing", rescaling::smoothing);
     if (!asked_.with.ranges) {
-      try_ranges("mse ranges", least_error{});
-      try_ranges("headroom", min_max{.headroom = 1.25F});
+      try_ranges("mse ranges", least_error{}, convincing);
+      try_ranges("headroom", min_max{.headroom = 1.25F}, measurable);
     }
     if (after) seen_ = std::make_shared<statistics>(collect(best_.calibrated, samples_->calibration));
   }

@@ -5,6 +5,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
+#include <numeric>
 #include <span>
 #include <vector>
 
@@ -58,23 +60,26 @@ class noise_model {
     double not_zero;  ///< The share of the values that rounding moves.
   };
 
-  /// A sample of a layer's filters, each with its largest weight on each of `depth` channels.
+  /// A layer's filters, each with its largest weight on each of the `depth` channels of its group. All of
+  /// them count: in a transformer, a handful carry most of the signal.
   struct reader {
     std::size_t depth;
-    std::vector<std::size_t> first_channels = {};
     std::vector<float> largest = {};
     std::vector<double> exposure = {};  ///< For each channel: its variance, times the taps, over the signal.
 
     [[nodiscard]] double weight_noise(std::span<const float> factors) const {
+      const std::size_t per_group = largest.size() / factors.size();
+      const float* next = largest.data();
       double noise = 0;
-      for (std::size_t filter = 0; filter < first_channels.size(); ++filter) {
-        float peak = 0;
+      for (std::size_t first = 0; first < factors.size(); first += depth) {
         double exposed = 0;
-        for (std::size_t i = 0, c = first_channels[filter]; i < depth; ++i, ++c) {
-          peak = std::max(peak, largest[filter * depth + i] * factors[c]);
-          exposed += exposure[c] / square(factors[c]);
+        for (std::size_t c = first; c < first + depth; ++c) exposed += exposure[c] / square(factors[c]);
+        for (std::size_t filter = 0; filter < per_group; ++filter, next += depth) {
+          const float peak = std::transform_reduce(
+              next, next + depth, &factors[first], 0.0F, [](float a, float b) { return std::max(a, b); },
+              std::multiplies{});
+          noise += square(peak) * exposed;
         }
-        noise += square(peak) * exposed;
       }
       return noise;
     }
@@ -93,7 +98,6 @@ class noise_model {
   }
 
   void add_reader(const ir::node& layer, const tensor_statistics& data) {
-    constexpr std::size_t most_weights = 1 << 16;
     const tensor& stored = weight_of(layer)->source().constant();
     const elements<float> w = stored.values<float>();
     const std::size_t axis = weight_axis(layer);
@@ -105,9 +109,8 @@ class noise_model {
 
     reader made{depth};
     std::vector<double> energies(gains_.size());
-    const std::size_t stride = groups > 1 ? 1 : std::max<std::size_t>(1, w.size() / most_weights);
-    for (std::size_t filter = 0; filter < filters; filter += stride) {
-      const std::size_t first = made.first_channels.emplace_back(filter / (filters / groups) * depth);
+    for (std::size_t filter = 0; filter < filters; ++filter) {
+      const std::size_t first = filter / (filters / groups) * depth;
       for (std::size_t i = 0; i < depth; ++i) {
         float& largest = made.largest.emplace_back();
         for (const float x :
