@@ -54,8 +54,9 @@ struct weight_only_matmul {
     const tensor weights = evaluate<dequantize_linear>({op.input(in::weights), op.input(scales)},
                                                        attr<"axis"> = op[attr<"axis">],
                                                        attr<"block_size"> = op[attr<"block_size">]);
-    op.set_output(0, detail::finished(op, detail::multiplied(op, op.input(in::data), weights),
-                                      detail::input_or_none(op, in::residual)));
+    op.set_output(
+        0, detail::finished(op, detail::biased(op, detail::multiplied(op, op.input(in::data), weights)),
+                            detail::input_or_none(op, in::residual)));
   }
 };
 

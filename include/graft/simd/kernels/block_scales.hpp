@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/simd/kernels/lanes.hpp>
+#include <graft/simd/kernels/math.hpp>
 #include <graft/simd/tables/block_scales.hpp>
 
 #include <cstddef>
@@ -50,7 +50,7 @@ class block_scale_search {
     const floats divisor = xsimd::select(extreme == floats(0.0F), floats(1.0F), extreme);
     for (std::size_t i = 0; i < tile.length; ++i) {
       float* x = tile.values + i * block_tile::count + first;
-      (v::load(x) / divisor).store_unaligned(x);
+      math<Set>::divide(v::load(x), divisor).store_unaligned(x);
     }
     return extreme;
   }
@@ -70,7 +70,7 @@ class block_scale_search {
       dq = v::multiply_add(w * q, d, dq);
       qq = v::multiply_add(w * q, q, qq);
     }
-    const floats growth = dq / qq;
+    const floats growth = math<Set>::divide(dq, qq);
     const floats error = (dd - growth * dq) * floats(1 / (place * place));
     const auto better = error < best.error;
     best.scale = xsimd::select(better, (growth + floats(1.0F)) * floats(1 / place), best.scale);
