@@ -9,7 +9,7 @@ import math
 import os
 import statistics
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -86,11 +86,12 @@ def _perplexity_rows(scratch: Path, calibration: int, evaluation: int | None) ->
     exact = _perplexity(model_path("gpt2"), windows)
     yield [f"float, {len(windows)} windows of {WINDOW}", "", f"{exact:.2f}", "", ""]
     target, default_rise = scratch / "int4.onnx", None
-    for label, make in {
+    quantizers: dict[str, Callable[[], Path]] = {
         "ONNX Runtime, default": lambda: _peer("gpt2", target),
         f"Graft, {len(seen)} windows of samples": lambda: _ours(target, "--data", samples),
         "Graft, no samples": lambda: _ours(target),
-    }.items():
+    }
+    for label, make in quantizers.items():
         rise = _perplexity(make(), windows) - exact
         default_rise = default_rise or rise
         size = target.stat().st_size / 1e6
