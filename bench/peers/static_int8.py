@@ -46,7 +46,7 @@ class Counts:
     evaluation_sentences: int = 872
 
 
-class Reader(CalibrationDataReader):  # type: ignore[misc]
+class Reader(CalibrationDataReader):
     """ONNX Runtime keeps every activation of the samples that it is handed at once, so it gets a few."""
 
     def __init__(self, runs: Sequence[Arrays]) -> None:
@@ -186,7 +186,7 @@ class Contest:
         return [1e3 * statistics.median(own) for own in times]
 
 
-def _rows(contest: Contest) -> Iterator[list[object]]:
+def _rows(contest: Contest) -> Iterator[Sequence[object]]:
     entries = [*contest.peers(), contest.ours("--min-sqnr", "0"), contest.ours()]
     yield from ([contest.name, label, "fails", *[""] * 5] for label, _, figures in entries if not figures)
     entries = [entry for entry in entries if entry[2]]
