@@ -65,7 +65,8 @@ class bench_command final : public subcommand {
  public:
   void declare(const option_list& options) override {
     options.required("MODEL", "", model_path_, "An ONNX model or a .graft program");
-    options.count("--runs", 1, 1'000'000, runs_, "How many runs to time (default: a second's worth, at least 5)");
+    options.count("--runs", 1, 1'000'000, runs_,
+                  "How many runs to time (default: a second's worth, at least 5)");
     options.flag("--steps", by_step_, "List the time of each step instead of each kernel");
     data_.declare(options);
     running_.declare(options);
@@ -88,7 +89,8 @@ class bench_command final : public subcommand {
     const stopwatch packing;
     session running{p, {.pool = how.pool, .seed = how.seed}};
     const double load_ms = open_ms + packing.ms();
-    const named_tensors inputs = how.samples ? first_sample(p.ports(), how) : make_up_inputs(p, running, how.seed);
+    const named_tensors inputs =
+        how.samples ? first_sample(p.ports(), how) : make_up_inputs(p, running, how.seed);
     running.run(inputs);
 
     std::vector<double> times;
@@ -114,9 +116,9 @@ class bench_command final : public subcommand {
                                 {"kernels", kernels.to_json()}});
     add_runs(object, tally);
     return {text("Timed ", tally, how.samples ? "" : ", made up", "\nThreads: ", how.pool->size(),
-                 "\nInstruction set: ", isa(), "\nLoad: ", milliseconds(load_ms), "\nRun: ", milliseconds(median(times)),
-                 " median, ", milliseconds(fastest), " fastest, ", milliseconds(median(cpu_times)),
-                 " of processor time\n", kernels.to_text()),
+                 "\nInstruction set: ", isa(), "\nLoad: ", milliseconds(load_ms),
+                 "\nRun: ", milliseconds(median(times)), " median, ", milliseconds(fastest), " fastest, ",
+                 milliseconds(median(cpu_times)), " of processor time\n", kernels.to_text()),
             object, true};
   }
 

@@ -33,8 +33,8 @@ class compare_command final : public subcommand {
   outcome run(const context& shared) override {
     if (min_sqnr_ && !data_.has_data()) throw usage_error{"--min-sqnr needs --data"};
     const auto [reference, candidate] = running_.open_both(reference_path_, candidate_path_, shared);
-    const comparison found =
-        compare(reference, candidate, data_.open(common_interface(reference.source, candidate.source), shared));
+    const comparison found = compare(
+        reference, candidate, data_.open(common_interface(reference.source, candidate.source), shared));
 
     std::vector<std::string> failures = reasons_for_no_answer(found);
     if (failures.empty()) failures = judge_lossy(found, min_sqnr_).failures;

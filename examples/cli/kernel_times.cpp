@@ -59,7 +59,8 @@ kernel_times::kernel_times(const program& p, const named_tensors& inputs, const 
 
   std::map<std::tuple<std::string, std::string, std::string, std::string>, row> grouped;
   for (const auto& [step, timed] : fastest) {
-    const auto [group, is_new] = grouped.try_emplace({timed.op, timed.device, timed.kernel, timed.step}, timed);
+    const auto [group, is_new] =
+        grouped.try_emplace({timed.op, timed.device, timed.kernel, timed.step}, timed);
     if (is_new) continue;
     group->second.calls += timed.calls;
     group->second.ms += timed.ms;
@@ -74,8 +75,8 @@ std::string kernel_times::to_text() const {
   std::string lines = rows_.empty() ? "" : "        ms   share  calls  operator (device: kernel)\n";
   for (const row& each : rows_) {
     lines += text(fixed(each.ms, 10, 3), fixed(total > 0 ? 100 * each.ms / total : 0, 7, 1), '%',
-                  fixed(static_cast<double>(each.calls), 7, 0), "  ", each.op, " (", each.device, ": ", each.kernel,
-                  each.step.empty() ? ")" : ") ", printable(each.step), '\n');
+                  fixed(static_cast<double>(each.calls), 7, 0), "  ", each.op, " (", each.device, ": ",
+                  each.kernel, each.step.empty() ? ")" : ") ", printable(each.step), '\n');
   }
   return lines;
 }

@@ -94,8 +94,8 @@ std::pair<model, model> model_arguments::load_both(const std::string& first, con
 
 void model_arguments::require_unused(const std::string& path) const {
   if (shapes_.empty() && settings_.empty() && !keep_overridable_) return;
-  throw usage_error{
-      text("--input-shape, --set and --keep-overridable are only for ONNX, and ", path, " is compiled already")};
+  throw usage_error{text("--input-shape, --set and --keep-overridable are only for ONNX, and ", path,
+                         " is compiled already")};
 }
 
 model model_arguments::load_beside(const std::string& path, const std::string& other,

@@ -36,7 +36,8 @@ runnable running_arguments::open(const std::string& path, const context& shared)
   return compiled(loading_.load(path, shared), compiling(shared));
 }
 
-std::pair<runnable, runnable> running_arguments::open_both(const std::string& first, const std::string& second,
+std::pair<runnable, runnable> running_arguments::open_both(const std::string& first,
+                                                           const std::string& second,
                                                            const context& shared) const {
   compile_options options = compiling(shared);
   options.optimize = false;

@@ -17,6 +17,7 @@ def test_the_catalogue_page_lists_the_rules(graft):
 @pytest.mark.parametrize(
     ("page_name", "examples"),
     [
+        ("../README.md", ["tour.cpp"]),
         ("passes.md", ["custom_pass.cpp"]),
         ("runtime.md", ["custom_device.cpp", "embedded/embedded.cpp"]),
         ("writing-rules.md", ["custom_rules.cpp"]),

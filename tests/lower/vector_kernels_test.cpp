@@ -364,14 +364,18 @@ TEST_CASE("attention reads operands that lie across the rows, and broadcasts") {
 TEST_CASE("the biases of heads that one product makes go into that product") {
   kernel_trial t;
   ir::value* all = t.add<ops::matmul>({t.input({2, 5, 7}), t.constant(t.noise({7, 18}))});
-  const ir::node& parts = t.builder().add_node<ops::split>(3, {all}, attr<"axis"> = 2, attr<"num_outputs"> = 3);
+  const ir::node& parts =
+      t.builder().add_node<ops::split>(3, {all}, attr<"axis"> = 2, attr<"num_outputs"> = 3);
   const auto heads = [&](std::size_t part, const ints& perm) {
-    ir::value* x = part == 1 ? &parts.output(1) : t.add<ops::add>({&parts.output(part), t.constant(t.noise({6}))});
+    ir::value* x =
+        part == 1 ? &parts.output(1) : t.add<ops::add>({&parts.output(part), t.constant(t.noise({6}))});
     return t.add<ops::transpose>({t.add<ops::reshape>({x, t.list({0, 0, 2, 3})})}, attr<"perm"> = perm);
   };
-  ir::value* scores = t.add<ops::mul>({t.add<ops::matmul>({heads(0, {0, 2, 1, 3}), heads(1, {0, 2, 3, 1})}), t.number(0.01)});
+  ir::value* scores =
+      t.add<ops::mul>({t.add<ops::matmul>({heads(0, {0, 2, 1, 3}), heads(1, {0, 2, 3, 1})}), t.number(0.01)});
   // Models from before opset 13 have `flatten`.
-  t.output<ops::matmul>({t.add<ops::softmax>({scores}, attr<"axis"> = 3, attr<"flatten"> = true), heads(2, {0, 2, 1, 3})});
+  t.output<ops::matmul>(
+      {t.add<ops::softmax>({scores}, attr<"axis"> = 3, attr<"flatten"> = true), heads(2, {0, 2, 1, 3})});
   CHECK(t.check(1e-5) == names{"packed_matmul", "attention"});
 }
 

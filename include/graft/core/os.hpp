@@ -13,6 +13,7 @@
 #include <cstdint>
 #include <cstdlib>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -88,6 +89,46 @@ inline shared_bytes map_file(const std::filesystem::path& path) {
   if (status.st_size == 0) return {};
   writable_bytes mapping = detail::map(file, to_size(status.st_size), PROT_READ, path);
   return {std::move(mapping.owner), mapping.bytes};
+}
+
+namespace detail {
+
+/// A deleter by whose type the owner of some bytes is known to be a mapped file.
+struct mapping_holder {
+  std::shared_ptr<const void> mapping;
+  void operator()(const void* /*start*/) { mapping.reset(); }
+};
+
+}  // namespace detail
+
+/// Like `map_file`, for a file of weights, most of which are read only once.
+inline shared_bytes map_releasable_file(const std::filesystem::path& path) {
+  const shared_bytes file = map_file(path);
+  return {{file.bytes.data(), detail::mapping_holder{file.owner}}, file.bytes};
+}
+
+/// If these bytes are part of such a file, gives their pages back to the system. Reading them fetches them
+/// again.
+inline void release_pages([[maybe_unused]] const shared_bytes& part) {
+#ifdef MADV_DONTNEED
+  if (std::get_deleter<detail::mapping_holder>(part.owner) != nullptr)
+    detail::advise(part.bytes, MADV_DONTNEED);
+#endif
+}
+
+/// Uninitialized memory that will be filled at once and read on every run. As much as fills whole huge pages
+/// asks for them: they take a fraction of the time to fault in, and to find again.
+inline writable_bytes allocate_huge_pages(std::size_t size) {
+  constexpr std::size_t huge_page = std::size_t{2} << 20U;
+  if (size < huge_page) return allocate_bytes(size);
+  writable_bytes block = allocate_bytes(size + huge_page);  // The part that is skipped is never touched.
+  void* start = block.bytes.data();
+  std::size_t space = block.bytes.size();
+  block.bytes = {static_cast<std::byte*>(std::align(huge_page, size, start, space)), size};
+#ifdef MADV_HUGEPAGE
+  detail::advise(block.bytes, MADV_HUGEPAGE);
+#endif
+  return block;
 }
 
 /// `allocate_spilled` leaves smaller blocks to the heap, and larger ones too while they total under the

@@ -8,13 +8,13 @@
 
 namespace graft {
 
-/// Optimizes the model, runs the passes, and lowers it to a program, which shares its weights. A failure names
-/// the stage and the node. Nothing runs: `check_program` measures how far the outputs moved.
+/// Optimizes the model, runs the passes, and lowers it to a program, which shares its weights. A failure
+/// names the stage and the node. Nothing runs: `check_program` measures how far the outputs moved.
 template <class = void>
 program compile(model m, const compile_options& options = {});
 
-/// A local function as a model of its own, to compile it alone. It has the attributes, the types and the shapes
-/// of the function's first call.
+/// A local function as a model of its own, to compile it alone. It has the attributes, the types and the
+/// shapes of the function's first call.
 template <class = void>
 model extract_function(model m, std::string_view name);
 

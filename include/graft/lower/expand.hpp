@@ -37,10 +37,12 @@ inline model function_as_model(model m, std::string_view name) {
     }
     inputs[i] = &alone.graph().add_input(instance.inputs()[i]->name, std::move(declared));
   }
-  const std::vector<ir::value*> outputs = ir::copier{}.copy_contents(instance, inputs, alone.graph(), nullptr);
+  const std::vector<ir::value*> outputs =
+      ir::copier{}.copy_contents(instance, inputs, alone.graph(), nullptr);
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     if (outputs[i] == nullptr) continue;
-    alone.graph().add_output(*outputs[i], {instance.output_ports()[i].name, {instance.outputs()[i]->info.type}});
+    alone.graph().add_output(*outputs[i],
+                             {instance.output_ports()[i].name, {instance.outputs()[i]->info.type}});
   }
   return alone;
 }
@@ -48,7 +50,8 @@ inline model function_as_model(model m, std::string_view name) {
 /// Puts the body of each local function in the place of its calls.
 inline void expand_functions(model& m) {
   bool has_calls = false;
-  ir::for_each_node(m.graph(), [&](const ir::node& n) { has_calls = has_calls || n.op().is(trait::function_call); });
+  ir::for_each_node(m.graph(),
+                    [&](const ir::node& n) { has_calls = has_calls || n.op().is(trait::function_call); });
   if (has_calls) rewrite(m, inlining_rules(), {.growth_limit = SIZE_MAX / 2});
 }
 
@@ -59,7 +62,8 @@ inline void expand_composites(model& m, std::span<const device> devices, bool ex
   for (const device& own : devices) {
     for (const kernel_set set : own.sets) {
       for (const auto& [op, rule] : expansions.by_root) {
-        if (std::any_of(set.begin(), set.end(), [op = op](const kernel_descriptor& k) { return k.op_id == op; }))
+        if (std::any_of(set.begin(), set.end(),
+                        [op = op](const kernel_descriptor& k) { return k.op_id == op; }))
           options.disable.emplace_back(expansions.rules[rule]->name);
       }
     }

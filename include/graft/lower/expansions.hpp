@@ -40,12 +40,15 @@ constexpr auto reduced(term auto terms, term auto along) {
   return op<Op>(terms, along, attr<"keepdims"> = attr_value<"keep">);
 }
 
-inline constexpr auto all = rules(
-    expansion<"expand_sum">(sum(x, rest), apply<total>(x, rest)),
-    expansion<"expand_mean">(mean(x, rest), apply<average>(x, rest)),
-    expansion<"expand_swish">(op<ops::swish>(x, attr<"alpha"> = alpha), x * sigmoid(x * apply<as_tensor>(alpha))),
-    expansion<"expand_softsign">(op<ops::softsign>(x), x / (abs(x) + lit<1>)),
-    expansion<"expand_reduce_l1">(reduced<ops::reduce_l1>(x, optional(axes)), reduced<ops::reduce_sum>(abs(x), axes)),
-    expansion<"expand_reduce_sum_square">(reduced<ops::reduce_sum_square>(x, optional(axes)), reduced<ops::reduce_sum>(x * x, axes)));
+inline constexpr auto all =
+    rules(expansion<"expand_sum">(sum(x, rest), apply<total>(x, rest)),
+          expansion<"expand_mean">(mean(x, rest), apply<average>(x, rest)),
+          expansion<"expand_swish">(op<ops::swish>(x, attr<"alpha"> = alpha),
+                                    x* sigmoid(x* apply<as_tensor>(alpha))),
+          expansion<"expand_softsign">(op<ops::softsign>(x), x / (abs(x) + lit<1>)),
+          expansion<"expand_reduce_l1">(reduced<ops::reduce_l1>(x, optional(axes)),
+                                        reduced<ops::reduce_sum>(abs(x), axes)),
+          expansion<"expand_reduce_sum_square">(reduced<ops::reduce_sum_square>(x, optional(axes)),
+                                                reduced<ops::reduce_sum>(x* x, axes)));
 
 }  // namespace graft::lower::expansions

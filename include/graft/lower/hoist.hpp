@@ -44,8 +44,9 @@ class hoister {
                        [&](code::value_id input) { return input == code::no_value || invariant_[input]; });
   }
 
-  /// A body may never run, so a step that would fail must stay in it. Fixed shapes show that the operator accepts
-  /// its operands' shapes. Their elements can be wrong only as indices or divisors, which are integers.
+  /// A body may never run, so a step that would fail must stay in it. Fixed shapes show that the operator
+  /// accepts its operands' shapes. Their elements can be wrong only as indices or divisors, which are
+  /// integers.
   [[nodiscard]] bool cannot_fail(const code::step& s) const {
     const auto is_shaped = [&](code::value_id id) { return has_fixed_shape(listing_->values[id]); };
     const auto is_real = [&](code::value_id id) {
@@ -64,6 +65,8 @@ class hoister {
 
 /// Moves to the load function the pure steps that depend on constants alone. An input with a default is no
 /// constant.
-inline void hoist_invariants(code::listing& listing) { detail::hoister{listing}.hoist_from(listing.main, true); }
+inline void hoist_invariants(code::listing& listing) {
+  detail::hoister{listing}.hoist_from(listing.main, true);
+}
 
 }  // namespace graft::lower

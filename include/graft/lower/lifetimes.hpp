@@ -37,7 +37,8 @@ inline std::size_t live_peak(std::span<const block> blocks) {
   return to_size(peak);
 }
 
-/// A block for each value that a function computes and does not return. Readers of a view keep its base alive.
+/// A block for each value that a function computes and does not return. Readers of a view keep its base
+/// alive.
 class lifetimes {
  public:
   lifetimes(const code::listing& listing, const code::function& function, const step_order& order,

@@ -24,8 +24,8 @@ struct packing {
 
 namespace detail {
 
-/// Memory as a stack of strips, each with the blocks that take turns in it. Those are ordered among themselves,
-/// so a newcomer need only fit between two of them.
+/// Memory as a stack of strips, each with the blocks that take turns in it. Those are ordered among
+/// themselves, so a newcomer need only fit between two of them.
 class strip_stack {
  public:
   explicit strip_stack(const step_order& order) : order_{&order} {}
@@ -58,7 +58,8 @@ class strip_stack {
     const auto [from, to] = next_window();
     auto best = strips_.end();
     for (auto next = from; next != to; ++next) {
-      if (admits(next->second, b) && (best == strips_.end() || next->second.size < best->second.size)) best = next;
+      if (admits(next->second, b) && (best == strips_.end() || next->second.size < best->second.size))
+        best = next;
     }
     if (best == strips_.end()) best = grow(std::max(b.size, code::alignment));
     best->second.tenants.emplace(b.first, &b);
@@ -96,7 +97,9 @@ class strip_stack {
            (after == s.tenants.begin() || order_->all_precede(std::prev(after)->second->last, b.first));
   }
 
-  place grow(std::size_t size) { return strips_.emplace(std::exchange(top_, top_ + size), strip{size}).first; }
+  place grow(std::size_t size) {
+    return strips_.emplace(std::exchange(top_, top_ + size), strip{size}).first;
+  }
 
   void occupy(std::size_t offset, const block& b) {
     const std::size_t end = offset + b.size;
@@ -141,8 +144,8 @@ inline packing pack_by(std::span<const block> blocks, const step_order& order, b
 
 }  // namespace detail
 
-/// Blocks overlap only if the one is dead before the other is written. No greedy order is best on all graphs, so
-/// it tries several, until one is as good as can be.
+/// Blocks overlap only if the one is dead before the other is written. No greedy order is best on all graphs,
+/// so it tries several, until one is as good as can be.
 inline packing pack(std::span<const block> blocks, const step_order& order) {
   using namespace detail;
   const std::size_t least = live_peak(blocks);

@@ -27,12 +27,14 @@ inline std::string spell_function(const code::listing& listing, const code::func
                                   const std::string& title, const std::string& indent) {
   std::string lines = text(indent, title, '(', spell_ids(function.parameters), ")\n");
   for (const code::step& s : function.steps) {
-    lines += text(indent, "  ", spell_ids(s.outputs), " = ", s.op->name, '(', spell_ids(s.inputs), ") : ",
-                  spell_result(listing.values[s.outputs[0]]), ", on ", s.device, ", stream ", s.stream, '\n');
+    lines += text(indent, "  ", spell_ids(s.outputs), " = ", s.op->name, '(', spell_ids(s.inputs),
+                  ") : ", spell_result(listing.values[s.outputs[0]]), ", on ", s.device, ", stream ",
+                  s.stream, '\n');
     for (const std::uint32_t index : s.bodies)
       lines += spell_function(listing, listing.bodies[index], "body", indent + "    ");
   }
-  return function.results.empty() ? lines : text(lines, indent, "  return ", spell_ids(function.results), '\n');
+  return function.results.empty() ? lines
+                                  : text(lines, indent, "  return ", spell_ids(function.results), '\n');
 }
 
 }  // namespace detail

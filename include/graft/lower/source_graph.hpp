@@ -75,12 +75,14 @@ inline std::vector<ir::node*> nodes_in_domain(ir::graph& main, std::string_view 
 inline void replace_by_results(ir::node& n, thread_pool& pool) {
   std::vector<tensor> operands;
   for (const ir::value* input : n.inputs()) {
-    require(input == nullptr || input->constant(), "the operator is Graft's own, and ONNX has no way to say it");
+    require(input == nullptr || input->constant(),
+            "the operator is Graft's own, and ONNX has no way to say it");
     operands.push_back(input != nullptr ? input->constant() : tensor{});
   }
   require(n.op().compute != nullptr, "this version of Graft does not know the operator");
   graft::detail::lone_host host{pool};
-  const std::vector<tensor> results = invoke(n.op(), n.attributes, operands, n.output_count(), host, os::allocate_spilled);
+  const std::vector<tensor> results =
+      invoke(n.op(), n.attributes, operands, n.output_count(), host, os::allocate_spilled);
   for (std::size_t i = 0; i < results.size(); ++i)
     n.output(i).replace_uses_with(n.owner().add_constant(results[i], n.output(i).name));
   ir::erase_with_operands({&n}, [](const ir::node& /*erased*/) {});
@@ -112,7 +114,8 @@ inline model restore_source(const code::source_graph& source, operator_set opera
   const auto bytes = std::make_shared<const std::string>(source.graph);
   model m = load({bytes, std::as_bytes(std::span{*bytes})},
                  {.operators = std::move(operators), .keep_overridable_initializers = true});
-  std::erase_if(m.other_opsets, [](const opset_import& other) { return other.domain == detail::source_domain; });
+  std::erase_if(m.other_opsets,
+                [](const opset_import& other) { return other.domain == detail::source_domain; });
 
   ir::graph& main = m.graph();
   require(source.weights.size() <= main.inputs().size(), "the source graph does not fit its weights");

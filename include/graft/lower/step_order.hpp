@@ -21,7 +21,8 @@ class step_order {
     const std::vector<task> tasks = tasks_of(listing, function);
     std::vector<std::size_t> latest(width_, tasks.size());
     for (std::size_t i = 0; i < tasks.size(); ++i) {
-      if (const std::size_t previous = std::exchange(latest[stream_of(i)], i); previous < i) follow(previous, i);
+      if (const std::size_t previous = std::exchange(latest[stream_of(i)], i); previous < i)
+        follow(previous, i);
       for (const std::size_t producer : tasks[i].producers) follow(producer, i);
     }
   }
@@ -33,7 +34,8 @@ class step_order {
   }
 
   [[nodiscard]] bool all_precede(std::span<const std::size_t> earlier, std::size_t later) const {
-    return std::all_of(earlier.begin(), earlier.end(), [&](std::size_t step) { return precedes(step, later); });
+    return std::all_of(earlier.begin(), earlier.end(),
+                       [&](std::size_t step) { return precedes(step, later); });
   }
 
  private:

@@ -78,7 +78,8 @@ class critical_tree {
   std::vector<vertex> vertices_;
 };
 
-/// Grows streams from the leaves of the tree to its root. A stream is a set of vertices, named by one of them.
+/// Grows streams from the leaves of the tree to its root. A stream is a set of vertices, named by one of
+/// them.
 class stream_former {
  public:
   stream_former(std::span<const task> tasks, const stream_options& options)
@@ -134,8 +135,8 @@ class stream_former {
     }
   }
 
-  /// Joins cheap branches in order until each group is worth a thread. Returns the last group if it is not, or
-  /// else `v`.
+  /// Joins cheap branches in order until each group is worth a thread. Returns the last group if it is not,
+  /// or else `v`.
   std::size_t pack_cheap_branches(std::size_t v) {
     std::size_t open = v;
     for (const std::size_t child : tree_.children(v)) {
@@ -154,7 +155,8 @@ class stream_former {
 
 }  // namespace detail
 
-/// The stream of each task, numbered in order of appearance. The tasks of a stream run on one thread, in order.
+/// The stream of each task, numbered in order of appearance. The tasks of a stream run on one thread, in
+/// order.
 inline std::vector<std::size_t> form_streams(std::span<const task> tasks, const stream_options& options) {
   constexpr std::size_t unnumbered = std::numeric_limits<std::size_t>::max();
   detail::stream_former former{tasks, options};
@@ -172,7 +174,8 @@ inline std::vector<std::size_t> form_streams(std::span<const task> tasks, const 
 /// Beyond this many, streams are used again in turn, which keeps the planning of memory linear.
 inline constexpr std::size_t most_streams = 64;
 
-inline void form_streams(code::listing& listing, std::span<const aliasing> aliases, const stream_options& options) {
+inline void form_streams(code::listing& listing, std::span<const aliasing> aliases,
+                         const stream_options& options) {
   const cost_model costs{listing, aliases};
   for_each_function(listing, [&](code::function& function) {
     std::vector<task> tasks = tasks_of(listing, function);

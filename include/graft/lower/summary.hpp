@@ -14,7 +14,8 @@ struct plan_summary {
   std::size_t planned_bytes = 0;
   /// Of the largest set of values that are alive at once, if the steps run one after another.
   std::size_t live_peak_bytes = 0;
-  /// False if some sizes depend on the inputs. Both figures then take a batch to be 1, and any other size 128.
+  /// False if some sizes depend on the inputs. Both figures then take a batch to be 1, and any other size
+  /// 128.
   bool is_exact = true;
 };
 

@@ -11,7 +11,8 @@
 
 namespace graft::lower {
 
-/// A step as scheduling sees it. Tasks come in an order in which they can run, and name each other by position.
+/// A step as scheduling sees it. Tasks come in an order in which they can run, and name each other by
+/// position.
 struct task {
   std::uint64_t cost = 1;
   std::vector<std::size_t> producers = {};

@@ -121,7 +121,8 @@ class baseline {
 /// `before`.
 inline comparison compare(const runnable& before, const runnable& after, compare_options options = {}) {
   return detail::compare_with(
-      *detail::make_reference_runs(before, common_interface(before.source, after.source), std::move(options)), after);
+      *detail::make_reference_runs(before, common_interface(before.source, after.source), std::move(options)),
+      after);
 }
 
 }  // namespace graft

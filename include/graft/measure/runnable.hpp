@@ -25,9 +25,8 @@ struct runnable {
   /// The result may refer to `source`. Only the evaluator calls the observers in `options`.
   [[nodiscard]] run_function start(evaluator_options options) const {
     if (launch) return launch(source, options.pool, options.seed);
-    return [running = evaluator{source, std::move(options)}](const named_tensors& inputs, std::uint64_t number) {
-      return running.run(inputs, number);
-    };
+    return [running = evaluator{source, std::move(options)}](
+               const named_tensors& inputs, std::uint64_t number) { return running.run(inputs, number); };
   }
 };
 

@@ -24,7 +24,8 @@ struct elementwise_cluster {
                       required_attribute<floats>("immediates"))
           .traits(trait::elementwise);
 
-  static detail::cluster_program program_of(std::span<const attribute_value> slots, std::vector<element_type> inputs) {
+  static detail::cluster_program program_of(std::span<const attribute_value> slots,
+                                            std::vector<element_type> inputs) {
     return detail::parse({read_attribute<elementwise_cluster, "steps">(slots),
                           read_attribute<elementwise_cluster, "operands">(slots),
                           read_attribute<elementwise_cluster, "immediates">(slots)},
@@ -44,9 +45,10 @@ struct elementwise_cluster {
     for (std::size_t input = 0; input < op.input_count(); ++input) {
       const std::span<const float> x = op.read<float>(input);
       floats& spread = values.emplace_back(result.size());
-      detail::for_each_row(shape, {detail::broadcast_strides(op.shape(input), shape.size())}, [&](const detail::row& r) {
-        for (std::size_t i = 0; i < r.size; ++i) spread[r.first + i] = x[r.at(0, i)];
-      });
+      detail::for_each_row(shape, {detail::broadcast_strides(op.shape(input), shape.size())},
+                           [&](const detail::row& r) {
+                             for (std::size_t i = 0; i < r.size; ++i) spread[r.first + i] = x[r.at(0, i)];
+                           });
     }
     for (const detail::cluster_step& step : program_at(op)) {
       for (std::size_t i = 0; i < result.size(); ++i) {

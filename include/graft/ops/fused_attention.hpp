@@ -16,8 +16,8 @@ namespace graft::ops {
 /// Transpose(Softmax(Where(hidden, fill, scale·Q·K) + bias)·V, perm). Q [..., queries, depth], K [..., depth,
 /// keys] and V [..., keys, width] are views of the first three inputs, of one rank, and all else broadcasts.
 ///
-/// With `grids`, Q, K, V and the softmax are 8-bit codes: inputs that are floats get rounded. It holds a scale,
-/// a zero point and whether the codes are signed, for each of those four in turn.
+/// With `grids`, Q, K, V and the softmax are 8-bit codes: inputs that are floats get rounded. It holds a
+/// scale, a zero point and whether the codes are signed, for each of those four in turn.
 struct fused_attention {
   static constexpr type_set operand_types = types::float32 | types::bytes;
   static constexpr auto signature =
@@ -27,7 +27,8 @@ struct fused_attention {
           .outputs(port("result", types::float32))
           .attributes(required_attribute<ints>("query_view"), required_attribute<ints>("key_view"),
                       required_attribute<ints>("value_view"), required_attribute<ints>("perm"),
-                      attribute<float>("scale", 1), attribute<float>("fill", 0), optional_attribute<floats>("grids"));
+                      attribute<float>("scale", 1), attribute<float>("fill", 0),
+                      optional_attribute<floats>("grids"));
 
   enum input : std::uint8_t { query, key, value, bias, hidden };
 
@@ -80,7 +81,8 @@ struct fused_attention {
     [[gnu::noinline]] layout(const settings& how, const std::array<extents, 5>& shapes, const extents& output)
         : result{output, row_major_strides(output)} {
       for (std::size_t i = query; i <= value; ++i) inputs[i] = how.views[i].elements_in(shapes[i]);
-      for (std::size_t i = bias; i <= hidden; ++i) inputs[i].strides = detail::broadcast_strides(shapes[i], output.size());
+      for (std::size_t i = bias; i <= hidden; ++i)
+        inputs[i].strides = detail::broadcast_strides(shapes[i], output.size());
       const ints strides = result.strides;
       for (std::size_t axis = 0; axis < output.size(); ++axis) {
         result.shape[to_size(how.perm[axis])] = output[axis];
@@ -90,10 +92,13 @@ struct fused_attention {
       keys = inputs[value].shape[output.size() - 2];
     }
 
-    [[nodiscard]] std::size_t heads() const { return element_count(std::span{result.shape}.first(result.shape.size() - 2)); }
+    [[nodiscard]] std::size_t heads() const {
+      return element_count(std::span{result.shape}.first(result.shape.size() - 2));
+    }
 
     /// The index of element (row, column) of a head's matrix.
-    [[nodiscard]] std::size_t at(const detail::strided_view& view, std::size_t head, std::int64_t row, std::int64_t column) const {
+    [[nodiscard]] std::size_t at(const detail::strided_view& view, std::size_t head, std::int64_t row,
+                                 std::int64_t column) const {
       std::size_t axis = result.shape.size() - 2;
       std::int64_t index = view.first + row * view.strides[axis] + column * view.strides[axis + 1];
       for (std::int64_t rest = to_int(head); axis-- > 0; rest /= result.shape[axis])
@@ -138,7 +143,8 @@ struct fused_attention {
     const layout where{how, shapes, op.output_shape()};
     const std::span<float> y = op.write<float>();
     for (std::size_t head = 0; head < where.heads(); ++head) {
-      for (std::int64_t row = 0; row < where.result.shape[how.perm.size() - 2]; ++row) attend(how, where, x, head, row, y);
+      for (std::int64_t row = 0; row < where.result.shape[how.perm.size() - 2]; ++row)
+        attend(how, where, x, head, row, y);
     }
   }
 
@@ -152,8 +158,8 @@ struct fused_attention {
     return shape;
   }
 
-  static void attend(const settings& how, const layout& where, const std::array<floats, 5>& x, std::size_t head,
-                     std::int64_t row, std::span<float> y) {
+  static void attend(const settings& how, const layout& where, const std::array<floats, 5>& x,
+                     std::size_t head, std::int64_t row, std::span<float> y) {
     const auto element = [&](input which, std::int64_t i, std::int64_t j) {
       return x[which][where.at(where.inputs[which], head, i, j)];
     };

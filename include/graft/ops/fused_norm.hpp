@@ -15,9 +15,9 @@ namespace graft::ops {
 struct fused_norm {
   static constexpr auto signature =
       internal("FusedNorm")
-          .inputs(port("x", types::float32), port("scale", types::float32), port("bias", types::float32).optional(),
-                  port("addend", types::float32).optional(), port("y_scale", types::float32).optional(),
-                  port("y_zero_point", types::bytes).optional())
+          .inputs(port("x", types::float32), port("scale", types::float32),
+                  port("bias", types::float32).optional(), port("addend", types::float32).optional(),
+                  port("y_scale", types::float32).optional(), port("y_zero_point", types::bytes).optional())
           .outputs(port("y", types::float32 | types::bytes))
           .attributes(attribute<float>("epsilon", 1e-5F), attribute<bool>("centres", true));
 

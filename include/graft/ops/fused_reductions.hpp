@@ -26,26 +26,30 @@ struct axis_run {
   bool keepdims;
 
   [[nodiscard, gnu::noinline]] symbolic_shape reduced(const symbolic_shape& shape) const {
-    require(first >= 0 && first <= last && to_size(last) < shape.size(), "the shape ", shape, " has no axes from ", first, " to ", last);
+    require(first >= 0 && first <= last && to_size(last) < shape.size(), "the shape ", shape,
+            " has no axes from ", first, " to ", last);
     std::vector<std::size_t> axes;
     for (std::int64_t axis = first; axis <= last; ++axis) axes.push_back(to_size(axis));
     return reduced_shape(shape, axes, keepdims);
   }
 
   [[nodiscard]] axis_split split(std::span<const std::int64_t> shape) const {
-    return {element_count(shape.first(to_size(first))), element_count(shape.subspan(to_size(first), to_size(last + 1 - first))),
+    return {element_count(shape.first(to_size(first))),
+            element_count(shape.subspan(to_size(first), to_size(last + 1 - first))),
             element_count(shape.subspan(to_size(last + 1)))};
   }
 };
 
 constexpr auto over_axis_run(auto signature) {
-  return signature.attributes(required_attribute<std::int64_t>("first_axis"), required_attribute<std::int64_t>("last_axis"),
+  return signature.attributes(required_attribute<std::int64_t>("first_axis"),
+                              required_attribute<std::int64_t>("last_axis"),
                               attribute<bool>("keepdims", true));
 }
 
 template <class Op>
 axis_run axis_run_of(std::span<const attribute_value> slots) {
-  return {read_attribute<Op, "first_axis">(slots), read_attribute<Op, "last_axis">(slots), read_attribute<Op, "keepdims">(slots)};
+  return {read_attribute<Op, "first_axis">(slots), read_attribute<Op, "last_axis">(slots),
+          read_attribute<Op, "keepdims">(slots)};
 }
 
 /// The operator between a DequantizeLinear and a QuantizeLinear, each with a single scale.
@@ -69,23 +73,25 @@ inline void write_means(const node_call& op, std::span<const double> sums, std::
   const double zero_point = op.read<double>(4)[0];
   const std::span<std::int32_t> y = op.write<std::int32_t>();
   for (std::size_t i = 0; i < y.size(); ++i) {
-    const float mean = static_cast<float>(sums[i]) * (x_scale / static_cast<float>(counts[i % counts.size()]));
+    const float mean =
+        static_cast<float>(sums[i]) * (x_scale / static_cast<float>(counts[i % counts.size()]));
     y[i] = range.code_of(mean / y_scale, zero_point);
   }
 }
 
 }  // namespace detail
 
-/// A reduction of the axes from `first_axis` to `last_axis`. The `statistic` is "sum", "mean", "min" or "max".
+/// A reduction of the axes from `first_axis` to `last_axis`. The `statistic` is "sum", "mean", "min" or
+/// "max".
 struct reduce_axes {
-  static constexpr auto signature =
-      detail::over_axis_run(internal("ReduceAxes"))
-          .inputs(port("x", types::float32))
-          .outputs(port("y", types::float32))
-          .attributes(attribute<std::string>("statistic", "sum"));
+  static constexpr auto signature = detail::over_axis_run(internal("ReduceAxes"))
+                                        .inputs(port("x", types::float32))
+                                        .outputs(port("y", types::float32))
+                                        .attributes(attribute<std::string>("statistic", "sum"));
 
   static detail::statistic statistic_of(std::span<const attribute_value> slots) {
-    return detail::one_of<detail::statistic>("statistic", read_attribute<reduce_axes, "statistic">(slots), {"sum", "mean", "min", "max"});
+    return detail::one_of<detail::statistic>("statistic", read_attribute<reduce_axes, "statistic">(slots),
+                                             {"sum", "mean", "min", "max"});
   }
 
   static void infer(const node_inference& op) {
@@ -130,8 +136,9 @@ struct quantized_mean {
 struct quantized_average_pool {
   static constexpr auto signature =
       detail::between_quantizers("QuantizedAveragePool")
-          .attributes(detail::auto_pad_attribute, attribute<bool>("ceil_mode", false), detail::dilations_attribute,
-                      required_attribute<ints>("kernel_shape"), detail::pads_attribute, detail::strides_attribute,
+          .attributes(detail::auto_pad_attribute, attribute<bool>("ceil_mode", false),
+                      detail::dilations_attribute, required_attribute<ints>("kernel_shape"),
+                      detail::pads_attribute, detail::strides_attribute,
                       attribute<bool>("count_include_pad", false));
 
   static void infer(const node_inference& op) {
@@ -146,7 +153,8 @@ struct quantized_average_pool {
       const call<quantized_average_pool> op{first};
       const detail::placed_window window = detail::pooling_window(op);
       const double zero_point = op.read<double>(2)[0];
-      const std::span<const double> written = detail::sum_windows(op, window, [=](double x) { return x - zero_point; });
+      const std::span<const double> written =
+          detail::sum_windows(op, window, [=](double x) { return x - zero_point; });
       const std::vector<double> sums{written.begin(), written.end()};
       detail::write_means(op, sums, detail::taps_counted(window, op[attr<"count_include_pad">]));
     });

@@ -160,7 +160,9 @@ inline std::size_t merge_equal_nodes(ir::graph& g) {
 
 /// Equal operators on equal operands, and any two ways to compute the same sizes.
 inline constexpr auto merge_common_subexpressions =
-    graph_rule<"merge_common_subexpressions", merge_equal_nodes>.example((x + y) * (y + x)).example(shape_of(x) + shape_of(relu(x)), x = shaped<-1, 3>);
+    graph_rule<"merge_common_subexpressions", merge_equal_nodes>  //
+        .example((x + y) * (y + x))
+        .example(shape_of(x) + shape_of(relu(x)), x = shaped<-1, 3>);
 
 inline constexpr auto redundancy_rules =
     rules(remove_dead_code, merge_duplicate_constants, merge_common_subexpressions);

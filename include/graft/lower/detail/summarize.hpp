@@ -17,7 +17,8 @@ plan_summary summarize(const code::listing& listing) {
       lower::lifetimes{listing, main, lower::step_order{listing, main}, sizes}.take();
   std::set<std::uint32_t> streams;
   for (const code::step& s : main.steps) streams.insert(s.stream);
-  plan_summary summary{main.steps.size(), listing.load.steps.size(), streams.size(), 0, lower::live_peak(blocks)};
+  plan_summary summary{main.steps.size(), listing.load.steps.size(), streams.size(), 0,
+                       lower::live_peak(blocks)};
 
   std::vector<std::size_t> grown(main.buffers.size());
   for (const lower::block& b : blocks) {
@@ -29,7 +30,8 @@ plan_summary summarize(const code::listing& listing) {
       summary.planned_bytes += b.size;
     }
   }
-  for (std::size_t i = 0; i < grown.size(); ++i) summary.planned_bytes += main.buffers[i].size.value_or(grown[i]);
+  for (std::size_t i = 0; i < grown.size(); ++i)
+    summary.planned_bytes += main.buffers[i].size.value_or(grown[i]);
   return summary;
 }
 

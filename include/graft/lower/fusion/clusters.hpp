@@ -23,16 +23,20 @@ inline constexpr auto y_scale = constant<"y_scale">;
 inline constexpr auto y_zero = constant<"y_zero">;
 
 inline constexpr auto norm_of_sum =
-    rule<"fuse_add_into_norm">(op<ops::fused_norm>(x + y, scale, optional(bias), others), op<ops::fused_norm>(x, scale, bias, y, others))
+    rule<"fuse_add_into_norm">(op<ops::fused_norm>(x + y, scale, optional(bias), others),
+                               op<ops::fused_norm>(x, scale, bias, y, others))
         .when<same_shape>(x, y)
         .example(x = shaped<2, 3, 4>, y = shaped<2, 3, 4>, scale = shaped<4>, bias = shaped<4>);
 
 inline constexpr auto rounded_norm =
     rule<"fuse_quantize_into_norm">(
-        result = quantize_linear(op<ops::fused_norm>(x, scale, optional(bias), optional(addend), others), y_scale, optional(y_zero), attr<"axis"> = axis),
-        op<ops::fused_norm>(x, scale, bias, addend, y_scale, apply<zero_point_or_zero>(y_zero, result), others))
+        result = quantize_linear(op<ops::fused_norm>(x, scale, optional(bias), optional(addend), others),
+                                 y_scale, optional(y_zero), attr<"axis"> = axis),
+        op<ops::fused_norm>(x, scale, bias, addend, y_scale, apply<zero_point_or_zero>(y_zero, result),
+                            others))
         .when<is_ordinary_scale>(y_scale)
-        .example(x = shaped<2, 3, 4>, addend = shaped<2, 3, 4>, scale = shaped<4>, bias = shaped<4>, y_scale = lit<0.02>);
+        .example(x = shaped<2, 3, 4>, addend = shaped<2, 3, 4>, scale = shaped<4>, bias = shaped<4>,
+                 y_scale = lit<0.02>);
 
 inline constexpr auto x_scale = constant<"x_scale">;
 inline constexpr auto x_zero = constant<"x_zero">;

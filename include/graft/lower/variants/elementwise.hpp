@@ -37,7 +37,8 @@ constexpr auto channels(term auto list) { return apply<by_channel>(list, x); }
 /// One that no convolution took in.
 inline constexpr auto batch_norm =
     rule<"batch_norm_as_arithmetic">(
-        batch_normalization(x, w, b, mean, variance, attr<"epsilon"> = epsilon, attr<"momentum"> = attr_value<"momentum">),
+        batch_normalization(x, w, b, mean, variance, attr<"epsilon"> = epsilon,
+                            attr<"momentum"> = attr_value<"momentum">),
         (x - channels(mean)) * channels(w / sqrt(variance + epsilon)) + channels(b))
         .when<is_float32>(x)
         .approximate();

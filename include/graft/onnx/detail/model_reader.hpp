@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/core/mapped_pages.hpp>
+#include <graft/core/os.hpp>
 #include <graft/onnx/detail/embedding.hpp>
 #include <graft/onnx/detail/graph_reader.hpp>
 #include <graft/onnx/load.hpp>

@@ -107,7 +107,8 @@ struct spelled_program {
 }
 
 /// Fails unless each step reads only earlier values, of the right types. `types` are those of the inputs.
-[[gnu::noinline]] inline cluster_program parse(const spelled_program& spelled, std::vector<element_type> types) {
+[[gnu::noinline]] inline cluster_program parse(const spelled_program& spelled,
+                                               std::vector<element_type> types) {
   const std::size_t count = spelled.steps.size();
   require(count > 0 && spelled.operands.size() == 3 * count && spelled.immediates.size() == 3 * count,
           "expected at least one step, each with three operands and three immediates");
@@ -118,7 +119,8 @@ struct spelled_program {
     require(facts != opcode_table.end(), "the step '", spelled.steps[i], "' is unknown");
     cluster_step step{static_cast<opcode>(facts - opcode_table.begin())};
     for (std::size_t k = 0; k < 3; ++k) {
-      const auto [value, immediate] = step.operands[k] = {spelled.operands[3 * i + k], spelled.immediates[3 * i + k]};
+      const auto [value, immediate] =
+          step.operands[k] = {spelled.operands[3 * i + k], spelled.immediates[3 * i + k]};
       const element_type wanted = facts->operands[k];
       const bool fits = value == cluster_operand::none
                             ? wanted == element_type::float32 || immediate == 0

@@ -28,7 +28,8 @@ inline std::optional<cluster_step> step_of_cast(const elementwise_node& node) {
   using enum element_type;
   if (node.inputs[0] == boolean) return {{opcode::from_bool, {{{0}}}}};
   if (node.inputs[0] == float32) return {{opcode::to_bool, {{{0}}}}};
-  return {{node.inputs[0] == int8 ? opcode::dequantize_int8 : opcode::dequantize_uint8, {{{0}, {.immediate = 1}}}}};
+  return {{node.inputs[0] == int8 ? opcode::dequantize_int8 : opcode::dequantize_uint8,
+           {{{0}, {.immediate = 1}}}}};
 }
 
 /// The step that an operator would be at the right types.
@@ -40,7 +41,9 @@ inline std::optional<cluster_step> step_of_cast(const elementwise_node& node) {
   };
   const auto step = [](opcode code, auto... operands) { return cluster_step{code, {operands...}}; };
   const auto plain = [&](opcode code) { return step(code, input(0), input(1), input(2)); };
-  const auto of_two = [&](opcode code) { return node.inputs.size() == 2 ? std::optional{plain(code)} : std::nullopt; };
+  const auto of_two = [&](opcode code) {
+    return node.inputs.size() == 2 ? std::optional{plain(code)} : std::nullopt;
+  };
   constexpr float largest = std::numeric_limits<float>::max();
 
   switch (node.op) {
@@ -69,11 +72,13 @@ inline std::optional<cluster_step> step_of_cast(const elementwise_node& node) {
     case id_of<clip>: return step(opcode::clip, input(0), input(1, -largest), input(2, largest));
     case id_of<sigmoid>: return plain(opcode::sigmoid);
     case id_of<hard_sigmoid>:
-      return step(opcode::hard_sigmoid, input(0), number(read_attribute<hard_sigmoid, "alpha">(node.attributes)),
+      return step(opcode::hard_sigmoid, input(0),
+                  number(read_attribute<hard_sigmoid, "alpha">(node.attributes)),
                   number(read_attribute<hard_sigmoid, "beta">(node.attributes)));
     case id_of<hard_swish>: return plain(opcode::hard_swish);
     case id_of<gelu>:
-      return plain(read_attribute<gelu, "approximate">(node.attributes) == "tanh" ? opcode::gelu_tanh : opcode::gelu);
+      return plain(read_attribute<gelu, "approximate">(node.attributes) == "tanh" ? opcode::gelu_tanh
+                                                                                  : opcode::gelu);
     case id_of<equal>: return plain(opcode::equal);
     case id_of<less>: return plain(opcode::less);
     case id_of<less_or_equal>: return plain(opcode::less_or_equal);

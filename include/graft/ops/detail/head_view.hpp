@@ -38,7 +38,8 @@ struct head_view {
       input.emplace_back(size);
     }
     symbolic_shape shape;
-    for (const std::int64_t axis : transpose::order(order, input.size())) shape.push_back(input[to_size(axis)]);
+    for (const std::int64_t axis : transpose::order(order, input.size()))
+      shape.push_back(input[to_size(axis)]);
     return shape;
   }
 

@@ -40,12 +40,18 @@ class attention_kernel {
     for (std::size_t i = 0; i < shapes.size(); ++i) shapes[i] = shape_of(call.input(i));
     const op::layout where{how_, shapes, shape_of(call.output())};
     const std::size_t rows = how_.perm.size() - 2;
-    head each{.queries = to_size(where.result.shape[rows]), .keys = to_size(where.keys), .depth = to_size(where.depth),
-              .width = to_size(where.result.shape.back()), .scale = how_.scale, .fill = how_.fill,
-              .weights = grid_of(3), .result_stride = to_size(where.result.strides[rows])};
+    head each{.queries = to_size(where.result.shape[rows]),
+              .keys = to_size(where.keys),
+              .depth = to_size(where.depth),
+              .width = to_size(where.result.shape.back()),
+              .scale = how_.scale,
+              .fill = how_.fill,
+              .weights = grid_of(3),
+              .result_stride = to_size(where.result.strides[rows])};
     for (std::size_t i = 0; i < matrices.size(); ++i) {
       const ints& strides = where.inputs[i].strides;
-      each.*matrices[i] = {nullptr, to_size(strides[rows]), to_size(strides[rows + 1]), element_size(call.input(i).type) == 1, grid_of(i)};
+      each.*matrices[i] = {nullptr, to_size(strides[rows]), to_size(strides[rows + 1]),
+                           element_size(call.input(i).type) == 1, grid_of(i)};
     }
     std::swap(each.key.row_stride, each.key.column_stride);
     return {where, each, function_for(each)};
@@ -58,12 +64,17 @@ class attention_kernel {
   }
 
   static void run(const plan& p, const kernel_call& call) {
-    if (p.each.keys == 0) return static_cast<void>(std::fill_n(call.output().as<float>(), call.output().size(), 0.0F));
-    // Each part of a head packs the keys again, so there are only as many as it takes to even out the threads.
+    if (p.each.keys == 0)
+      return static_cast<void>(std::fill_n(call.output().as<float>(), call.output().size(), 0.0F));
+    // Each part of a head packs the keys again, so there are only as many as it takes to even out the
+    // threads.
     constexpr std::size_t fewest_queries = 48;
     const std::size_t heads = p.where.heads();
     const std::size_t threads = call.pool->size();
-    const std::size_t parts = heads >= 4 * threads ? 1 : std::clamp<std::size_t>(p.each.queries / fewest_queries, 1, threads / std::gcd(heads, threads));
+    const std::size_t parts =
+        heads >= 4 * threads
+            ? 1
+            : std::clamp<std::size_t>(p.each.queries / fewest_queries, 1, threads / std::gcd(heads, threads));
     const auto attend = [&](std::size_t i) {
       const std::size_t first = i % parts * p.each.queries / parts;
       head part = placed(p, call, i / parts, to_int(first));
@@ -90,7 +101,8 @@ class attention_kernel {
     constexpr std::size_t few_queries = 2;
     const table& kernels = simd::detail::active<table>();
     if (!how_.grids.empty()) return kernels.quantized;
-    const bool is_contiguous = each.query.column_stride == 1 && each.key.column_stride == 1 && each.value.column_stride == 1;
+    const bool is_contiguous =
+        each.query.column_stride == 1 && each.key.column_stride == 1 && each.value.column_stride == 1;
     return each.queries <= few_queries && is_contiguous ? kernels.unpacked : kernels.tiled;
   }
 
@@ -100,7 +112,9 @@ class attention_kernel {
     for (std::size_t i = one.depth == 0 ? op::value : op::query; i < matrices.size(); ++i) {
       const tensor_view x = call.input(i);
       const std::int64_t row = i == op::key || i == op::value ? 0 : first_query;
-      if (x) (one.*matrices[i]).data = x.data + p.where.at(p.where.inputs[i], index, row, 0) * element_size(x.type);
+      if (x)
+        (one.*matrices[i]).data =
+            x.data + p.where.at(p.where.inputs[i], index, row, 0) * element_size(x.type);
     }
     if (one.depth == 0) {  // An empty sum is as good as 0·0.
       static constexpr float zero = 0;

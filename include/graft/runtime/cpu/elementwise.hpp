@@ -51,7 +51,9 @@ class lone_step_kernel : public block_machine {
 
   static bool accepts(const node_request& node) { return step_of(node).function != nullptr; }
   explicit lone_step_kernel(const node_request& node)
-      : block_machine{node.inputs.size(), {step_of(node)}}, has_limits_{node.op->id == id_of<ops::clip>}, scale_axis_{scale_axis_of(node)} {}
+      : block_machine{node.inputs.size(), {step_of(node)}},
+        has_limits_{node.op->id == id_of<ops::clip>},
+        scale_axis_{scale_axis_of(node)} {}
 
   [[nodiscard]] plan prepare(const kernel_call& call) const {
     std::vector<tensor_view> inputs{call.inputs.begin(), call.inputs.end()};
@@ -69,18 +71,22 @@ class lone_step_kernel : public block_machine {
  private:
   static std::optional<std::int64_t> scale_axis_of(const node_request& node) {
     if (node.op->id == id_of<ops::quantize_linear>) return request<ops::quantize_linear>{node}[attr<"axis">];
-    if (node.op->id == id_of<ops::dequantize_linear>) return request<ops::dequantize_linear>{node}[attr<"axis">];
+    if (node.op->id == id_of<ops::dequantize_linear>)
+      return request<ops::dequantize_linear>{node}[attr<"axis">];
     return std::nullopt;
   }
 
   static bool has_blocked_scales(const node_request& node) {
-    return (node.op->id == id_of<ops::quantize_linear> && request<ops::quantize_linear>{node}[attr<"block_size">] != 0) ||
-           (node.op->id == id_of<ops::dequantize_linear> && request<ops::dequantize_linear>{node}[attr<"block_size">] != 0);
+    return (node.op->id == id_of<ops::quantize_linear> &&
+            request<ops::quantize_linear>{node}[attr<"block_size">] != 0) ||
+           (node.op->id == id_of<ops::dequantize_linear> &&
+            request<ops::dequantize_linear>{node}[attr<"block_size">] != 0);
   }
 
   [[gnu::noinline]] static step step_of(const node_request& node) {
     if (has_blocked_scales(node)) return {};
-    if (const auto found = ops::detail::step_of({node.op->id, node.attributes, input_types(node), node.outputs[0].type}))
+    if (const auto found =
+            ops::detail::step_of({node.op->id, node.attributes, input_types(node), node.outputs[0].type}))
       return {vector_step(found->code), found->operands};
     step scalar{scalar_step_of(node), {}};
     for (std::size_t i = 0; i < scalar.operands.size(); ++i) {
@@ -98,7 +104,9 @@ struct convert_kernel {
   using op = ops::cast;
   static constexpr std::string_view name = "convert";
 
-  static bool accepts(request<op> node) { return types::all.contains(node.input(0).type) && types::all.contains(node.outputs[0].type); }
+  static bool accepts(request<op> node) {
+    return types::all.contains(node.input(0).type) && types::all.contains(node.outputs[0].type);
+  }
   explicit convert_kernel(request<op> /*node*/) {}
 
   static std::size_t prepare(const kernel_call& call) { return call.output().size(); }
@@ -107,11 +115,13 @@ struct convert_kernel {
     constexpr std::size_t piece = 1024;
     const tensor_view x = call.input(0);
     const mutable_view y = call.output();
-    for_each_range(*call.pool, simd::detail::piece_count(count, piece), 4 * piece * sizeof(float), [&](std::size_t begin, std::size_t end) {
-      const std::size_t first = begin * piece;
-      graft::detail::convert_elements(x.type, x.data + byte_size(x.type, first), y.type, y.data + byte_size(y.type, first),
-                                      std::min(count, end * piece) - first);
-    });
+    for_each_range(*call.pool, simd::detail::piece_count(count, piece), 4 * piece * sizeof(float),
+                   [&](std::size_t begin, std::size_t end) {
+                     const std::size_t first = begin * piece;
+                     graft::detail::convert_elements(x.type, x.data + byte_size(x.type, first), y.type,
+                                                     y.data + byte_size(y.type, first),
+                                                     std::min(count, end * piece) - first);
+                   });
   }
 };
 
@@ -129,11 +139,13 @@ inline constexpr auto elementwise_table = [] {
 
 template <class = void>
 kernel_set elementwise_kernels() {
-  return elementwise_table<ops::add, ops::sum, ops::sub, ops::mul, ops::div, ops::pow, ops::min, ops::max, ops::neg, ops::abs,
-      ops::reciprocal, ops::sqrt, ops::exp, ops::log, ops::erf, ops::tanh, ops::floor, ops::ceil, ops::round, ops::relu,
-      ops::prelu, ops::leaky_relu, ops::clip, ops::sigmoid, ops::hard_sigmoid, ops::hard_swish, ops::gelu, ops::equal,
-      ops::less, ops::less_or_equal, ops::greater, ops::greater_or_equal, ops::logical_and, ops::logical_or,
-      ops::logical_xor, ops::logical_not, ops::where, ops::cast, ops::quantize_linear, ops::dequantize_linear>;
+  return elementwise_table<
+      ops::add, ops::sum, ops::sub, ops::mul, ops::div, ops::pow, ops::min, ops::max, ops::neg, ops::abs,
+      ops::reciprocal, ops::sqrt, ops::exp, ops::log, ops::erf, ops::tanh, ops::floor, ops::ceil, ops::round,
+      ops::relu, ops::prelu, ops::leaky_relu, ops::clip, ops::sigmoid, ops::hard_sigmoid, ops::hard_swish,
+      ops::gelu, ops::equal, ops::less, ops::less_or_equal, ops::greater, ops::greater_or_equal,
+      ops::logical_and, ops::logical_or, ops::logical_xor, ops::logical_not, ops::where, ops::cast,
+      ops::quantize_linear, ops::dequantize_linear>;
 }
 
 }  // namespace graft::cpu::detail

@@ -45,8 +45,10 @@ class gather_kernel {
     const std::size_t size = along.inner * element_size(data.type);
     for_each_range(*call.pool, along.outer * count, size, [&](std::size_t begin, std::size_t end) {
       for (std::size_t slice = begin; slice < end; ++slice) {
-        const std::int64_t position = ops::detail::checked_index(index_at(indices, slice % count), to_int(along.extent));
-        copy_slice(call.output().data + slice * size, data.data + (slice / count * along.extent + to_size(position)) * size, size);
+        const std::int64_t position =
+            ops::detail::checked_index(index_at(indices, slice % count), to_int(along.extent));
+        copy_slice(call.output().data + slice * size,
+                   data.data + (slice / count * along.extent + to_size(position)) * size, size);
       }
     });
   }
@@ -60,7 +62,9 @@ struct scatter_nd_kernel {
   using op = ops::scatter_nd;
   static constexpr std::string_view name = "scatter_nd";
 
-  static bool accepts(request<op> node) { return element_size(node.input(0).type) != 0 && node[attr<"reduction">] == "none"; }
+  static bool accepts(request<op> node) {
+    return element_size(node.input(0).type) != 0 && node[attr<"reduction">] == "none";
+  }
   explicit scatter_nd_kernel(request<op> /*node*/) {}
 
   /// The bytes of a slice.
@@ -122,12 +126,15 @@ class shape_kernel {
 
   [[nodiscard]] ints prepare(const kernel_call& call) const {
     const std::span<const std::int64_t> shape = call.input(0).shape;
-    const std::size_t first = to_size(std::max<std::int64_t>(start_ < 0 ? start_ + to_int(shape.size()) : start_, 0));
+    const std::size_t first =
+        to_size(std::max<std::int64_t>(start_ < 0 ? start_ + to_int(shape.size()) : start_, 0));
     const std::span<const std::int64_t> part = shape.subspan(first, call.output().size());
     return {part.begin(), part.end()};
   }
 
-  static void run(const ints& part, const kernel_call& call) { std::copy(part.begin(), part.end(), call.output().as<std::int64_t>()); }
+  static void run(const ints& part, const kernel_call& call) {
+    std::copy(part.begin(), part.end(), call.output().as<std::int64_t>());
+  }
 
  private:
   std::int64_t start_;
@@ -141,7 +148,9 @@ struct size_kernel {
   explicit size_kernel(request<op> /*node*/) {}
 
   static std::size_t prepare(const kernel_call& call) { return call.input(0).size(); }
-  static void run(std::size_t size, const kernel_call& call) { *call.output().as<std::int64_t>() = to_int(size); }
+  static void run(std::size_t size, const kernel_call& call) {
+    *call.output().as<std::int64_t>() = to_int(size);
+  }
 };
 
 struct index_range_kernel {
@@ -163,7 +172,8 @@ struct index_range_kernel {
 
 template <class = void>
 kernel_set indexing_kernels() {
-  return kernels<gather_kernel, scatter_nd_kernel, trilu_kernel, shape_kernel, size_kernel, index_range_kernel>();
+  return kernels<gather_kernel, scatter_nd_kernel, trilu_kernel, shape_kernel, size_kernel,
+                 index_range_kernel>();
 }
 
 }  // namespace graft::cpu::detail

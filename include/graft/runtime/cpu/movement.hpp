@@ -41,7 +41,8 @@ struct copying_kernel {
  protected:
   using view = ops::detail::strided_view;
 
-  [[gnu::noinline]] static plan whole_output(const kernel_call& call, const view& from, std::size_t input = 0) {
+  [[gnu::noinline]] static plan whole_output(const kernel_call& call, const view& from,
+                                             std::size_t input = 0) {
     return {{{element_size(call.output().type), from}, input}};
   }
 };
@@ -54,7 +55,8 @@ class transpose_kernel : public copying_kernel {
   explicit transpose_kernel(request<op> node) : perm_{node[attr<"perm">]} {}
 
   [[nodiscard]] plan prepare(const kernel_call& call) const {
-    return whole_output(call, ops::detail::permuted_view(shape_of(call.input(0)), op::order(perm_, call.input(0).rank())));
+    return whole_output(
+        call, ops::detail::permuted_view(shape_of(call.input(0)), op::order(perm_, call.input(0).rank())));
   }
 
  private:
@@ -119,7 +121,8 @@ struct slice_kernel : copying_kernel {
     const ints starts = indices_of(call.input(1));
     const ints axes = call.input(3) ? indices_of(call.input(3)) : ops::detail::first_integers(starts.size());
     const ints steps = call.input(4) ? indices_of(call.input(4)) : ints(starts.size(), 1);
-    return whole_output(call, op::view(shape_of(call.input(0)), shape_of(call.output()), starts, axes, steps));
+    return whole_output(call,
+                        op::view(shape_of(call.input(0)), shape_of(call.output()), starts, axes, steps));
   }
 };
 
@@ -142,7 +145,9 @@ struct constant_pad_kernel : copying_kernel {
   static constexpr std::string_view name = "constant_pad";
   static constexpr std::size_t first_parameter = 1;
 
-  static bool accepts(request<op> node) { return copying_kernel::accepts(node) && node[attr<"mode">] == "constant"; }
+  static bool accepts(request<op> node) {
+    return copying_kernel::accepts(node) && node[attr<"mode">] == "constant";
+  }
   explicit constant_pad_kernel(request<op> /*node*/) {}
 
   static plan prepare(const kernel_call& call) {
@@ -155,7 +160,9 @@ struct constant_pad_kernel : copying_kernel {
     std::int64_t start = 0;
     for (std::size_t i = 0; i < axes.size(); ++i) {
       const std::size_t axis = normalize_axis(axes[i], x.rank());
-      const auto cropped = [&](std::int64_t pad) { return -std::clamp<std::int64_t>(pad, -x.shape[axis], 0); };
+      const auto cropped = [&](std::int64_t pad) {
+        return -std::clamp<std::int64_t>(pad, -x.shape[axis], 0);
+      };
       kept.shape[axis] -= cropped(pads[i]) + cropped(pads[i + axes.size()]);
       if (kept.shape[axis] <= 0) return steps;
       kept.first += cropped(pads[i]) * kept.strides[axis];

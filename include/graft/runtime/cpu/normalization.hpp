@@ -34,12 +34,14 @@ class softmax_kernel {
   }
 
   static void run(const axis_split& along, const kernel_call& call) {
-    const auto kernel = std::is_same_v<Op, ops::softmax> ? vector_reductions().softmax : vector_reductions().log_softmax;
+    const auto kernel =
+        std::is_same_v<Op, ops::softmax> ? vector_reductions().softmax : vector_reductions().log_softmax;
     const std::size_t size = along.extent * along.inner;
-    for_each_range(*call.pool, along.outer, 4 * size * sizeof(float), [&](std::size_t begin, std::size_t end) {
-      for (std::size_t row = begin; row < end; ++row)
-        kernel(call.input(0).as<float>() + row * size, call.output().as<float>() + row * size, size);
-    });
+    for_each_range(
+        *call.pool, along.outer, 4 * size * sizeof(float), [&](std::size_t begin, std::size_t end) {
+          for (std::size_t row = begin; row < end; ++row)
+            kernel(call.input(0).as<float>() + row * size, call.output().as<float>() + row * size, size);
+        });
   }
 
  private:
@@ -54,8 +56,12 @@ class norm_kernel {
   static bool accepts(request<op> /*node*/) { return true; }
   explicit norm_kernel(request<op> node) : epsilon_{node[attr<"epsilon">]}, centres_{node[attr<"centres">]} {}
 
-  static axis_split prepare(const kernel_call& call) { return split_at(call.output().shape, call.output().rank() - 1); }
-  static scratch_size scratch(const axis_split& along) { return {.per_thread = along.extent * sizeof(float)}; }
+  static axis_split prepare(const kernel_call& call) {
+    return split_at(call.output().shape, call.output().rank() - 1);
+  }
+  static scratch_size scratch(const axis_split& along) {
+    return {.per_thread = along.extent * sizeof(float)};
+  }
 
   void run(const axis_split& along, const kernel_call& call) const {
     const auto normalize = vector_reductions().normalize;
@@ -63,14 +69,17 @@ class norm_kernel {
     const float* addend = call.input(op::addend).as<float>();
     const bool quantizes = call.output().type != element_type::float32;
     const byte_writer write{call.input(op::y_scale), call.input(op::y_zero_point)};
-    for_each_range(*call.pool, along.outer, 2 * size * sizeof(float), [&](std::size_t begin, std::size_t end) {
-      for (std::size_t first = begin * size; first < end * size; first += size) {
-        float* y = quantizes ? reinterpret_cast<float*>(call.thread_scratch()) : call.output().as<float>() + first;
-        normalize({call.input(op::x).as<float>() + first, addend != nullptr ? addend + first : nullptr,
-                   call.input(op::scale).as<float>(), call.input(op::bias).as<float>(), y, size, epsilon_, centres_});
-        if (quantizes) write(y, call.output().data + first, size);
-      }
-    });
+    for_each_range(
+        *call.pool, along.outer, 2 * size * sizeof(float), [&](std::size_t begin, std::size_t end) {
+          for (std::size_t first = begin * size; first < end * size; first += size) {
+            float* y = quantizes ? reinterpret_cast<float*>(call.thread_scratch())
+                                 : call.output().as<float>() + first;
+            normalize({call.input(op::x).as<float>() + first, addend != nullptr ? addend + first : nullptr,
+                       call.input(op::scale).as<float>(), call.input(op::bias).as<float>(), y, size, epsilon_,
+                       centres_});
+            if (quantizes) write(y, call.output().data + first, size);
+          }
+        });
   }
 
  private:

@@ -23,7 +23,7 @@ class window_pool {
 
   /// The taps of one position along one axis.
   struct stop {
-    std::size_t first;    ///< The offset, in elements, of the first that lies in the image.
+    std::size_t first;  ///< The offset, in elements, of the first that lies in the image.
     std::size_t inside;
     std::size_t counted;  ///< For an average.
   };
@@ -35,36 +35,43 @@ class window_pool {
   };
 
   window_pool(statistic wanted, ops::detail::sliding_window window, ints kernel, bool counts_padding)
-      : wanted_{wanted}, window_{std::move(window)}, kernel_{std::move(kernel)}, counts_padding_{counts_padding} {}
+      : wanted_{wanted},
+        window_{std::move(window)},
+        kernel_{std::move(kernel)},
+        counts_padding_{counts_padding} {}
 
   [[nodiscard, gnu::noinline]] plan prepare(const kernel_call& call) const {
     const extents image = ops::detail::to_channels_first(shape_of(call.input(0)));
-    std::vector<ops::detail::window_axis> axes = window_.place(kernel_, image, ops::detail::to_channels_first(shape_of(call.output()))).axes;
+    std::vector<ops::detail::window_axis> axes =
+        window_.place(kernel_, image, ops::detail::to_channels_first(shape_of(call.output()))).axes;
     if (axes.size() == 1) axes.insert(axes.begin(), {.extent = 1, .positions = 1});
     const std::size_t channels = to_size(image[1]);
     const std::size_t row_size = to_size(axes[1].extent) * channels;
-    return {stops(axes[0], row_size), stops(axes[1], channels),
-            {nullptr, channels, 0, to_size(axes[0].dilation) * row_size, 0, to_size(axes[1].dilation) * channels},
-            to_size(axes[0].extent) * row_size};
+    return {
+        stops(axes[0], row_size),
+        stops(axes[1], channels),
+        {nullptr, channels, 0, to_size(axes[0].dilation) * row_size, 0, to_size(axes[1].dilation) * channels},
+        to_size(axes[0].extent) * row_size};
   }
 
   [[gnu::noinline]] void run(const plan& p, const kernel_call& call) const {
     const grid_reducer reduce{wanted_, call};
     const std::size_t line_size = p.columns.size() * p.grid.size;
     const std::size_t cost = line_size * element_count(kernel_) * element_size(call.output().type);
-    for_each_range(*call.pool, call.output().size() / line_size, cost, [&](std::size_t begin, std::size_t end) {
-      simd::detail::run_grid grid = p.grid;
-      for (std::size_t line = begin, to = begin * line_size; line < end; ++line) {
-        const stop& row = p.rows[line % p.rows.size()];
-        const std::size_t from = line / p.rows.size() * p.image_size + row.first;
-        grid.rows = row.inside;
-        for (const stop& column : p.columns) {
-          grid.columns = column.inside;
-          reduce(grid, from + column.first, to, row.counted * column.counted);
-          to += grid.size;
-        }
-      }
-    });
+    for_each_range(*call.pool, call.output().size() / line_size, cost,
+                   [&](std::size_t begin, std::size_t end) {
+                     simd::detail::run_grid grid = p.grid;
+                     for (std::size_t line = begin, to = begin * line_size; line < end; ++line) {
+                       const stop& row = p.rows[line % p.rows.size()];
+                       const std::size_t from = line / p.rows.size() * p.image_size + row.first;
+                       grid.rows = row.inside;
+                       for (const stop& column : p.columns) {
+                         grid.columns = column.inside;
+                         reduce(grid, from + column.first, to, row.counted * column.counted);
+                         to += grid.size;
+                       }
+                     }
+                   });
   }
 
  private:
@@ -78,7 +85,8 @@ class window_pool {
       const std::int64_t inside = taps_before(a.extent) - taps_before(0);
       const std::int64_t counted = counts_padding_ ? taps_before(a.extent + a.after) : inside;
       require(counted > 0, "a window lies wholly in the padding");
-      all.push_back({inside > 0 ? to_size(start + taps_before(0) * a.dilation) * stride : 0, to_size(inside), to_size(counted)});
+      all.push_back({inside > 0 ? to_size(start + taps_before(0) * a.dilation) * stride : 0, to_size(inside),
+                     to_size(counted)});
     }
     return all;
   }
@@ -98,12 +106,14 @@ struct window_pool_kernel : window_pool {
     if constexpr (has_attribute<Op, "channels_last">) {
       if (!node[attr<"channels_last">]) return false;
     }
-    return (types::float32 | types::bytes).contains(node.input(0).type) && node[attr<"kernel_shape">].size() <= 2;
+    return (types::float32 | types::bytes).contains(node.input(0).type) &&
+           node[attr<"kernel_shape">].size() <= 2;
   }
 
   explicit window_pool_kernel(request<op> node)
-      : window_pool{is_max ? statistic::greatest : statistic::mean, ops::detail::window_of<Op>(node.attributes),
-                    node[attr<"kernel_shape">], counts_padding(node)} {}
+      : window_pool{is_max ? statistic::greatest : statistic::mean,
+                    ops::detail::window_of<Op>(node.attributes), node[attr<"kernel_shape">],
+                    counts_padding(node)} {}
 
  private:
   static bool counts_padding([[maybe_unused]] request<op> node) {

@@ -13,20 +13,23 @@
 // Reductions over one run of neighbouring axes.
 namespace graft::cpu::detail {
 
-[[gnu::noinline]] inline void reduce_middle(statistic wanted, const axis_split& along, const kernel_call& call) {
-  constexpr std::size_t strip = 64;    // Few enough columns that their cache lines stay until all are read.
+[[gnu::noinline]] inline void reduce_middle(statistic wanted, const axis_split& along,
+                                            const kernel_call& call) {
+  constexpr std::size_t strip = 64;  // Few enough columns that their cache lines stay until all are read.
   const std::size_t strips = simd::detail::piece_count(along.inner, strip);
   const grid_reducer reduce{wanted, call};
   const std::size_t cost = along.extent * std::min(along.inner, strip) * sizeof(float);
   // A long sum is more exact in two levels.
   std::size_t rows = 1;
-  for (std::size_t n = 2; along.inner > 1 && n * n <= along.extent; ++n) rows = along.extent % n == 0 ? n : rows;
+  for (std::size_t n = 2; along.inner > 1 && n * n <= along.extent; ++n)
+    rows = along.extent % n == 0 ? n : rows;
   const std::size_t columns = along.extent / rows;
   for_each_range(*call.pool, along.outer * strips, cost, [&](std::size_t begin, std::size_t end) {
     for (std::size_t i = begin; i < end; ++i) {
       const std::size_t first = i % strips * strip;
-      reduce({nullptr, std::min(strip, along.inner - first), rows, columns * along.inner, columns, along.inner},
-             i / strips * along.extent * along.inner + first, i / strips * along.inner + first, along.extent);
+      reduce(
+          {nullptr, std::min(strip, along.inner - first), rows, columns * along.inner, columns, along.inner},
+          i / strips * along.extent * along.inner + first, i / strips * along.inner + first, along.extent);
     }
   });
 }

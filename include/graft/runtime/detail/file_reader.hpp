@@ -1,6 +1,5 @@
 #pragma once
 
-#include <graft/core/mapped_pages.hpp>
 #include <graft/core/os.hpp>
 #include <graft/ops/internal.hpp>
 #include <graft/ops/standard.hpp>

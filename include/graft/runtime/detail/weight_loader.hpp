@@ -1,7 +1,6 @@
 #pragma once
 
-#include <graft/core/huge_pages.hpp>
-#include <graft/core/mapped_pages.hpp>
+#include <graft/core/os.hpp>
 #include <graft/ops/invoke.hpp>
 #include <graft/runtime/detail/bound_step.hpp>
 #include <graft/runtime/detail/linked_program.hpp>

@@ -51,25 +51,30 @@ class tiled_attention {
       const std::size_t count = head.queries - first < block ? head.queries - first : block;
       const std::size_t even = count + count % 2;
       stage(head.query, first, count, even, head.depth, scratch + at.staged);
-      product::multiply({scratch + at.staged, at.staged_stride, scratch, scores, at.score_stride, even, words(head.depth), whole_vectors(head.keys)});
+      product::multiply({scratch + at.staged, at.staged_stride, scratch, scores, at.score_stride, even,
+                         words(head.depth), whole_vectors(head.keys)});
       rows::exponentiate(head, {scores, at.score_stride, first, count}, scale, factors.data());
       for (std::size_t i = 0; Quantized && i < count; ++i) {
         round_weights(scores + i * at.score_stride, head.keys, factors[i], head.weights);
         factors[i] = head.weights.scale * head.value.grid.scale;
       }
       const std::size_t width = whole_vectors(head.width);
-      product::multiply({scores, at.score_stride, scratch + at.values, scratch + at.results, width, even, words(head.keys), width});
+      product::multiply({scores, at.score_stride, scratch + at.values, scratch + at.results, width, even,
+                         words(head.keys), width});
       for (std::size_t i = 0; i < count; ++i) {
         const floats factor(factors[i]);
         v::for_each(head.width, [&](std::size_t j, auto lanes) {
-          v::write(head.result + (first + i) * head.result_stride + j, v::load(scratch + at.results + i * width + j) * factor, lanes);
+          v::write(head.result + (first + i) * head.result_stride + j,
+                   v::load(scratch + at.results + i * width + j) * factor, lanes);
         });
       }
     }
   }
 
  private:
-  static constexpr std::size_t whole_vectors(std::size_t n) { return (n + v::width - 1) / v::width * v::width; }
+  static constexpr std::size_t whole_vectors(std::size_t n) {
+    return (n + v::width - 1) / v::width * v::width;
+  }
   static constexpr std::size_t words(std::size_t n) { return (n + per_word - 1) / per_word; }
 
   /// Offsets into the scratch memory, which starts with the keys.
@@ -94,7 +99,8 @@ class tiled_attention {
 
   static void store_elements(floats x, float* row, std::size_t index) {
     if constexpr (Quantized) {
-      ragged<Set>::template store_narrowed<std::int16_t>(xsimd::nearbyint_as_int(x), row + index / 2, v::width);
+      ragged<Set>::template store_narrowed<std::int16_t>(xsimd::nearbyint_as_int(x), row + index / 2,
+                                                         v::width);
     } else {
       x.store_unaligned(row + index);
     }
@@ -103,7 +109,8 @@ class tiled_attention {
   /// Calls `take(row, column, elements)` for `count` rows, and with zeros for those up to `padded_count`.
   /// Quantized elements are codes less their zero point.
   template <class Take>
-  static void read_rows(const head_matrix matrix, std::size_t first, std::size_t count, std::size_t padded_count, std::size_t size, const Take& take) {
+  static void read_rows(const head_matrix matrix, std::size_t first, std::size_t count,
+                        std::size_t padded_count, std::size_t size, const Take& take) {
     const auto each_row = [&]<class T>(T, auto convert) {
       for (std::size_t row = 0; row < count; ++row) {
         rows::template with_row<T>(matrix, first + row, [&](auto read) {
@@ -133,7 +140,9 @@ class tiled_attention {
   }
 
   /// Copies rows, as words.
-  [[gnu::noinline, gnu::flatten]] static void stage(const head_matrix& matrix, std::size_t first, std::size_t count, std::size_t padded_count, std::size_t size, float* to) {
+  [[gnu::noinline, gnu::flatten]] static void stage(const head_matrix& matrix, std::size_t first,
+                                                    std::size_t count, std::size_t padded_count,
+                                                    std::size_t size, float* to) {
     const std::size_t stride = words(whole_vectors(size));
     read_rows(matrix, first, count, padded_count, size,
               [=](std::size_t row, std::size_t i, floats x) { store_elements(x, to + row * stride, i); });
@@ -144,9 +153,10 @@ class tiled_attention {
       const std::size_t count = head.keys - first < product::panel ? head.keys - first : product::panel;
       const std::size_t columns = whole_vectors(count);
       stage(head.key, first, count, columns, head.depth, scratch + at.staged);
-      transposer<Set, std::uint32_t>::run(
-          {reinterpret_cast<const std::byte*>(scratch + at.staged), at.staged_stride * sizeof(float),
-           reinterpret_cast<std::byte*>(scratch + first * words(head.depth)), columns * sizeof(float), columns, words(head.depth)});
+      transposer<Set, std::uint32_t>::run({reinterpret_cast<const std::byte*>(scratch + at.staged),
+                                           at.staged_stride * sizeof(float),
+                                           reinterpret_cast<std::byte*>(scratch + first * words(head.depth)),
+                                           columns * sizeof(float), columns, words(head.depth)});
     }
   }
 
@@ -183,8 +193,9 @@ class tiled_attention {
 
 template <class Set>
 const attention_kernels& attention_kernels::of() {
-  static constexpr attention_kernels table{tiled_attention<Set, false>::scratch_size, tiled_attention<Set, false>::run,
-                                           tiled_attention<Set, true>::run, attention_rows<Set>::run};
+  static constexpr attention_kernels table{tiled_attention<Set, false>::scratch_size,
+                                           tiled_attention<Set, false>::run, tiled_attention<Set, true>::run,
+                                           attention_rows<Set>::run};
   return table;
 }
 

@@ -30,7 +30,8 @@ class attention_rows {
   static void with_row(const head_matrix& matrix, std::size_t row, const Body& body) {
     const T* start = reinterpret_cast<const T*>(matrix.data) + row * matrix.row_stride;
     const std::size_t stride = matrix.column_stride;
-    if (stride == 1) return body([=](std::size_t column, auto count) { return v::read(start + column, count); });
+    if (stride == 1)
+      return body([=](std::size_t column, auto count) { return v::read(start + column, count); });
     body([=](std::size_t column, auto count) { return gather(start + column * stride, stride, count); });
   }
 
@@ -44,7 +45,8 @@ class attention_rows {
 
   /// Turns each row into exp(score - greatest score), and gives 1 over its sum. Each pass goes over all the
   /// rows, so that the processor overlaps their long chains of dependent steps.
-  [[gnu::noinline, gnu::flatten]] static void exponentiate(const attention_head& head, score_rows scores, float scale, float* factors) {
+  [[gnu::noinline, gnu::flatten]] static void exponentiate(const attention_head& head, score_rows scores,
+                                                           float scale, float* factors) {
     const std::size_t size = head.keys;
     if (head.hidden.data != nullptr) {
       hide(head, scores, floats(scale));
@@ -92,7 +94,8 @@ class attention_rows {
         floats even(0.0F);
         floats odd(0.0F);
         for (std::size_t key = 0; key < head.keys; ++key) {
-          const floats next = v::multiply_add(floats(scores[key]), v::read(row_of(head.value, key) + i, count), even);
+          const floats next =
+              v::multiply_add(floats(scores[key]), v::read(row_of(head.value, key) + i, count), even);
           even = odd;  // Two chains take turns, which hides the latency.
           odd = next;
         }
@@ -108,7 +111,8 @@ class attention_rows {
       float* row = scores.data + r * scores.stride;
       with_row<std::uint8_t>(head.hidden, scores.first + r, [&](auto hidden) {
         v::for_each(head.keys, [&](std::size_t i, auto count) {
-          xsimd::select(hidden(i, count) == floats(0.0F), v::load(row + i) * scale, fill).store_unaligned(row + i);
+          xsimd::select(hidden(i, count) == floats(0.0F), v::load(row + i) * scale, fill)
+              .store_unaligned(row + i);
         });
       });
     }

@@ -105,7 +105,9 @@ class elementwise_steps {
   static int32s logical_and(floats a, floats b) { return to_bool(a * b); }
   static int32s logical_or(floats a, floats b) { return to_bool(a + b); }
   static int32s logical_xor(floats a, floats b) { return logical_not(a) ^ logical_not(b); }
-  static floats select(floats which, floats a, floats b) { return xsimd::select(which == floats(0.0F), b, a); }
+  static floats select(floats which, floats a, floats b) {
+    return xsimd::select(which == floats(0.0F), b, a);
+  }
   static floats from_bool(floats x) { return select(x, floats(1.0F), floats(0.0F)); }
 
   template <class Code>
@@ -143,7 +145,8 @@ class elementwise_steps {
   [[gnu::flatten]] static void map(const step_operands& operands, void* result, std::size_t size) {
     std::array<floats, sizeof...(Operands)> copies;
     const auto loop = [=](const auto... read) {
-      v::for_each(size, [&](std::size_t i, auto count) { store(result, i, Function(read(i, count)...), count); });
+      v::for_each(size,
+                  [&](std::size_t i, auto count) { store(result, i, Function(read(i, count)...), count); });
     };
     [&]<std::size_t... I>(std::index_sequence<I...>) {
       loop(reader<Operands>{operands[I], reinterpret_cast<Operands*>(&copies[I])}...);

@@ -47,7 +47,9 @@ class row_reductions {
   [[gnu::flatten]] static void log_softmax(const float* x, float* y, std::size_t size) {
     const floats top = passes::greatest(x, size);
     const floats shift(__builtin_logf(v::first(passes::sum_of_powers(x, size, top, [](auto...) {}))));
-    v::for_each(size, [&](std::size_t i, auto count) { v::write(y + i, v::read(x + i, count) - top - shift, count); });
+    v::for_each(size, [&](std::size_t i, auto count) {
+      v::write(y + i, v::read(x + i, count) - top - shift, count);
+    });
   }
 
   [[gnu::flatten]] static void normalize(const norm_row& given) {
@@ -70,13 +72,16 @@ class row_reductions {
     const floats factor = m::divide(floats(1.0F), m::sqrt(m::divide(squares, length) + floats(row.epsilon)));
     v::for_each(row.size, [&](std::size_t i, auto count) {
       const floats bias = row.bias != nullptr ? v::read(row.bias + i, count) : floats(0.0F);
-      v::write(row.y + i, v::multiply_add((offset(i, count) - mean) * factor, v::read(row.scale + i, count), bias), count);
+      v::write(row.y + i,
+               v::multiply_add((offset(i, count) - mean) * factor, v::read(row.scale + i, count), bias),
+               count);
     });
   }
 
   template <reduction Kind>
   [[gnu::flatten]] static float reduce(const float* x, std::size_t size, float factor) {
-    return factor * v::first(fold<Kind>(size, [&](std::size_t i, auto count) { return v::read(x + i, count); }));
+    return factor *
+           v::first(fold<Kind>(size, [&](std::size_t i, auto count) { return v::read(x + i, count); }));
   }
 
   [[gnu::flatten]] static void widen_range(const float* x, std::size_t size, float& low, float& high) {

@@ -47,7 +47,8 @@ class softmax_passes {
   static floats sum_of_powers(const float* x, std::size_t size, floats top, const Take& take) {
     floats sum(0.0F);
     v::for_each(size, [&](std::size_t i, auto count) {
-      const floats power = m::exp2_of_negative((v::read(x + i, count) - top) * floats(std::numbers::log2e_v<float>));
+      const floats power =
+          m::exp2_of_negative((v::read(x + i, count) - top) * floats(std::numbers::log2e_v<float>));
       take(i, power, count);
       sum += v::padded(power, count, floats(0.0F));
     });
@@ -55,7 +56,8 @@ class softmax_passes {
   }
 
   static floats write_powers(const float* x, float* y, std::size_t size, floats top) {
-    return sum_of_powers(x, size, top, [&](std::size_t i, floats power, auto count) { v::write(y + i, power, count); });
+    return sum_of_powers(x, size, top,
+                         [&](std::size_t i, floats power, auto count) { v::write(y + i, power, count); });
   }
 };
 

@@ -28,7 +28,8 @@ class transposer {
       const std::size_t j = next_column + side > t.columns ? t.columns - side : next_column;
       for (std::size_t next_row = 0; next_row < t.rows; next_row += side) {
         const std::size_t i = next_row + side > t.rows ? t.rows - side : next_row;
-        tile(t.from + i * t.from_stride + j * size, t.from_stride, t.to + j * t.to_stride + i * size, t.to_stride);
+        tile(t.from + i * t.from_stride + j * size, t.from_stride, t.to + j * t.to_stride + i * size,
+             t.to_stride);
       }
     }
   }
@@ -58,14 +59,16 @@ class transposer {
   static void tile(const std::byte* from, std::size_t from_stride, std::byte* to, std::size_t to_stride) {
     std::array<line, side> lines;
 #pragma GCC unroll 16
-    for (std::size_t i = 0; i < side; ++i) std::memcpy(&lines[i].elements, from + i * from_stride, sizeof(line));
+    for (std::size_t i = 0; i < side; ++i)
+      std::memcpy(&lines[i].elements, from + i * from_stride, sizeof(line));
 #pragma GCC unroll 4
     for (std::size_t done = 1; done < side; done *= 2) {
       std::array<line, side> shuffled;
 #pragma GCC unroll 8
       for (std::size_t i = 0; i < side / 2; ++i) {
         shuffled[2 * i] = interleaved<0>(lines[i], lines[i + side / 2], std::make_index_sequence<side>{});
-        shuffled[2 * i + 1] = interleaved<side / 2>(lines[i], lines[i + side / 2], std::make_index_sequence<side>{});
+        shuffled[2 * i + 1] =
+            interleaved<side / 2>(lines[i], lines[i + side / 2], std::make_index_sequence<side>{});
       }
 #pragma GCC unroll 16
       for (std::size_t i = 0; i < side; ++i) lines[i] = shuffled[i];
@@ -77,7 +80,8 @@ class transposer {
 
 template <class Set>
 const transposition_kernels& transposition_kernels::of() {
-  static constexpr transposition_kernels table{transposer<Set, std::uint8_t>::run, transposer<Set, std::uint32_t>::run};
+  static constexpr transposition_kernels table{transposer<Set, std::uint8_t>::run,
+                                               transposer<Set, std::uint32_t>::run};
   return table;
 }
 

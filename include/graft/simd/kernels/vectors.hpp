@@ -38,17 +38,25 @@ struct vectors : lanes<Set> {
 
   /// The lanes past `count` are zero.
   static floats read(const float* from, std::size_t count) { return ragged<Set>::load(from, count); }
-  static floats read(const std::uint8_t* from, std::size_t count) { return xsimd::to_float(widen(from, count)); }
-  static floats read(const std::int8_t* from, std::size_t count) { return xsimd::to_float(widen(from, count)); }
+  static floats read(const std::uint8_t* from, std::size_t count) {
+    return xsimd::to_float(widen(from, count));
+  }
+  static floats read(const std::int8_t* from, std::size_t count) {
+    return xsimd::to_float(widen(from, count));
+  }
 
-  static int32s widen(const std::uint8_t* from, std::size_t count) { return ragged<Set>::load_bytes(from, count); }
+  static int32s widen(const std::uint8_t* from, std::size_t count) {
+    return ragged<Set>::load_bytes(from, count);
+  }
   static int32s widen(const std::int8_t* from, std::size_t count) {
     return (ragged<Set>::load_bytes(from, count) ^ int32s(128)) - int32s(128);
   }
 
   static void write(float* to, floats x, std::size_t count) { ragged<Set>::store(x, to, count); }
   /// Writes the lowest byte of each lane.
-  static void write(std::uint8_t* to, int32s x, std::size_t count) { ragged<Set>::template store_narrowed<std::uint8_t>(x, to, count); }
+  static void write(std::uint8_t* to, int32s x, std::size_t count) {
+    ragged<Set>::template store_narrowed<std::uint8_t>(x, to, count);
+  }
 
   /// `x` with `filler` in the lanes past `count`.
   template <class Count>
@@ -65,8 +73,12 @@ struct vectors : lanes<Set> {
   }
 
   /// The greater of two, or a NaN if either is.
-  static floats greatest(floats a, floats b) { return xsimd::select(xsimd::isnan(b), b, math<Set>::at_least(a, b)); }
-  static floats least(floats a, floats b) { return xsimd::select(xsimd::isnan(b), b, math<Set>::at_most(a, b)); }
+  static floats greatest(floats a, floats b) {
+    return xsimd::select(xsimd::isnan(b), b, math<Set>::at_least(a, b));
+  }
+  static floats least(floats a, floats b) {
+    return xsimd::select(xsimd::isnan(b), b, math<Set>::at_most(a, b));
+  }
 
   /// Combines all lanes, as a tree, and leaves the result in each.
   template <std::size_t Distance = width / 2, class Combine>

@@ -25,7 +25,8 @@ class cluster_former {
       : options_{&options}, cluster_of_(g.node_id_limit(), none), is_invariant_(g.node_id_limit()) {
     for (const ir::node& n : g.nodes()) {
       is_invariant_[n.id()] = n.op().is(trait::pure) && n.bodies().empty() &&
-                              std::all_of(n.inputs().begin(), n.inputs().end(), [&](const ir::value* v) { return is_invariant(v); });
+                              std::all_of(n.inputs().begin(), n.inputs().end(),
+                                          [&](const ir::value* v) { return is_invariant(v); });
     }
     for (auto n = g.nodes().rbegin(); n != g.nodes().rend(); ++n) {
       if (may_fuse(*n) && !n->is<ops::dequantize_linear>()) place(*n);
@@ -54,7 +55,8 @@ class cluster_former {
   static std::optional<ops::detail::cluster_step> step_of(const ir::node& n) {
     std::vector<element_type> types;
     for (const ir::value* input : n.inputs()) {
-      if (input != nullptr && (input->info.type == element_type::unknown || !input->info.shape)) return std::nullopt;
+      if (input != nullptr && (input->info.type == element_type::unknown || !input->info.shape))
+        return std::nullopt;
       types.push_back(input != nullptr ? input->info.type : element_type::unknown);
     }
     if (n.output_count() != 1 || !n.output().info.shape) return std::nullopt;
@@ -78,7 +80,8 @@ class cluster_former {
   /// In a cluster, a value would be computed again for each element that it is broadcast to.
   static bool is_broadcast(std::span<const dim> part, std::span<const dim> whole) {
     for (std::size_t i = 1; i <= whole.size(); ++i) {
-      if ((i > part.size() || same(part[part.size() - i], 1)) && !same(whole[whole.size() - i], 1)) return true;
+      if ((i > part.size() || same(part[part.size() - i], 1)) && !same(whole[whole.size() - i], 1))
+        return true;
     }
     return false;
   }
@@ -88,7 +91,8 @@ class cluster_former {
     if (uses.empty()) return;
     std::size_t cluster = cluster_of_[uses[0].user->id()];
     const bool joins = cluster != none && clusters_[cluster].size() < most_members &&
-                       std::all_of(uses.begin(), uses.end(), [&](const ir::use& u) { return cluster_of_[u.user->id()] == cluster; }) &&
+                       std::all_of(uses.begin(), uses.end(),
+                                   [&](const ir::use& u) { return cluster_of_[u.user->id()] == cluster; }) &&
                        !is_broadcast(*n.output().info.shape, *clusters_[cluster][0]->output().info.shape);
     if (!joins) {
       cluster = clusters_.size();
@@ -111,10 +115,13 @@ class cluster_former {
 
   static void replace(const members& cluster) {
     std::vector<ir::value*> values;
-    const auto number_of = [&](const ir::value* v) { return std::find(values.begin(), values.end(), v) - values.begin(); };
+    const auto number_of = [&](const ir::value* v) {
+      return std::find(values.begin(), values.end(), v) - values.begin();
+    };
     for (auto member = cluster.begin(); member != cluster.end(); ++member) {
       for (ir::value* input : (*member)->inputs()) {
-        const bool is_outside = input != nullptr && std::find(cluster.begin(), member, input->producer()) == member;
+        const bool is_outside =
+            input != nullptr && std::find(cluster.begin(), member, input->producer()) == member;
         if (is_outside && to_size(number_of(input)) == values.size()) values.push_back(input);
       }
     }
@@ -122,7 +129,8 @@ class cluster_former {
     ops::detail::cluster_program program;
     for (ir::node* member : cluster) {
       for (ops::detail::cluster_operand& operand : program.emplace_back(step_of(*member).value()).operands) {
-        if (operand.value != ops::detail::cluster_operand::none) operand.value = number_of(member->input(to_size(operand.value)));
+        if (operand.value != ops::detail::cluster_operand::none)
+          operand.value = number_of(member->input(to_size(operand.value)));
       }
       values.push_back(&member->output());
     }

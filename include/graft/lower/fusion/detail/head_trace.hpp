@@ -29,8 +29,10 @@ class head_trace {
   std::optional<single_grid> grid;
 
   /// The operand's rank must be known.
-  head_trace(ir::value& operand, wishes wanted) : source{&operand}, view{.order = ops::detail::first_integers(operand.info.shape->size())} {
-    while (source->producer() != nullptr && step_back(*source->producer(), wanted)) {}
+  head_trace(ir::value& operand, wishes wanted)
+      : source{&operand}, view{.order = ops::detail::first_integers(operand.info.shape->size())} {
+    while (source->producer() != nullptr && step_back(*source->producer(), wanted)) {
+    }
   }
 
  private:
@@ -40,7 +42,8 @@ class head_trace {
     if (n.is<ops::reshape>()) return view.heads == 0 && pass_reshape(n);
     if (n.is<ops::split>()) return view.heads > 0 && pass_split(n);
     if (n.is<ops::mul>() || n.is<ops::div>()) return wanted.factor && !grid && pass_factor(n);
-    if (n.is<ops::dequantize_linear>()) return wanted.grid && !grid && (grid = single_grid_of(n)) && go_to(n.input(0));
+    if (n.is<ops::dequantize_linear>())
+      return wanted.grid && !grid && (grid = single_grid_of(n)) && go_to(n.input(0));
     return n.is<ops::quantize_linear>() && grid && single_grid_of(n) == grid && go_to(n.input(0));
   }
 
@@ -59,7 +62,9 @@ class head_trace {
   bool pass_reshape(const ir::node& n) {
     const std::span<const dim> from = *n.input(0)->info.shape;
     const std::span<const dim> to = *source->info.shape;
-    if (from.empty() || to.size() != from.size() + 1 || !same(from.first(from.size() - 1), to.first(from.size() - 1))) return false;
+    if (from.empty() || to.size() != from.size() + 1 ||
+        !same(from.first(from.size() - 1), to.first(from.size() - 1)))
+      return false;
     const std::optional<extents> cut = to_extents(to.last(2));
     if (!cut || element_count(*cut) == 0 || !same(from.back(), element_count(*cut))) return false;
     view.heads = cut->front();

@@ -28,12 +28,14 @@ inline bool is_ordinary_scale(const tensor& scale) {
   const element_type codes = (quantizes ? n.output() : *n.input(0)).info.type;
   const element_type values = (quantizes ? *n.input(0) : n.output()).info.type;
   const ir::value* zero_point = n.input(2);
-  if (!types::bytes.contains(codes) || values != element_type::float32 || !is_ordinary_scale(n.input(1)->constant()) ||
+  if (!types::bytes.contains(codes) || values != element_type::float32 ||
+      !is_ordinary_scale(n.input(1)->constant()) ||
       (zero_point != nullptr && zero_point->constant().size() != 1) ||
       (quantizes && n.attribute<ops::quantize_linear, "precision">() != element_type::unknown)) {
     return std::nullopt;
   }
-  return single_grid{n.input(1)->constant().item<float>(), zero_point != nullptr ? zero_point->constant().item<float>() : 0, codes};
+  return single_grid{n.input(1)->constant().item<float>(),
+                     zero_point != nullptr ? zero_point->constant().item<float>() : 0, codes};
 }
 
 /// Likewise, if `Op` is what makes `v`.

@@ -27,7 +27,8 @@ class block_machine {
     std::array<ops::detail::cluster_operand, 3> operands;
   };
 
-  [[gnu::noinline]] block_machine(std::size_t inputs, std::vector<step> steps) : inputs_{inputs}, steps_{std::move(steps)} {
+  [[gnu::noinline]] block_machine(std::size_t inputs, std::vector<step> steps)
+      : inputs_{inputs}, steps_{std::move(steps)} {
     std::vector<std::size_t> last_reader(inputs + steps_.size());
     for (std::size_t i = 0; i < steps_.size(); ++i) {
       for (const ops::detail::cluster_operand& operand : steps_[i].operands) {
@@ -37,7 +38,8 @@ class block_machine {
     // A register is free after its last reader, not during it, since the two may differ in element size.
     std::vector<std::size_t> busy_until;
     for (std::size_t i = 0; i + 1 < steps_.size(); ++i) {
-      const auto free = std::find_if(busy_until.begin(), busy_until.end(), [&](std::size_t end) { return end < i; });
+      const auto free =
+          std::find_if(busy_until.begin(), busy_until.end(), [&](std::size_t end) { return end < i; });
       register_of_.push_back(to_size(free - busy_until.begin()));
       registers_ = std::max(registers_, register_of_.back() + 1);
       busy_until.resize(registers_);
@@ -46,7 +48,8 @@ class block_machine {
   }
 
   [[nodiscard]] scratch_size scratch(const plan& blocks) const {
-    return {.per_thread = values_offset(blocks) + (inputs_ + steps_.size()) * sizeof(simd::detail::step_operand)};
+    return {.per_thread =
+                values_offset(blocks) + (inputs_ + steps_.size()) * sizeof(simd::detail::step_operand)};
   }
 
   [[gnu::noinline]] void run(const plan& blocks, const kernel_call& call) const {
@@ -61,8 +64,9 @@ class block_machine {
           std::construct_at(values + i, blocks.read(block, i, call.inputs[i].data, room, index == begin));
         }
         for (std::size_t i = 0; i < steps_.size(); ++i) {
-          std::byte* result = i + 1 < steps_.size() ? memory + register_of_[i] * register_size
-                                                    : call.output().data + block.first * element_size(call.output().type);
+          std::byte* result = i + 1 < steps_.size()
+                                  ? memory + register_of_[i] * register_size
+                                  : call.output().data + block.first * element_size(call.output().type);
           steps_[i].function(operands_of(steps_[i], values), result, block.size);
           std::construct_at(values + inputs_ + i, simd::detail::step_operand{result});
         }
@@ -79,7 +83,8 @@ class block_machine {
 
   static simd::detail::step_operands operands_of(const step& s, const simd::detail::step_operand* values) {
     const auto one = [&](const ops::detail::cluster_operand& operand) {
-      return operand.value >= 0 ? values[operand.value] : simd::detail::step_operand{&operand.immediate, true};
+      return operand.value >= 0 ? values[operand.value]
+                                : simd::detail::step_operand{&operand.immediate, true};
     };
     return {one(s.operands[0]), one(s.operands[1]), one(s.operands[2])};
   }

@@ -15,8 +15,8 @@
 namespace graft::cpu::detail {
 
 /// Cuts an output into blocks, and presents each broadcast input as an array for a block, or as one element.
-/// Along a row, every input either runs or stands still. A block is part of a long row, or several short ones,
-/// for which an input that is broadcast has to be spread out.
+/// Along a row, every input either runs or stands still. A block is part of a long row, or several short
+/// ones, for which an input that is broadcast has to be spread out.
 class broadcast_blocks {
  public:
   static constexpr std::size_t most_elements = 1024;
@@ -29,11 +29,14 @@ class broadcast_blocks {
   };
 
   /// Reads the types and shapes of the inputs, of which some may be omitted.
-  [[gnu::noinline]] broadcast_blocks(std::span<const std::int64_t> shape, std::span<const tensor_view> inputs) {
+  [[gnu::noinline]] broadcast_blocks(std::span<const std::int64_t> shape,
+                                     std::span<const tensor_view> inputs) {
     std::vector<ints> strides;
     for (const tensor_view& x : inputs) {
       strides.push_back(ops::detail::broadcast_strides(shape_of(x), shape.size()));
-      sources_.push_back({.size = element_size(x.type), .is_single = x.size() == 1, .is_whole = x.size() == element_count(shape)});
+      sources_.push_back({.size = element_size(x.type),
+                          .is_single = x.size() == 1,
+                          .is_whole = x.size() == element_count(shape)});
     }
     for (std::size_t axis = shape.size(); axis-- > 0;) {
       if (shape[axis] != 1) add_outer(to_size(shape[axis]), strides, axis);
@@ -51,7 +54,9 @@ class broadcast_blocks {
     }
   }
 
-  [[nodiscard]] std::size_t count() const { return simd::detail::piece_count(rows_, rows_per_block_) * blocks_per_row_; }
+  [[nodiscard]] std::size_t count() const {
+    return simd::detail::piece_count(rows_, rows_per_block_) * blocks_per_row_;
+  }
   [[nodiscard]] std::size_t longest() const { return std::min(length_, most_elements) * rows_per_block_; }
 
   /// Where an input's part of the working memory starts. That of one past the last input is the total.
@@ -60,11 +65,13 @@ class broadcast_blocks {
   block operator[](std::size_t index) const {
     const std::size_t row = index / blocks_per_row_ * rows_per_block_;
     const std::size_t column = index % blocks_per_row_ * most_elements;
-    return {row, column, row * length_ + column, std::min(length_ - column, most_elements) * std::min(rows_per_block_, rows_ - row)};
+    return {row, column, row * length_ + column,
+            std::min(length_ - column, most_elements) * std::min(rows_per_block_, rows_ - row)};
   }
 
   /// Unless it `is_first`, `room` must be as the call for an earlier block left it.
-  [[nodiscard]] simd::detail::step_operand read(const block& b, std::size_t input, const std::byte* data, std::byte* room, bool is_first) const {
+  [[nodiscard]] simd::detail::step_operand read(const block& b, std::size_t input, const std::byte* data,
+                                                std::byte* room, bool is_first) const {
     const source& s = sources_[input];
     if (s.is_single) return {data, true};
     if (s.is_whole) return {data + b.first * s.size};
@@ -100,11 +107,13 @@ class broadcast_blocks {
 
   [[nodiscard]] std::size_t row_offset(const source& s, std::size_t row) const {
     std::size_t offset = 0;
-    for (std::size_t axis = 1; axis + 1 < extents_.size(); row /= extents_[axis++]) offset += row % extents_[axis] * s.strides[axis];
+    for (std::size_t axis = 1; axis + 1 < extents_.size(); row /= extents_[axis++])
+      offset += row % extents_[axis] * s.strides[axis];
     return offset + row * s.strides.back();
   }
 
-  [[gnu::noinline]] void spread(const source& s, const block& b, const std::byte* data, std::byte* room) const {
+  [[gnu::noinline]] void spread(const source& s, const block& b, const std::byte* data,
+                                std::byte* room) const {
     for (std::size_t row = b.row, done = 0; done < b.size; ++row, done += length_) {
       const std::byte* from = data + row_offset(s, row) * s.size;
       if (s.strides[0] != 0) {

@@ -24,7 +24,9 @@ class byte_writer {
         scale_{scale.data, true},
         zero_point_{zero_point.data, true} {}
 
-  void operator()(const float* from, std::byte* to, std::size_t count) const { step_({{{from}, scale_, zero_point_}}, to, count); }
+  void operator()(const float* from, std::byte* to, std::size_t count) const {
+    step_({{{from}, scale_, zero_point_}}, to, count);
+  }
 
  private:
   simd::detail::step_function step_;

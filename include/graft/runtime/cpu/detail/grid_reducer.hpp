@@ -23,7 +23,11 @@ class grid_reducer {
   static constexpr std::size_t most_codes = std::size_t{1} << 23U;
 
   grid_reducer(statistic wanted, const kernel_call& call)
-      : wanted_{wanted}, call_{&call}, x_{call.input(0)}, size_{element_size(x_.type)}, kernels_{&vector_reductions()} {}
+      : wanted_{wanted},
+        call_{&call},
+        x_{call.input(0)},
+        size_{element_size(x_.type)},
+        kernels_{&vector_reductions()} {}
 
   /// The grid starts at element `from`, and the results at element `to`. A mean divides by `count`.
   void operator()(simd::detail::run_grid grid, std::size_t from, std::size_t to, std::size_t count) const {
@@ -52,7 +56,8 @@ class grid_reducer {
 
   [[gnu::noinline]] void average_codes(simd::detail::run_grid grid, std::byte* y, std::size_t count) const {
     require(grid.rows * grid.columns <= most_codes, "cannot average more than ", most_codes, " codes");
-    const std::int32_t offset = only_code(call_->input(2)) * static_cast<std::int32_t>(grid.rows * grid.columns);
+    const std::int32_t offset =
+        only_code(call_->input(2)) * static_cast<std::int32_t>(grid.rows * grid.columns);
     const float factor = *call_->input(1).as<float>() / static_cast<float>(count);
     const byte_writer write{call_->input(3), call_->input(4)};
     std::array<float, 256> means;

@@ -27,7 +27,8 @@ inline std::int64_t index_at(const tensor_view& indices, std::size_t i) {
 
 /// The only element of an int8 or uint8 input.
 inline std::int32_t only_code(const tensor_view& code) {
-  return code.type == element_type::int8 ? std::int32_t{*code.as<std::int8_t>()} : std::int32_t{*code.as<std::uint8_t>()};
+  return code.type == element_type::int8 ? std::int32_t{*code.as<std::int8_t>()}
+                                         : std::int32_t{*code.as<std::uint8_t>()};
 }
 
 }  // namespace graft::cpu::detail

@@ -18,7 +18,8 @@
 namespace graft::cpu::detail {
 
 /// Writes `count` copies of `size` bytes.
-[[gnu::noinline]] inline void repeat_bytes(std::byte* to, const std::byte* from, std::size_t size, std::size_t count) {
+[[gnu::noinline]] inline void repeat_bytes(std::byte* to, const std::byte* from, std::size_t size,
+                                           std::size_t count) {
   constexpr std::size_t cached = 4096;
   const std::size_t total = size * count;
   if (total == 0) return;
@@ -35,14 +36,20 @@ namespace graft::cpu::detail {
 class strided_copy {
  public:
   /// The elements go to `to_first` and on, by `to_strides`.
-  [[gnu::noinline]] strided_copy(std::size_t element_size, const ops::detail::strided_view& from, const ints& to_strides, std::int64_t to_first = 0)
-      : unit_{element_size}, from_first_{from.first * to_int(element_size)}, to_first_{to_first * to_int(element_size)} {
+  [[gnu::noinline]] strided_copy(std::size_t element_size, const ops::detail::strided_view& from,
+                                 const ints& to_strides, std::int64_t to_first = 0)
+      : unit_{element_size},
+        from_first_{from.first * to_int(element_size)},
+        to_first_{to_first * to_int(element_size)} {
     for (std::size_t i = from.shape.size(); i-- > 0;) {
-      add_outer({to_size(from.shape[i]), from.strides[i] * to_int(element_size), to_strides[i] * to_int(element_size)});
+      add_outer({to_size(from.shape[i]), from.strides[i] * to_int(element_size),
+                 to_strides[i] * to_int(element_size)});
     }
     if (outer_.size() < 2) outer_.resize(2);
-    const auto across = std::find_if(outer_.begin() + 1, outer_.end(), [&](const axis& a) { return a.from == to_int(unit_); });
-    transposes_ = across != outer_.end() && (unit_ == 1 || unit_ == 4) && outer_[0].to == to_int(unit_) && outer_[0].from > 0;
+    const auto across = std::find_if(outer_.begin() + 1, outer_.end(),
+                                     [&](const axis& a) { return a.from == to_int(unit_); });
+    transposes_ = across != outer_.end() && (unit_ == 1 || unit_ == 4) && outer_[0].to == to_int(unit_) &&
+                  outer_[0].from > 0;
     if (transposes_) std::iter_swap(across, outer_.begin() + 1);
     columns_ = outer_[0];
     rows_ = outer_[1];
@@ -58,22 +65,24 @@ class strided_copy {
     if (unit_ * columns_.extent * rows_.extent * planes_ == 0) return;
     const std::size_t band = transposes_ ? 64 / unit_ : 1;  // Whole cache lines of the source.
     const std::size_t bands = std::max<std::size_t>(rows_.extent / band, 1);
-    for_each_range(pool, planes_ * bands, band * columns_.extent * unit_, [&](std::size_t begin, std::size_t end) {
-      while (begin < end) {
-        const std::size_t first = begin % bands;
-        const std::size_t last = std::min(bands, first + end - begin);
-        std::int64_t source = from_first_ + to_int(first * band) * rows_.from;
-        std::int64_t target = to_first_ + to_int(first * band) * rows_.to;
-        std::size_t rest = begin / bands;
-        for (const axis& a : outer_) {
-          source += to_int(rest % a.extent) * a.from;
-          target += to_int(rest % a.extent) * a.to;
-          rest /= a.extent;
-        }
-        copy_plane(from + source, to + target, (last == bands ? rows_.extent : last * band) - first * band);
-        begin += last - first;
-      }
-    });
+    for_each_range(pool, planes_ * bands, band * columns_.extent * unit_,
+                   [&](std::size_t begin, std::size_t end) {
+                     while (begin < end) {
+                       const std::size_t first = begin % bands;
+                       const std::size_t last = std::min(bands, first + end - begin);
+                       std::int64_t source = from_first_ + to_int(first * band) * rows_.from;
+                       std::int64_t target = to_first_ + to_int(first * band) * rows_.to;
+                       std::size_t rest = begin / bands;
+                       for (const axis& a : outer_) {
+                         source += to_int(rest % a.extent) * a.from;
+                         target += to_int(rest % a.extent) * a.to;
+                         rest /= a.extent;
+                       }
+                       copy_plane(from + source, to + target,
+                                  (last == bands ? rows_.extent : last * band) - first * band);
+                       begin += last - first;
+                     }
+                   });
   }
 
  private:
@@ -102,7 +111,8 @@ class strided_copy {
           {from, to_size(columns_.from), to, to_size(rows_.to), columns_.extent, rows});
     }
     constexpr std::size_t worth_doubling = 32;
-    const bool repeats = columns_.from == 0 && columns_.to == to_int(unit_) && columns_.extent >= worth_doubling;
+    const bool repeats =
+        columns_.from == 0 && columns_.to == to_int(unit_) && columns_.extent >= worth_doubling;
     for (std::int64_t row = 0; row < to_int(rows); ++row) {
       if (repeats) {
         repeat_bytes(to + row * rows_.to, from + row * rows_.from, unit_, columns_.extent);
@@ -114,7 +124,8 @@ class strided_copy {
 
   void copy_row(const std::byte* from, std::byte* to) const {
     const auto copy = [=, along = columns_](auto size) {
-      for (std::int64_t i = 0; i < to_int(along.extent); ++i) std::memcpy(to + i * along.to, from + i * along.from, size);
+      for (std::int64_t i = 0; i < to_int(along.extent); ++i)
+        std::memcpy(to + i * along.to, from + i * along.from, size);
     };
     switch (unit_) {
       case 1: return copy(std::integral_constant<std::size_t, 1>{});
