@@ -66,7 +66,8 @@ inline constexpr auto clusters =
     graph_rule<"form_elementwise_clusters", form_clusters>.last()
         .example(sigmoid(x * y) * (x * y) - relu(z))
         .example(where(greater(x, y), clip(x, lit<0>, lit<6>), hard_sigmoid(-y)))
-        .example(quantize_linear(relu(dequantize_linear(x, a, b) + dequantize_linear(y, a)), c, b), x = typed<element_type::int8, 2, 3>,
+        .example(quantize_linear(relu(dequantize_linear(x, a, b) + dequantize_linear(y, a)), c, b),  //
+ x = typed<element_type::int8, 2, 3>,
                  y = typed<element_type::uint8, 3>, a = lit<0.5>, b = lit<3>, c = lit<0.75>);
 
 }  // namespace detail::cluster_fusion

@@ -57,10 +57,14 @@ inline constexpr auto pointwise_conv =
     conv_variant<"pointwise_conv", "pointwise">.example(x = shaped<2, 4, 3, 6>, weights = shaped<4, 6, 1, 1>);
 
 inline constexpr auto winograd_4_conv =
-    conv_variant<"winograd_4_conv", "winograd_4">.when<pays_to_transform<4>>(weights, y).approximate().example(x = shaped<1, 26, 26, 16>, weights = shaped<16, 16, 3, 3>);
+    conv_variant<"winograd_4_conv", "winograd_4">.when<pays_to_transform<4>>(weights, y)  //
+.approximate()
+.example(x = shaped<1, 26, 26, 16>, weights = shaped<16, 16, 3, 3>);
 
 inline constexpr auto winograd_2_conv =
-    conv_variant<"winograd_2_conv", "winograd_2">.when<pays_to_transform<2>>(weights, y).approximate().example(x = shaped<1, 14, 14, 16>, weights = shaped<16, 16, 3, 3>);
+    conv_variant<"winograd_2_conv", "winograd_2">.when<pays_to_transform<2>>(weights, y)  //
+.approximate()
+.example(x = shaped<1, 14, 14, 16>, weights = shaped<16, 16, 3, 3>);
 
 /// Without padding, the windows are read straight from the image.
 inline constexpr auto direct_conv = conv_variant<"direct_conv", "direct">;
