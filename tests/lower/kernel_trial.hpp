@@ -60,7 +60,8 @@ class kernel_trial {
   }
 
   /// Each element is within `tolerance` times (1 + its size), but for a share of `strays`. Nothing runs on
-  /// the reference device, threads change no byte, and a warm run allocates nothing. Returns the kernels that ran, other than views.
+  /// the reference device, threads change no byte, and a warm run allocates nothing. Returns the kernels that
+  /// ran, other than views.
   std::vector<std::string> check(double tolerance = 0, double strays = 0,
                                  const compile_options& options = {.optimize = false}) {
     const program compiled = compile(model_, options);
@@ -87,12 +88,14 @@ class kernel_trial {
   named_tensors run() { return session{compile(model_, {.optimize = false})}.run(inputs_); }
 
  private:
-  [[nodiscard]] std::size_t allocations_when_warm(const program& compiled, const named_tensors& results) const {
+  [[nodiscard]] std::size_t allocations_when_warm(const program& compiled,
+                                                  const named_tensors& results) const {
     std::vector<tensor_view> inputs;
     for (const auto& [name, t] : inputs_) inputs.push_back({t.type(), t.shape(), t.bytes().data()});
     std::vector<tensor_buffer> buffers;
     std::vector<mutable_view> outputs;
-    for (const auto& [name, t] : results) outputs.push_back({t.type(), t.shape(), buffers.emplace_back(t.type(), t.shape()).bytes().data()});
+    for (const auto& [name, t] : results)
+      outputs.push_back({t.type(), t.shape(), buffers.emplace_back(t.type(), t.shape()).bytes().data()});
     session warm{compiled};
     warm.run(inputs, outputs);
     const std::size_t before = allocations;

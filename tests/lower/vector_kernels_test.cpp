@@ -167,14 +167,18 @@ TEST_CASE("an addition of codes is one exact kernel, on every pair of codes") {
   for (const double scale : {0.0437, 0.1, 0.02, 1e-9, 1e30}) {
     for (const element_type type : {uint8, int8}) {
       kernel_trial t;
-      ir::value* sum = t.add<ops::add>({dequantized(t, t.given(tensor::list(high).converted(type)), 0.01, 100),
-                                        dequantized(t, t.given(tensor::list(low)), 0.05, 131)});
+      ir::value* sum =
+          t.add<ops::add>({dequantized(t, t.given(tensor::list(high).converted(type)), 0.01, 100),
+                           dequantized(t, t.given(tensor::list(low)), 0.05, 131)});
       t.output(quantized(t, type == int8 ? t.add<ops::relu>({sum}) : sum, scale, 9, type));
       CHECK(t.check() == names{"int8_add"});
     }
   }
   kernel_trial t;
-  t.output(quantized(t, t.add<ops::add>({dequantized(t, t.input({31, 21}, int8), 0.02, 3), dequantized(t, t.input({21}, uint8), 0.05, 131)}), 0.04, 99));
+  t.output(quantized(t,
+                     t.add<ops::add>({dequantized(t, t.input({31, 21}, int8), 0.02, 3),
+                                      dequantized(t, t.input({21}, uint8), 0.05, 131)}),
+                     0.04, 99));
   CHECK(t.check() == names{"elementwise_cluster"});
 }
 

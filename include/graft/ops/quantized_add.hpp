@@ -16,13 +16,15 @@ struct quantized_add {
                   port("b_scale", types::float32), port("b_zero_point", "B"), port("y_scale", types::float32),
                   port("y_zero_point", "Y"))
           .outputs(port("y", "Y"))
-          .types(type_variable("A", types::bytes), type_variable("B", types::bytes), type_variable("Y", types::bytes))
+          .types(type_variable("A", types::bytes), type_variable("B", types::bytes),
+                 type_variable("Y", types::bytes))
           .attributes(attribute<bool>("relu", false));
 
   enum input : std::uint8_t { a, a_scale, a_zero_point, b, b_scale, b_zero_point, y_scale, y_zero_point };
 
   static void infer(const node_inference& op) {
-    for (const input single : {a_scale, a_zero_point, b_scale, b_zero_point, y_scale, y_zero_point}) detail::expect_one_element(op, single);
+    for (const input single : {a_scale, a_zero_point, b_scale, b_zero_point, y_scale, y_zero_point})
+      detail::expect_one_element(op, single);
     detail::expect_shape(op, b, op.shape(a));
     op.output().shape = op.shape(a);
   }

@@ -50,17 +50,22 @@ inline constexpr auto sum_of_codes =
 /// The operator's shape function declines any but single scales and 8-bit codes.
 template <fixed_string Name, bool Relu>
 constexpr auto adding_codes(term auto sum) {
-  return rule<Name>(result = quantize_linear(sum, y_scale, optional(y_zero), attr<"axis"> = axis),
-                    op<ops::quantized_add>(x, x_scale, apply<zero_point_or_zero>(x_zero, x), z, z_scale, apply<zero_point_or_zero>(z_zero, z),
-                                           y_scale, apply<zero_point_or_zero>(y_zero, result), attr<"relu"> = lit<Relu>))
+  return rule<Name>(
+             result = quantize_linear(sum, y_scale, optional(y_zero), attr<"axis"> = axis),
+             op<ops::quantized_add>(x, x_scale, apply<zero_point_or_zero>(x_zero, x), z, z_scale,
+                                    apply<zero_point_or_zero>(z_zero, z), y_scale,
+                                    apply<zero_point_or_zero>(y_zero, result), attr<"relu"> = lit<Relu>))
       .template when<same_shape>(x, z)
-      .example(x = typed<element_type::int8, 2, 3>, z = typed<element_type::uint8, 2, 3>, x_scale = lit<0.3>, z_scale = lit<0.1>, y_scale = lit<0.35>);
+      .example(x = typed<element_type::int8, 2, 3>, z = typed<element_type::uint8, 2, 3>, x_scale = lit<0.3>,
+               z_scale = lit<0.1>, y_scale = lit<0.35>);
 }
 
 inline constexpr auto integer_add = adding_codes<"integer_add", false>(sum_of_codes);
 inline constexpr auto integer_add_relu = adding_codes<"integer_add_relu", true>(relu(sum_of_codes));
 
-inline std::size_t form_clusters(ir::graph& g, const fusion_options& options) { return cluster_former{g, options}.fuse(); }
+inline std::size_t form_clusters(ir::graph& g, const fusion_options& options) {
+  return cluster_former{g, options}.fuse();
+}
 
 inline constexpr auto clusters =
     graph_rule<"form_elementwise_clusters", form_clusters>.last()

@@ -28,13 +28,18 @@ class quantized_add_kernel {
   void run(std::size_t count, const kernel_call& call) const {
     const auto grid = [&](std::size_t scale) {
       const tensor_view zero_point = call.input(scale + 1);
-      return simd::detail::byte_grid{*call.input(scale).as<float>(), static_cast<float>(only_code(zero_point)), zero_point.type == element_type::int8};
+      return simd::detail::byte_grid{*call.input(scale).as<float>(),
+                                     static_cast<float>(only_code(zero_point)),
+                                     zero_point.type == element_type::int8};
     };
-    const auto codes = [&](std::size_t input) { return reinterpret_cast<const std::uint8_t*>(call.input(input).data); };
+    const auto codes = [&](std::size_t input) {
+      return reinterpret_cast<const std::uint8_t*>(call.input(input).data);
+    };
     for_each_range(*call.pool, count, 3, [&](std::size_t begin, std::size_t end) {
       simd::detail::active<simd::detail::elementwise_kernels>().add_codes(
           {codes(op::a) + begin, grid(op::a_scale), codes(op::b) + begin, grid(op::b_scale),
-           reinterpret_cast<std::uint8_t*>(call.output().data) + begin, grid(op::y_scale), end - begin, relu_});
+           reinterpret_cast<std::uint8_t*>(call.output().data) + begin, grid(op::y_scale), end - begin,
+           relu_});
     });
   }
 
@@ -60,7 +65,8 @@ struct dynamic_quantize_kernel {
     const float scale = high == low ? 1 : (high - low) / static_cast<float>(range.highest);
     *call.output(1).as<float>() = scale;
     *call.output(2).as<std::uint8_t>() = static_cast<std::uint8_t>(range.code_of(-low / scale, 0));
-    const byte_writer write{{element_type::float32, {}, call.output(1).data}, {element_type::uint8, {}, call.output(2).data}};
+    const byte_writer write{{element_type::float32, {}, call.output(1).data},
+                            {element_type::uint8, {}, call.output(2).data}};
     for_each_range(*call.pool, count, sizeof(float), [&](std::size_t begin, std::size_t end) {
       write(x + begin, call.output().data + begin, end - begin);
     });

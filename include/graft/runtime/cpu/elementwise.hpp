@@ -134,7 +134,8 @@ inline constexpr auto elementwise_table = [] {
     described.op_id = op;
     return described;
   };
-  return std::array{lone(id_of<Ops>)..., describe_kernel<cluster_kernel>(), describe_kernel<convert_kernel>()};
+  return std::array{lone(id_of<Ops>)..., describe_kernel<cluster_kernel>(),
+                    describe_kernel<convert_kernel>()};
 }();
 
 template <class = void>

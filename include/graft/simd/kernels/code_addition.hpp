@@ -51,22 +51,27 @@ class code_addition {
   static void add(const code_sum sum) {
     const float a_factor = sum.a_grid.scale / sum.grid.scale;
     const float b_factor = sum.b_grid.scale / sum.grid.scale;
-    const floats shift(origin_of(sum.grid) - origin_of(sum.a_grid) * a_factor - origin_of(sum.b_grid) * b_factor);
+    const floats shift(origin_of(sum.grid) - origin_of(sum.a_grid) * a_factor -
+                       origin_of(sum.b_grid) * b_factor);
     // Between them, the two ways round fewer than twelve times at the size of the largest term.
     const float error = 12 * 0x1p-24F * 255 * (a_factor + b_factor + 1);
     const auto is_ordinary = [](float scale) { return scale > 0x1p-60F && scale < 0x1p60F; };
-    const bool can_estimate = is_ordinary(sum.a_grid.scale) && is_ordinary(sum.b_grid.scale) && is_ordinary(sum.grid.scale);
-    const code_writer<Set> writer{sum.grid.is_signed, can_estimate ? error : 1, static_cast<std::uint8_t>(sum.relu ? origin_of(sum.grid) : 0)};
+    const bool can_estimate =
+        is_ordinary(sum.a_grid.scale) && is_ordinary(sum.b_grid.scale) && is_ordinary(sum.grid.scale);
+    const code_writer<Set> writer{sum.grid.is_signed, can_estimate ? error : 1,
+                                  static_cast<std::uint8_t>(sum.relu ? origin_of(sum.grid) : 0)};
     const quantizer<Set> code{floats(sum.grid.scale), floats(sum.grid.zero_point), sum.grid.is_signed};
     writer.write(
         sum.result, sum.size,
         [&](std::size_t i) {
-          return v::multiply_add(read<AnySigned>(sum.a + i, sum.a_grid, v::width), floats(a_factor),
-                                 v::multiply_add(read<AnySigned>(sum.b + i, sum.b_grid, v::width), floats(b_factor), shift));
+          return v::multiply_add(
+              read<AnySigned>(sum.a + i, sum.a_grid, v::width), floats(a_factor),
+              v::multiply_add(read<AnySigned>(sum.b + i, sum.b_grid, v::width), floats(b_factor), shift));
         },
         [&](std::size_t i, std::size_t count) {
           const auto value = [&](const std::uint8_t* codes, byte_grid grid) {
-            return rounded((read<AnySigned>(codes + i, grid, count) - floats(origin_of(grid))) * floats(grid.scale));
+            return rounded((read<AnySigned>(codes + i, grid, count) - floats(origin_of(grid))) *
+                           floats(grid.scale));
           };
           const floats total = value(sum.a, sum.a_grid) + value(sum.b, sum.b_grid);
           return code(sum.relu ? math<Set>::relu(total) : total);

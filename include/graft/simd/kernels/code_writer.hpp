@@ -29,14 +29,18 @@ class code_writer {
  public:
   /// Estimates count from the lowest code, and are off by less than `error`. None is put below `floor`.
   code_writer(bool is_signed, float error, std::uint8_t floor = 0)
-      : safe_distance_(0.5F - error), floor_{floor}, sign_bit_{is_signed ? std::uint8_t{0x80} : std::uint8_t{0}} {}
+      : safe_distance_(0.5F - error),
+        floor_{floor},
+        sign_bit_{is_signed ? std::uint8_t{0x80} : std::uint8_t{0}} {}
 
   /// `estimate(index)` gives a whole vector, which stays below 2^31; NaN stands for the lowest code.
   /// `exact(index, count)` gives codes in the lowest bytes of its lanes.
   template <class Estimate, class Exact>
   void write(std::uint8_t* to, std::size_t size, const Estimate& estimate, const Exact& exact) const {
     const auto write_exactly = [&](std::size_t first, std::size_t count) {
-      v::for_each(count, [&](std::size_t i, auto lanes) { v::write(to + first + i, exact(first + i, lanes), lanes); });
+      v::for_each(count, [&](std::size_t i, auto lanes) {
+        v::write(to + first + i, exact(first + i, lanes), lanes);
+      });
     };
     const bytes floor = bytes{} + floor_;
     std::size_t i = 0;
@@ -66,7 +70,8 @@ class code_writer {
 #if defined(__AVX512DQ__)
     constexpr int nearest = 0;
     constexpr int greater_magnitude = 0b1011;
-    if constexpr (v::width == 16) return _mm512_range_ps(distance, _mm512_reduce_ps(x, nearest), greater_magnitude);
+    if constexpr (v::width == 16)
+      return _mm512_range_ps(distance, _mm512_reduce_ps(x, nearest), greater_magnitude);
 #endif
     return math<Set>::at_least(distance, xsimd::abs(x - xsimd::to_float(xsimd::nearbyint_as_int(x))));
   }
@@ -75,20 +80,23 @@ class code_writer {
   static auto saturated(int32s a, int32s b, int32s c, int32s d) {
 #if defined(__AVX512BW__)
     if constexpr (v::width == 16) {
-      return _mm512_permutexvar_epi32(_mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15),
-                                      _mm512_packus_epi16(_mm512_packs_epi32(a, b), _mm512_packs_epi32(c, d)));
+      return _mm512_permutexvar_epi32(
+          _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15),
+          _mm512_packus_epi16(_mm512_packs_epi32(a, b), _mm512_packs_epi32(c, d)));
     }
 #endif
 #if defined(__AVX2__)
     if constexpr (v::width == 8) {
-      return _mm256_permutevar8x32_epi32(_mm256_packus_epi16(_mm256_packs_epi32(a, b), _mm256_packs_epi32(c, d)),
-                                         _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+      return _mm256_permutevar8x32_epi32(
+          _mm256_packus_epi16(_mm256_packs_epi32(a, b), _mm256_packs_epi32(c, d)),
+          _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
     }
 #endif
 #if defined(__x86_64__)
     if constexpr (v::width == 4) return _mm_packus_epi16(_mm_packs_epi32(a, b), _mm_packs_epi32(c, d));
 #else
-    return vqmovun_high_s16(vqmovun_s16(vqmovn_high_s32(vqmovn_s32(a), b)), vqmovn_high_s32(vqmovn_s32(c), d));
+    return vqmovun_high_s16(vqmovun_s16(vqmovn_high_s32(vqmovn_s32(a), b)),
+                            vqmovn_high_s32(vqmovn_s32(c), d));
 #endif
   }
 

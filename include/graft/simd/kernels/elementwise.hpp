@@ -170,11 +170,17 @@ class elementwise_steps {
     const floats zero_point = only<Code>(operands[2]);
     const floats inverse = m::divide(floats(1.0F), scale);
     const floats origin = zero_point + floats(std::is_signed_v<Code> ? 128.0F : 0.0F);
-    const code_writer<Set> writer{std::is_signed_v<Code>, quantizer<Set>::can_estimate(v::first(scale)) ? quantizer<Set>::estimate_error : 1};
+    const code_writer<Set> writer{std::is_signed_v<Code>, quantizer<Set>::can_estimate(v::first(scale))
+                                                              ? quantizer<Set>::estimate_error
+                                                              : 1};
     writer.write(
         static_cast<std::uint8_t*>(result), size,
-        [&](std::size_t i) { return m::at_most(v::multiply_add(v::load(x + i), inverse, origin), floats(256.0F)); },
-        [&](std::size_t i, std::size_t count) { return code_of<Code>(v::read(x + i, count), scale, zero_point); });
+        [&](std::size_t i) {
+          return m::at_most(v::multiply_add(v::load(x + i), inverse, origin), floats(256.0F));
+        },
+        [&](std::size_t i, std::size_t count) {
+          return code_of<Code>(v::read(x + i, count), scale, zero_point);
+        });
   }
 
   template <class Code>

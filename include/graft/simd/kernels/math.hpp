@@ -85,7 +85,8 @@ class math {
     x = at_least(x, floats(-126.0F));
     const floats shifted = x + floats(rounder - 1);
     const floats r = x - (shifted - floats(rounder - 1));
-    return polynomial(r, 2.0F, 1.386293956F, 0.480444842F, 0.1110146754F, 0.0193430263F, 0.00265294396F) * power_of_two(shifted);
+    return polynomial(r, 2.0F, 1.386293956F, 0.480444842F, 0.1110146754F, 0.0193430263F, 0.00265294396F) *
+           power_of_two(shifted);
   }
 
   static floats sigmoid(floats x) {

@@ -27,7 +27,7 @@ class quantizer {
         lowest_{floats(is_signed ? -128.0F : 0.0F) - zero_point},
         highest_{lowest_ + floats(255.0F)},
         zero_point_{zero_point},
- safe_distance_(can_estimate(v::first(scale)) ? 0.5F - estimate_error : -1) {}
+        safe_distance_(can_estimate(v::first(scale)) ? 0.5F - estimate_error : -1) {}
 
   /// With such a scale, a product with the inverse is within `estimate_error` of any quotient that matters.
   static bool can_estimate(float scale) { return scale > 0x1p-100F && scale < 0x1p100F; }
@@ -36,7 +36,8 @@ class quantizer {
   /// The codes.
   int32s operator()(floats x) const { return by_division(x) + xsimd::nearbyint_as_int(zero_point_); }
 
-  /// The codes less the zero point, for one scale in all lanes. It divides only to settle what lies near a tie.
+  /// The codes less the zero point, for one scale in all lanes. It divides only to settle what lies near a
+  /// tie.
   [[nodiscard]] floats centred(floats x) const {
     const floats estimate = saturated(x * inverse_);
     const floats code = xsimd::to_float(xsimd::nearbyint_as_int(estimate));
@@ -47,7 +48,9 @@ class quantizer {
   }
 
  private:
-  [[nodiscard]] int32s by_division(floats x) const { return xsimd::nearbyint_as_int(saturated(math<Set>::divide(x, scale_))); }
+  [[nodiscard]] int32s by_division(floats x) const {
+    return xsimd::nearbyint_as_int(saturated(math<Set>::divide(x, scale_)));
+  }
 
   [[nodiscard]] floats saturated(floats quotient) const {
     return math<Set>::at_most(math<Set>::at_least(lowest_, quotient), highest_);  // NaN is passed over.

@@ -40,8 +40,10 @@ class row_reductions {
   }
 
   [[gnu::flatten]] static void softmax(const float* x, float* y, std::size_t size) {
-    const floats factor = m::divide(floats(1.0F), passes::write_powers(x, y, size, passes::greatest(x, size)));
-    v::for_each(size, [&](std::size_t i, auto count) { v::write(y + i, v::read(y + i, count) * factor, count); });
+    const floats factor =
+        m::divide(floats(1.0F), passes::write_powers(x, y, size, passes::greatest(x, size)));
+    v::for_each(size,
+                [&](std::size_t i, auto count) { v::write(y + i, v::read(y + i, count) * factor, count); });
   }
 
   [[gnu::flatten]] static void log_softmax(const float* x, float* y, std::size_t size) {
@@ -64,7 +66,8 @@ class row_reductions {
     const floats length(static_cast<float>(row.size));
     const floats origin(row.centres ? x[0] : 0);
     const auto offset = [&](std::size_t i, auto count) { return v::read(x + i, count) - origin; };
-    const floats mean = row.centres ? m::divide(fold<reduction::sum>(row.size, offset), length) : floats(0.0F);
+    const floats mean =
+        row.centres ? m::divide(fold<reduction::sum>(row.size, offset), length) : floats(0.0F);
     const floats squares = fold<reduction::sum>(row.size, [&](std::size_t i, auto count) {
       const floats deviation = offset(i, count) - mean;
       return deviation * deviation;
