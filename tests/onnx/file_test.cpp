@@ -9,14 +9,15 @@
 #include <graft/ops/reshaping.hpp>
 
 #include <doctest/doctest.h>
-#include <support/errors.hpp>
-#include <support/scratch_folder.hpp>
 #include <sys/resource.h>
 
 #include <csignal>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "support/errors.hpp"
+#include "support/scratch_folder.hpp"
 
 namespace {
 

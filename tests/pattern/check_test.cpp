@@ -15,7 +15,7 @@
 #include <graft/pattern.hpp>
 #include <graft/pattern/check.hpp>
 
-#include <support/errors.hpp>
+#include "support/errors.hpp"
 
 using namespace graft;
 using namespace graft::pattern;

@@ -125,10 +125,10 @@ const op_descriptor& descriptor_of() {
 #endif
   // Naming the constant of an operator that graft::compiled holds would compile its kernel again.
   constexpr detail::op_identity identity = Op::signature.identity;
-  if constexpr (compiled && identity.standard) {
+  if constexpr (compiled && identity.built_in && identity.domain.empty()) {
     static const op_descriptor& found = *standard_operators().find({}, identity.name);
     return found;
-  } else if constexpr (compiled && identity.domain == internal_domain) {
+  } else if constexpr (compiled && identity.built_in) {
     static const op_descriptor& found = *internal_operators().find(internal_domain, identity.name);
     return found;
   } else {

@@ -20,7 +20,7 @@ namespace hana = boost::hana;
 struct op_identity {
   std::string_view domain;
   std::string_view name;
-  bool standard = false;
+  bool built_in = false;  ///< It is in one of Graft's own tables.
   int since = 1;
   trait traits = trait::none;
   bool random = false;
@@ -223,7 +223,7 @@ constexpr graft::detail::blank_signature standard(std::string_view name) {
 
 /// Starts the signature of an operator that only Graft's passes make. Name its family in internal_table.hpp.
 constexpr graft::detail::blank_signature internal(std::string_view name) {
-  return define(internal_domain, name);
+  return {{internal_domain, name, true}, {}, {}, {}, {}};
 }
 
 /// A list of operator types.

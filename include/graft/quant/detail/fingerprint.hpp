@@ -27,6 +27,7 @@ inline std::uint64_t fingerprint(const named_tensors& inputs) {
 }
 
 inline std::uint64_t fingerprint(const model& m) {
+  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization)
   const model fresh = m;  // A copy has no inferred shapes, and numbers its values in order.
   std::uint64_t hash = hash_name(to_string(fresh.graph()));
   ir::for_each_graph(fresh.graph(), [&](const ir::graph& g) {

@@ -121,7 +121,8 @@ class noise_model {
       }
     }
 
-    const double count = std::max(1.0, static_cast<double>(data.values.total() / gains_.size()));
+    const double count =
+        std::max(1.0, static_cast<double>(data.values.total()) / static_cast<double>(gains_.size()));
     double signal = 0;
     for (std::size_t c = 0; c < gains_.size(); ++c) {
       const channel_statistics& channel = data.channels[c];

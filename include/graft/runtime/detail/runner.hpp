@@ -101,7 +101,7 @@ class checked_runner final : public runner {
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       check_address(ports.outputs[i], outputs[i]);
       const std::span<const std::byte> written = outputs[i].bytes();
-      for (std::size_t k = 0; k < inputs.size(); ++k) check_apart(ports.outputs[i], written, inputs[k]);
+      for (const tensor_view& input : inputs) check_apart(ports.outputs[i], written, input);
       for (std::size_t k = 0; k < i; ++k) check_apart(ports.outputs[i], written, outputs[k]);
     }
   }
