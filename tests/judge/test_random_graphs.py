@@ -1,5 +1,6 @@
 """Random graphs through the whole catalogue. To see one: onnx.printer.to_text(random_case(NUMBER).model)."""
 
+import re
 from collections import Counter
 
 import numpy as np
@@ -16,8 +17,10 @@ CHANGE_THE_KERNEL = {
     "fold_transpose_into_gemm_a",
     "fold_transpose_into_gemm_b",
 }
-# ONNX Runtime cannot run FakeQuantize, and these graphs have no functions. Other tests have both.
-OUT_OF_REACH = {"normalize_binary_threshold", "normalize_binary_midpoint", "inline_functions"}
+# ONNX Runtime cannot run FakeQuantize or QONNX, and these graphs have no functions. Other tests have them.
+OUT_OF_REACH = re.compile(
+    "fake_quantize|binary_(threshold|midpoint)|^read_(bipolar_)?quant$|^inline_functions$"
+)
 
 
 def reach_of_rounding(case: Case, run: int, output: int) -> float:
@@ -63,7 +66,7 @@ def judge_all(optimize: Optimizer, numbers: range) -> set[str]:
         except Exception as error:
             failures.append(f"graph {number}: {error}")
     assert not failures, "\n".join(failures)
-    return optimize.catalogue.keys() - fired.keys() - OUT_OF_REACH
+    return {rule for rule in optimize.catalogue.keys() - fired.keys() if not OUT_OF_REACH.search(rule)}
 
 
 def test_random_graphs_keep_their_answers(optimize: Optimizer) -> None:

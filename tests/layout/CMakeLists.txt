@@ -18,6 +18,7 @@ set(tools -DCLANG=${GRAFT_CLANG} "-DSEARCH=$<JOIN:$<TARGET_PROPERTY:graft_compil
 add_layout_test(headers_alone ${PROJECT_SOURCE_DIR} headers_alone.cmake ${tools} -DWORK=${CMAKE_CURRENT_BINARY_DIR})
 add_layout_test(headers_alone_catches ${faulty} headers_alone.cmake ${tools} -DWORK=${faulty})
 set_tests_properties(headers_alone_catches PROPERTIES PASS_REGULAR_EXPRESSION "forgetful.hpp:2:[0-9]+: error")
+set_tests_properties(headers_alone PROPERTIES COST 100)  # The longest test starts first.
 if(NOT GRAFT_CLANG)
   set_tests_properties(headers_alone headers_alone_catches PROPERTIES DISABLED ON)
 endif()

@@ -69,6 +69,7 @@ file repacked(const file& original,
               const std::function<void(std::vector<detail::outgoing_section>&)>& change) {
   const auto found = detail::read_container({nullptr, original}, thread_pool::serial());
   std::vector<detail::outgoing_section> sections;
+  sections.reserve(found.size());
   for (const detail::incoming_section& s : found)
     sections.push_back({s.name, s.is_essential ? 1U : 0U, {s.contents.bytes}});
   change(sections);

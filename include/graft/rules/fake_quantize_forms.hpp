@@ -100,6 +100,7 @@ inline ir::value * as_codes(rewriter& builder, const tensor& weights, const tens
   if (factor != 0 || has_zero_point) return decoded;
 
   std::vector<double> rests;  // No code stands for 0, so what the middle one stands for is added.
+  rests.reserve(grid.scales.size());
   for (const double scale : grid.scales) rests.push_back(scale * (shift - grid.zeros[rests.size()]));
   return builder.add<ops::add>(
       {decoded, builder.constant(tensor::of(grid.shape, rests).converted(element_type::float32))});

@@ -183,6 +183,7 @@ class listing_writer {
       m.bytes(schema::step::attributes, attribute);
     }
     std::vector<std::uint32_t> inputs;
+    inputs.reserve(s.inputs.size());
     for (const code::value_id id : s.inputs) inputs.push_back(id == code::no_value ? 0 : id + 1);
     return m.number(schema::step::op, index_in(operators_, s.op))
         .list(schema::step::inputs, inputs)

@@ -134,6 +134,7 @@ class weight_loader {
       operands.push_back(invariant_value::of(aligned(linked_->invariants[id].elements)));
       inputs.back() = &slots.emplace_back(values_[id], operands.back());
     }
+    outputs.reserve(step.code->outputs.size());
     for (const code::value_id id : step.code->outputs) outputs.push_back(&slots.emplace_back(values_[id]));
 
     lone_host host{*pool_};
@@ -160,6 +161,7 @@ class weight_loader {
       inputs.push_back(id == code::no_value ? operand{} : is_invariant(id) ? known(id) : declared(id));
       if (id != code::no_value && !inputs.back()) return;
     }
+    outputs.reserve(step.code->outputs.size());
     for (const code::value_id id : step.code->outputs) outputs.push_back(declared(id));
 
     const node_request request{step.code->op, step.code->attributes, inputs, outputs, pool_};
