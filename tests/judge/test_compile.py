@@ -194,6 +194,13 @@ def test_iterations_run_together_without_state(graft: Command, graph: str, sampl
             assert_same_outputs(found, run_onnxruntime(graft.folder / "m.onnx", feeds))
 
 
+def overflows_in_halves(plain: np.ndarray, wide: np.ndarray) -> bool:
+    """`reference` keeps each result in 16 bits, where it may overflow. ONNX Runtime and `cpu` do not."""
+    return plain.shape == wide.shape and bool(
+        np.any((np.isnan(plain) | (plain == 0)) & np.isfinite(wide) & (plain != wide))
+    )
+
+
 def judge(graft: Command, case: Case, number: int) -> None:
     graft.model(case.model)
     options = ["--cost-threshold", [1, 1, 200, 10**9][number % 4], "--parallel-iterations", 1 + number % 3]
@@ -208,6 +215,8 @@ def judge(graft: Command, case: Case, number: int) -> None:
     plain = outputs(graft, "m.onnx", feeds, "--device", "reference", "--threads", 1)
     for index, (found, wanted) in enumerate(zip(tuned, plain, strict=True)):
         name = case.model.graph.output[index].name
+        if case.has_halves and overflows_in_halves(wanted, case.answers[run][index]):
+            wanted = case.answers[run][index]
         try:
             assert_close(found, wanted, ROUNDING if name in case.rounded else 0, name)
         except AssertionError:

@@ -4,7 +4,7 @@ import numpy as np
 import onnx
 import pytest
 from judges import run_onnxruntime, standard_opset
-from static_quantization import network, noise, quantize, residual_network, sqnr
+from static_quantization import network, noise, quantize, residual_network, run_exactly, sqnr
 
 IMAGES = {"x": noise(48, 4, 8, 8)}
 OTHER_IMAGES = {"x": noise(16, 4, 8, 8, seed=1)}
@@ -141,7 +141,7 @@ def test_tiny_weights_do_not_push_the_bias_past_int32(graft):
     w[:, 4] = 0
     q = quantize(graft, dense(w=w, b=np.full(16, 50, np.float32)), ROWS)
     assert np.abs(q.decoded(q.nodes("Gemm")[0].input[2])[0]).max() <= 2**30
-    np.testing.assert_allclose(run_onnxruntime(q.model, ROWS, True)[0][:, 3:5], 50, rtol=1e-3)
+    np.testing.assert_allclose(run_exactly(q.model, ROWS)[0][:, 3:5], 50, rtol=1e-3)
 
 
 @pytest.mark.parametrize("level", [0, 5, -5, 1e-42, 1e30])
@@ -160,7 +160,7 @@ def test_padding_is_the_zero_point(graft):
         w=noise(8, 4, 3, 3),
     )
     q = quantize(graft, model, {"x": IMAGES["x"] - 2}, *PLAIN)
-    assert not run_onnxruntime(q.model, OTHER_IMAGES, True)[0][:, :, 0].any()
+    assert not run_exactly(q.model, OTHER_IMAGES)[0][:, :, 0].any()
     np.savez(graft.folder / "other.npz", **OTHER_IMAGES)
     assert not graft.outputs("q.onnx", "other.npz")["y"][:, :, 0].any()
 
