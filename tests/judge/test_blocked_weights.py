@@ -5,16 +5,10 @@ import onnx
 import pytest
 from command import Command
 from judges import run_onnxruntime, standard_opset
-from static_quantization import integer_kernels_are_exact
 from test_compress import fresh_sqnr, images, network, one_layer
 from test_quantize import Arrays, model_of, normal, sqnr
 
 BLOCKS = ("--mode", "weights", "--bits", 4, "--block", 32)
-
-
-def run_fused(model, feeds) -> np.ndarray:
-    """Without VNNI, ONNX Runtime 1.26 can abort while it packs 8-bit weights for MatMulNBits."""
-    return run_onnxruntime(model, feeds, optimize=integer_kernels_are_exact())[0]
 
 
 def quantized(graft: Command, model: onnx.ModelProto, *options: object) -> tuple[onnx.ModelProto, dict]:
@@ -74,7 +68,7 @@ def test_products_read_the_codes(
     model, _ = quantized(graft, original, "--no-check", *options.split())
     feeds = {"x": normal(rows, depth), "r": normal(rows, columns, seed=1)}
     assert_runs_on_codes(graft, model, feeds)
-    assert sqnr(run_onnxruntime(original, feeds)[0], run_fused(model, feeds)) > 13
+    assert sqnr(run_onnxruntime(original, feeds)[0], run_onnxruntime(model, feeds, optimize=True)[0]) > 13
 
 
 def test_a_tied_embedding_has_one_set_of_codes(graft: Command) -> None:
@@ -85,7 +79,7 @@ def test_a_tied_embedding_has_one_set_of_codes(graft: Command) -> None:
     assert (tensors["table"]["axis"], tensors["head"]["outcome"]) == (1, "tied")
     feeds = {"ids": np.array([[0, 100, -1], [7, 8, 7]])}
     assert_runs_on_codes(graft, model, feeds)
-    assert sqnr(run_onnxruntime(original, feeds)[0], run_fused(model, feeds)) > 17
+    assert sqnr(run_onnxruntime(original, feeds)[0], run_onnxruntime(model, feeds, optimize=True)[0]) > 17
 
     np.save(graft.folder / "bad.npy", feeds["ids"] + 1)
     assert "index 101 is out of range" in graft.error("run", "q.onnx", "--data", "bad.npy", "-o", "out.npz")
