@@ -136,3 +136,45 @@ def quantize(graft: Command, model: onnx.ModelProto, data: Arrays | None, *optio
     result = onnx.load(graft.folder / "q.onnx")
     onnx.checker.check_model(result, full_check=True)
     return Quantized(model, result, report, graft.folder / "q.onnx")
+
+
+IMAGES = {"x": noise(48, 4, 8, 8)}
+OTHER_IMAGES = {"x": noise(16, 4, 8, 8, seed=1)}
+ROWS = {"x": noise(64, 32)}
+UNBOUND = ("--min-sqnr", 0)
+PLAIN = ("--calibrate", "minmax", "--no-equalization", "--no-smoothing", "--no-bias-correction", *UNBOUND)
+
+
+def dense(attributes: str = "", **weights: np.ndarray) -> onnx.ModelProto:
+    operands = ", ".join(weights)
+    return network(
+        f"g (float[n, 32] x) => (float[n, 16] y) {{ y = Gemm {attributes} (x, {operands}) }}", **weights
+    )
+
+
+def two_convolutions(
+    between: str, first: np.ndarray, second: np.ndarray, **more: np.ndarray
+) -> onnx.ModelProto:
+    body = f"a = Conv(x, wa)\n {between}\n y = Conv(b, wb)"
+    return network(
+        f"g (float[n, 4, 8, 8] x) => (float[n, k, 8, 8] y) {{ {body} }}", wa=first, wb=second, **more
+    )
+
+
+def fragile_network() -> onnx.ModelProto:
+    """The middle layer has to see small differences between large numbers."""
+    w = noise(32, 32)
+    return network(
+        """g (float[n, 32] x) => (float[n, 16] y) {
+          a = MatMul(x, wa)
+          t = Tanh(a)
+          large = Add(t, level)
+          b = MatMul(large, wb)
+          u = Sin(b)
+          y = MatMul(u, wy)
+        }""",
+        wa=noise(32, 32, size=0.2),
+        level=np.float32(100),
+        wb=np.sign(w[:1]) * np.where(np.arange(32)[:, None] % 2, 0.1, -0.1).astype(np.float32),
+        wy=noise(32, 16),
+    )
