@@ -26,9 +26,11 @@ function(graft_header_library name repository tag)
     message(STATUS "${name} is not installed; fetching ${repository} ${tag}")
   endif()
 
+  # stb has no tags, and a shallow clone cannot reach a commit by its hash.
+  string(COMPARE NOTEQUAL ${name} stb shallow)
   # A SOURCE_SUBDIR that does not exist keeps the library's own CMake project, and its tests, out of the build.
-  FetchContent_Declare(${name} GIT_REPOSITORY https://github.com/${repository}.git GIT_TAG ${tag} GIT_SHALLOW ON
-                       SOURCE_SUBDIR headers-only)
+  FetchContent_Declare(${name} GIT_REPOSITORY https://github.com/${repository}.git GIT_TAG ${tag}
+                       GIT_SHALLOW ${shallow} SOURCE_SUBDIR headers-only)
   FetchContent_MakeAvailable(${name})
   target_include_directories(graft_${name} INTERFACE ${${name}_SOURCE_DIR}/${arg_INCLUDE})
 endfunction()
@@ -60,6 +62,7 @@ if(GRAFT_BUILD_COMMAND)
   graft_header_library(cli11 CLIUtils/CLI11 v2.1.2 PACKAGE CLI11 2 TARGET CLI11::CLI11 INCLUDE include)
   graft_header_library(json nlohmann/json v3.11.2 PACKAGE nlohmann_json 3.9 TARGET nlohmann_json::nlohmann_json
                        INCLUDE include)
+  graft_header_library(stb nothings/stb 8b5f1f37b5b75829fc72d38e7b5d4bcbf8a26d55 HEADER stb/stb_image.h INCLUDE .)
 endif()
 if(GRAFT_BUILD_TESTS)
   graft_header_library(doctest doctest/doctest v2.4.9 PACKAGE doctest 2.4.9 TARGET doctest::doctest INCLUDE .)

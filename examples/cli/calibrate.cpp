@@ -1,10 +1,9 @@
 #include <graft/quant/statistics_file.hpp>
 #include <graft/quantize.hpp>
 
-#include <charconv>
-
 #include "data_arguments.hpp"
 #include "model_arguments.hpp"
+#include "numbers.hpp"
 #include "output_guard.hpp"
 #include "rule_arguments.hpp"
 #include "subcommand.hpp"
@@ -13,16 +12,10 @@ namespace graft::cli {
 namespace {
 
 quant::shard parse_shard(std::string_view spelled) {
-  const auto parse = [](std::string_view digits, std::size_t& number) {
-    const auto [end, problem] = std::from_chars(digits.data(), digits.data() + digits.size(), number);
-    return problem == std::errc{} && end == digits.data() + digits.size();
-  };
-  quant::shard part;
-  const std::size_t slash = spelled.find('/');
-  if (slash == std::string_view::npos || !parse(spelled.substr(0, slash), part.index) ||
-      !parse(spelled.substr(slash + 1), part.count) || part.index >= part.count)
+  const auto numbers = parse_list<std::size_t>(spelled, "/");
+  if (!numbers || numbers->size() != 2 || numbers->front() >= numbers->back())
     throw usage_error{text("--shard takes I/N with I from 0 to N - 1, not '", spelled, '\'')};
-  return part;
+  return {.index = numbers->front(), .count = numbers->back()};
 }
 
 class calibrate_command final : public subcommand {

@@ -6,32 +6,20 @@
 #include <graft/onnx/load.hpp>
 
 #include <algorithm>
-#include <charconv>
 #include <optional>
 #include <string_view>
 
+#include "numbers.hpp"
+
 namespace graft::cli {
 namespace {
-
-/// Nothing unless all of `spelled` is numbers with `separator` between them.
-template <class Number>
-std::optional<std::vector<Number>> parse_list(std::string_view spelled, char separator) {
-  std::vector<Number> numbers;
-  const char* const end = spelled.data() + spelled.size();
-  for (const char* next = spelled.data();;) {
-    const auto [stop, failure] = std::from_chars(next, end, numbers.emplace_back());
-    if (failure != std::errc{} || (stop != end && *stop != separator)) return std::nullopt;
-    if (stop == end) return numbers;
-    next = stop + 1;
-  }
-}
 
 /// Names may hold colons, as TensorFlow's do, so the last one counts.
 input_shape parse_shape(const std::string& spelled) {
   const std::size_t colon = spelled.rfind(':');
   if (colon != std::string::npos && colon > 0) {
     const std::string sizes = spelled.substr(colon + 1);
-    const std::optional<ints> shape = sizes.empty() ? ints{} : parse_list<std::int64_t>(sizes, 'x');
+    const std::optional<ints> shape = sizes.empty() ? ints{} : parse_list<std::int64_t>(sizes, "xX,");
     if (shape && sizes.find('-') == std::string::npos) return {spelled.substr(0, colon), *shape};
   }
   throw usage_error{text("--input-shape takes NAME:1x3x224x224, not '", spelled, '\'')};
@@ -49,8 +37,8 @@ named_tensor parse_setting(const std::string& spelled) {
     const std::string value = spelled.substr(equals + 1);
     if (value == "true" || value == "True") return {name, tensor::scalar(true)};
     if (value == "false" || value == "False") return {name, tensor::scalar(false)};
-    if (const auto whole = parse_list<std::int64_t>(value, ',')) return {name, scalar_or_list(*whole)};
-    if (const auto real = parse_list<double>(value, ',')) return {name, scalar_or_list(*real)};
+    if (const auto whole = parse_list<std::int64_t>(value, ",")) return {name, scalar_or_list(*whole)};
+    if (const auto real = parse_list<double>(value, ",")) return {name, scalar_or_list(*real)};
     try {
       if (value.ends_with(".npy")) return {name, data::read_npy(os::map_file(value))};
     } catch (const error& e) {
