@@ -48,7 +48,8 @@ named_tensors make_up_inputs(const program& p, session& running, std::uint64_t s
       running.run(inputs);
       return inputs;
     } catch (const error& e) {
-      if (!first_refusal) first_refusal = e;
+      if (!first_refusal || e.is_past_limit()) first_refusal = e;
+      if (e.is_past_limit()) break;
     }
   }
   fail("the model refuses made-up inputs, so give it --data: ",

@@ -42,7 +42,7 @@ def doubling_functions(count: int) -> str:
         (f"{{ y = local.f(x) }} {LOCAL} f (x) => (y) {{ y = local.f(x) }}", "'f' is recursive"),
         (f"{{ y = local.f(x, x) }} {LOCAL} f (x) => (y) {{ y = Neg(x) }}", "more inputs or outputs"),
         (f"{{ y = local.f(x) }} {LOCAL} f (a) => (y) {{ y = Neg(x) }}", "'x' is not defined"),
-        (f"{{ y = local.f0(x) }} {doubling_functions(40)}", "too large a graph"),
+        (f"{{ y = local.f0(x) }} {doubling_functions(40)}", "limit of 2 GiB"),
         (f"{{ y = local.f0(x) }} {doubling_functions(70)}", "nest more than 64 deep"),
     ],
     ids=lambda value: value[:40],
@@ -81,7 +81,7 @@ def test_invalid_tensors(convert: Converter, fields: dict, cause: str) -> None:
 
 @pytest.mark.parametrize(
     ("indices", "shape", "cause"),
-    [([0, 2], [2], "out of range"), ([0], [2], "indices of shape"), ([0, 1], [2**40], "too large")],
+    [([0, 2], [2], "out of range"), ([0], [2], "indices of shape"), ([0, 1], [2**40], "limit of 2 GiB")],
 )
 def test_invalid_sparse_tensors(convert: Converter, indices: list[int], shape: list[int], cause: str) -> None:
     model = parse(17, HEAD + "{ y = Add(x, w) }")

@@ -313,8 +313,8 @@ TEST_CASE("functions nest only so deep") {
     a.output("y", level(depth));
     return program{a.listing};
   };
-  CHECK(session{nested(code::max_nesting)}.run({{"flag", tensor::scalar(true)}})[0].value.item<bool>());
-  CHECK_FAILS(nested(code::max_nesting + 1), "nest more than 64 deep");
+  CHECK(session{nested(limits::nesting)}.run({{"flag", tensor::scalar(true)}})[0].value.item<bool>());
+  CHECK_FAILS(nested(limits::nesting + 1), "nest more than 64 deep");
 }
 
 }  // namespace format_test

@@ -25,24 +25,42 @@ class error : public std::runtime_error {
   /// The node at fault, such as "Conv 'stem'". May be empty.
   [[nodiscard]] const std::string& node() const noexcept { return node_; }
   [[nodiscard]] const std::string& cause() const noexcept { return cause_; }
+  /// Whether the work was refused for its size, not for a fault. Trying it again is costly.
+  [[nodiscard]] bool is_past_limit() const noexcept { return is_past_limit_; }
+
+  static error past_limit(std::string cause) {
+    error made{std::move(cause)};
+    made.is_past_limit_ = true;
+    return made;
+  }
 
   /// This error with the stage replaced: the outermost caller knows best what the user asked for.
-  [[nodiscard]] error in_stage(std::string stage) const { return {std::move(stage), node_, cause_}; }
+  [[nodiscard]] error in_stage(std::string stage) const { return relocated(std::move(stage), node_); }
 
   /// This error with the node filled in, unless a node further in has claimed it.
   [[nodiscard]] error at_node(const std::string& node) const {
-    return {stage_, node_.empty() ? node : node_, cause_};
+    return relocated(stage_, node_.empty() ? node : node_);
   }
 
  private:
+  [[nodiscard, gnu::noinline]] error relocated(std::string stage, std::string node) const {
+    error moved{std::move(stage), std::move(node), cause_};
+    moved.is_past_limit_ = is_past_limit_;
+    return moved;
+  }
+
   std::string stage_;
   std::string node_;
   std::string cause_;
+  bool is_past_limit_ = false;
 };
 
 namespace detail {
 [[noreturn, gnu::cold, gnu::noinline]] inline void throw_error(std::initializer_list<text_part> cause) {
   throw error{join_parts(cause)};
+}
+[[noreturn, gnu::cold, gnu::noinline]] inline void throw_past_limit(std::initializer_list<text_part> cause) {
+  throw error::past_limit(join_parts(cause));
 }
 }  // namespace detail
 
@@ -56,6 +74,12 @@ template <class... Parts>
 template <class... Parts>
 void require(bool condition, const Parts&... cause) {
   if (!condition) detail::throw_error({detail::text_part{cause}...});
+}
+
+/// Like `require`, for a limit on size or work.
+template <class... Parts>
+void require_within_limit(bool condition, const Parts&... cause) {
+  if (!condition) detail::throw_past_limit({detail::text_part{cause}...});
 }
 
 }  // namespace graft

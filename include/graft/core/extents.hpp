@@ -15,14 +15,16 @@ using ints = std::vector<std::int64_t>;
 /// The shape of an actual tensor. Empty for a scalar.
 using extents = ints;
 
-/// The product of `shape`. Fails on a negative extent or an overflow.
+/// The product of `shape`. Fails on a negative extent, or if those other than 0 overflow, so no stride does.
 [[gnu::noinline]] inline std::size_t element_count(std::span<const std::int64_t> shape) {
   std::int64_t count = 1;
+  bool is_empty = false;
   for (const std::int64_t extent : shape) {
     require(extent >= 0, "the shape ", shape, " has a negative extent");
-    count = checked_multiply(count, extent);
+    is_empty = is_empty || extent == 0;
+    if (extent != 0) count = checked_multiply(count, extent);
   }
-  return to_size(count);
+  return is_empty ? 0 : to_size(count);
 }
 
 /// An ONNX axis, which counts from the end when negative, as an index below `rank`.

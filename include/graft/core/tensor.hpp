@@ -4,6 +4,8 @@
 #include <graft/core/element_type.hpp>
 #include <graft/core/error.hpp>
 #include <graft/core/extents.hpp>
+#include <graft/core/limits.hpp>
+#include <graft/core/memory_limit.hpp>
 
 #include <cassert>
 #include <cstddef>
@@ -63,6 +65,7 @@ class tensor {
   /// Views `data`. A type without a bit width (strings) may bring any number of bytes.
   [[gnu::noinline]] tensor(element_type type, extents shape, shared_bytes data)
       : type_{type}, shape_{std::move(shape)}, size_{element_count(shape_)}, data_{std::move(data)} {
+    limits::check_rank(shape_.size());
     require(bit_width(type) == 0 || data_.bytes.size() == byte_size(type, size_), "a ", type,
             " tensor of shape ", shape_, " takes ", byte_size(type, size_), " bytes, but has ",
             data_.bytes.size());
@@ -147,13 +150,21 @@ struct writable_bytes {
   std::span<std::byte> bytes;
 };
 
-/// Uninitialized memory from the heap.
+/// Uninitialized memory from the heap. It counts against the thread's `memory_limit`.
 [[gnu::noinline]] inline writable_bytes allocate_bytes(std::size_t size) {
   constexpr std::size_t alignment = 64;
   constexpr std::size_t largest = std::size_t{1} << 46U;
+  std::shared_ptr<detail::memory_account> account;
+  if (detail::memory_account* current = detail::memory_account::current()) {
+    current->take(size);
+    account = current->shared_from_this();
+  }
   void* block = size < largest ? ::operator new(size + alignment, std::nothrow) : nullptr;
-  require(block != nullptr, "not enough memory for ", size, " bytes");
-  std::shared_ptr<void> owner{block, [](void* p) { ::operator delete(p); }};
+  std::shared_ptr<void> owner{block, [size, account = std::move(account)](void* p) {
+                                ::operator delete(p);
+                                if (account) account->give_back(size);
+                              }};
+  require_within_limit(block != nullptr, "not enough memory for ", size, " bytes");
   std::size_t space = size + alignment;
   return {std::move(owner), {static_cast<std::byte*>(std::align(alignment, size, block, space)), size}};
 }

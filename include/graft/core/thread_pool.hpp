@@ -1,6 +1,7 @@
 #pragma once
 
 #include <graft/core/function_ref.hpp>
+#include <graft/core/memory_limit.hpp>
 
 #include <atomic>
 #include <chrono>
@@ -78,6 +79,7 @@ class thread_pool {
     std::atomic<std::size_t> next = 0;
     std::atomic<bool> failed = false;
     const loop* parent = self().inside;
+    detail::memory_account* account = detail::memory_account::current();
     loop* older = nullptr;
     std::size_t helpers = 0;
     std::size_t failed_index = 0;
@@ -142,6 +144,7 @@ class thread_pool {
 
   void take_part(loop& open) {
     const loop* before = std::exchange(self().inside, &open);
+    detail::memory_account* own_account = std::exchange(detail::memory_account::current(), open.account);
     for (std::size_t i = open.next; !open.failed && i < open.count;) {
       if (!open.next.compare_exchange_weak(i, i + 1)) continue;
       try {
@@ -155,6 +158,7 @@ class thread_pool {
       }
       i = open.next;
     }
+    detail::memory_account::current() = own_account;
     self().inside = before;
   }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/core/limits.hpp>
 #include <graft/core/seeds.hpp>
 #include <graft/core/thread_pool.hpp>
 #include <graft/ir/interface.hpp>
@@ -22,7 +23,7 @@ struct evaluator_options {
   thread_pool* pool = nullptr;  ///< Null runs everything on the caller's thread.
   std::uint64_t seed = 0;
   /// How often one run may enter subgraphs, so that no loop is endless.
-  std::size_t max_subgraph_runs = 10'000'000;
+  std::size_t max_subgraph_runs = limits::subgraph_runs;
   /// Sees each input of a graph and each result of a node, every time that it is computed.
   std::function<void(const ir::value&, const tensor&)> on_value = {};
   /// Sees each subgraph as it is entered.
@@ -124,8 +125,8 @@ class evaluation final : public kernel_host {
 
   std::vector<tensor> run_body(body which, std::vector<tensor> inputs) override {
     const ir::graph& inner = body_of(which);
-    require(++subgraph_runs_ <= options_->max_subgraph_runs, "subgraphs ran more than ",
-            options_->max_subgraph_runs, " times; a loop may be endless");
+    require_within_limit(++subgraph_runs_ <= options_->max_subgraph_runs, "subgraphs ran more than ",
+                         options_->max_subgraph_runs, " times; a loop may be endless");
     require(inputs.size() == inner.inputs().size(), "the subgraph takes ", inner.inputs().size(),
             " inputs, but is given ", inputs.size());
     if (options_->on_subgraph) options_->on_subgraph(inner);

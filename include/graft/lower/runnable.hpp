@@ -10,6 +10,13 @@
 
 /// The executor behind the interface that comparisons take.
 namespace graft {
+namespace detail {
+
+inline session_options session_options_like(const evaluator_options& how) {
+  return {.pool = how.pool, .seed = how.seed, .max_subgraph_runs = how.max_subgraph_runs};
+}
+
+}  // namespace detail
 
 /// A session as a function. Its copies share that session.
 inline run_function as_function(program p, session_options options = {}) {
@@ -21,17 +28,17 @@ inline run_function as_function(program p, session_options options = {}) {
 /// A model that is compiled when it is started: `compare(compiled(a), compiled(b))`.
 inline runnable compiled(model m, compile_options options = {}) {
   options.keep = debug_info::names;
-  return {std::move(m),
-          [options = std::move(options)](const model& source, thread_pool* pool, std::uint64_t seed) {
+  return {std::move(m), [options = std::move(options)](const model& source, const evaluator_options& how) {
             compile_options pooled = options;
-            pooled.passes.rules.pool = pool;
-            return as_function(compile(source, pooled), {.pool = pool, .seed = seed});
+            pooled.passes.rules.pool = how.pool;
+            return as_function(compile(source, pooled), detail::session_options_like(how));
           }};
 }
 
-/// A program, beside a model that has its interface and nothing else.
+/// A program, beside a model that has its interface, its size and nothing else.
 inline runnable as_runnable(program p, std::function<void(const step_report&)> on_step = {}) {
   model shell;
+  for (const code::value& v : p.listing().values) shell.source_bytes += v.constant.bytes().size();
   for (const interface_port& port : p.ports().inputs) {
     const named_tensor* fallback = find_named(p.listing().defaults, port.name);
     shell.graph().add_input(port.name,
@@ -40,9 +47,11 @@ inline runnable as_runnable(program p, std::function<void(const step_report&)> o
   ir::value& placeholder = shell.graph().add_constant(tensor::scalar(false));
   for (const interface_port& port : p.ports().outputs)
     shell.graph().add_output(placeholder, {port.name, {port.type, port.shape}});
-  return {std::move(shell), [p = std::move(p), on_step = std::move(on_step)](
-                                const model& /*shell*/, thread_pool* pool, std::uint64_t seed) {
-            return as_function(p, {.pool = pool, .seed = seed, .on_step = on_step});
+  return {std::move(shell), [p = std::move(p), on_step = std::move(on_step)](const model& /*shell*/,
+                                                                             const evaluator_options& how) {
+            session_options options = detail::session_options_like(how);
+            options.on_step = on_step;
+            return as_function(p, std::move(options));
           }};
 }
 

@@ -62,7 +62,9 @@ comparison compare_with(reference_runs& reference, const runnable& candidate) {
   std::optional<evaluator> watching;  // Only the evaluator tells which subgraphs a run enters.
   try {
     if (changed.launch && !unrun().empty()) watching.emplace(changed.source, how);
-    running = changed.start(std::move(how));
+    // With slack, so that no model fails for needing a little more than one that only just ran.
+    running =
+        options.samples ? changed.start(std::move(how)) : start_within_limits(changed, std::move(how), 4);
   } catch (const error& e) {
     return {.obstacle = e.what()};
   }

@@ -117,6 +117,12 @@ class made_up_inputs {
   }
 
   [[nodiscard]] named_tensors make(const shapes& sizes, std::size_t run_number) const {
+    std::size_t room = limits::made_up_elements;
+    for (const extents& shape : sizes) {
+      require_within_limit(element_count(shape) <= room, "made-up inputs would have more than ",
+                           limits::made_up_elements, " elements");
+      room -= element_count(shape);
+    }
     named_tensors inputs;
     for (std::size_t i = 0; i < ports_.size(); ++i) {
       const std::uint64_t seed = detail::mix_seeds(seed_, hash_name(ports_[i].name));

@@ -12,8 +12,8 @@ namespace graft {
 /// Gives the outputs for some inputs. Random operators draw by the number of the run.
 using run_function = std::function<named_tensors(const named_tensors& inputs, std::uint64_t run_number)>;
 
-/// Makes a model ready to run on a pool, which may be null, and with a seed for random operators.
-using launcher = std::function<run_function(const model&, thread_pool*, std::uint64_t seed)>;
+/// Makes a model ready to run, with the pool, the seed and the limit in the options.
+using launcher = std::function<run_function(const model&, const evaluator_options&)>;
 
 /// A model, and the way to run it. See `compiled` and `as_runnable` for the executor.
 struct runnable {
@@ -24,7 +24,7 @@ struct runnable {
 
   /// The result may refer to `source`. Only the evaluator calls the observers in `options`.
   [[nodiscard]] run_function start(evaluator_options options) const {
-    if (launch) return launch(source, options.pool, options.seed);
+    if (launch) return launch(source, options);
     return [running = evaluator{source, std::move(options)}](
                const named_tensors& inputs, std::uint64_t number) { return running.run(inputs, number); };
   }

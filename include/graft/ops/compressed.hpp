@@ -23,6 +23,8 @@ struct decode_weight {
   static void infer(inference<decode_weight> op) {
     const ints shape = op[attr<"shape">];
     require(element_count(shape) > 0, "a compressed weight cannot be empty");
+    if (const dim size = product(op.shape(0)); size.is_number())
+      entropy::require_room(to_size(size.number()), element_count(shape));
     require(weight_types.contains(op[attr<"to">]), "cannot decode to ", op[attr<"to">]);
     op.output() = {op[attr<"to">], symbolic_shape(shape.begin(), shape.end())};
   }

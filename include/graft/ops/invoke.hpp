@@ -120,6 +120,7 @@ std::vector<value_info> infer_outputs(const op_descriptor& op, std::span<const a
     if (input != nullptr && !input->shape && !op.is(trait::unranked)) return outputs;
   }
   op.infer({attributes, inputs, outputs, output_count, infer_body});
+  for (const value_info& output : outputs) limits::check_rank(output.rank().value_or(0));
   return outputs;
 }
 

@@ -24,7 +24,6 @@ using value_id = std::uint32_t;
 inline constexpr value_id no_value = std::numeric_limits<value_id>::max();
 
 inline constexpr std::size_t max_streams = 256;  ///< In one function.
-inline constexpr std::size_t max_nesting = 64;   ///< Of functions within functions.
 
 /// What a planned offset is a multiple of.
 inline constexpr std::size_t alignment = 64;

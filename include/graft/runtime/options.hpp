@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/core/limits.hpp>
 #include <graft/core/thread_pool.hpp>
 #include <graft/runtime/code.hpp>
 #include <graft/runtime/device.hpp>
@@ -36,7 +37,7 @@ struct session_options {
   thread_pool* pool = nullptr;  ///< Null runs everything on the caller's thread.
   std::uint64_t seed = 0;
   /// How often one run may enter subgraphs, so that no loop is endless.
-  std::size_t max_subgraph_runs = 10'000'000;
+  std::size_t max_subgraph_runs = limits::subgraph_runs;
   /// Sees every step of every run, one at a time, on any of the pool's threads.
   std::function<void(const step_report&)> on_step = {};
 };

@@ -4,6 +4,7 @@
 #include <graft/ir/infer.hpp>
 #include <graft/measure/carry.hpp>
 #include <graft/measure/compare_options.hpp>
+#include <graft/measure/detail/check_limits.hpp>
 #include <graft/measure/detail/ties.hpp>
 #include <graft/measure/made_up.hpp>
 #include <graft/measure/runnable.hpp>
@@ -60,7 +61,9 @@ class reference_runs {
         how.on_operands = [this](const ir::node& n, std::span<tensor> operands) {
           record_tie_operands(n, operands, recording_);
         };
-      if (!run_) run_ = original_.start(std::move(how));
+      if (!run_)
+        run_ = options_.samples ? original_.start(std::move(how))
+                                : start_within_limits(original_, std::move(how));
     } catch (const error& e) {
       return e.what();
     }
@@ -70,7 +73,7 @@ class reference_runs {
     for (std::optional<sample> next = read(); next; next = read(), ++count) {
       reference_run run = prepare(std::move(*next), count);
       if (count == 0) sample_inputs_ = run.inputs;
-      if (const std::string refusal = complete(run); !refusal.empty())
+      if (const std::string refusal = complete(run).refusal; !refusal.empty())
         return text(run.given.origin, ": ", refusal);
       if (!visit(run)) return {};
     }
@@ -88,6 +91,7 @@ class reference_runs {
     named_tensors outputs = {};
     std::vector<tie_operand> tie_operands = {};
     std::string refusal = {};
+    bool is_past_limit = false;
   };
 
   reference_run prepare(sample given, std::size_t number) const {
@@ -106,7 +110,7 @@ class reference_runs {
       named_tensors outputs = run_(inputs, number);
       return {std::move(outputs), std::move(recording_)};
     } catch (const error& e) {
-      return {.refusal = e.what()};
+      return {.refusal = e.what(), .is_past_limit = e.is_past_limit()};
     }
   }
 
@@ -120,15 +124,15 @@ class reference_runs {
     remembered_[number] = found;
   }
 
-  /// Fills in the outputs, or returns why the model refuses the inputs.
-  std::string complete(reference_run& run) {
+  /// Moves the outputs into `run`. What is left says why the model refuses the inputs, if it does.
+  result complete(reference_run& run) {
     const auto known = remembered_.find(run.number);
     result found = known != remembered_.end() ? known->second : evaluate(run.inputs, run.number);
     if (known == remembered_.end()) remember(run.number, found);
     run.outputs = std::move(found.outputs);
     run.tie_operands = std::move(found.tie_operands);
     if (found.refusal.empty()) state_.keep(run.outputs);
-    return found.refusal;
+    return found;
   }
 
   /// A model may refuse some made-up values, such as one of a scalar's, so those runs are left out.
@@ -144,10 +148,11 @@ class reference_runs {
       sample given{maker_->make(*shapes_, number), continues, "made-up inputs"};
       named_tensors inputs = state_.inputs_for(given);
       reference_run run{std::move(given), std::move(inputs), number, true};
-      const std::string trouble = complete(run);
-      continues = trouble.empty();
+      const result found = complete(run);
+      continues = found.refusal.empty();
       if (!continues) {
-        refusal = trouble;
+        refusal = found.refusal;
+        if (found.is_past_limit) break;
       } else if (++made; !visit(run)) {
         return {};
       }
@@ -166,7 +171,8 @@ class reference_runs {
       for (const made_up_inputs::shapes& candidate : candidates) {
         const auto [number, found] = probe(candidate, first);
         if (!found.refusal.empty()) {
-          if (&candidate == candidates.data()) first_refusal = found.refusal;
+          if (&candidate == candidates.data() || found.is_past_limit) first_refusal = found.refusal;
+          if (found.is_past_limit) break;
           continue;
         }
         const bool full = std::none_of(found.outputs.begin(), found.outputs.end(),
@@ -185,7 +191,7 @@ class reference_runs {
   std::pair<std::size_t, result> probe(const made_up_inputs::shapes& candidate, std::size_t first) {
     for (std::size_t number = first;; ++number) {
       result found = evaluate(maker_->make(candidate, number), number);
-      if (found.refusal.empty() || number + 1 >= first + 2 * maker_->period() - 1)
+      if (found.refusal.empty() || found.is_past_limit || number + 1 >= first + 2 * maker_->period() - 1)
         return {number, std::move(found)};
     }
   }

@@ -49,6 +49,7 @@ inline void read_tensor_type(std::string_view proto, ir::declaration& declared) 
     for (const field& d : fields{f.bytes()}) {
       if (d.number == shape_proto::dim) shape.push_back(read_dim(d.bytes()));
     }
+    limits::check_rank(shape.size());
   }
 }
 

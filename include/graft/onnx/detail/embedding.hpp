@@ -48,8 +48,8 @@ inline std::optional<message_kind> nested_kind(message_kind outer, std::uint32_t
 /// A message that is carried verbatim must not point into files that it will leave behind. This is a copy of
 /// it with its external tensors inside, or nothing if it has none.
 inline std::optional<message> with_data_embedded(message_kind kind, std::string_view proto,
-                                                 source_files& files, int depth = 0) {
-  require(depth <= 3 * deepest_nesting + 4, "subgraphs nest more than ", deepest_nesting, " deep");
+                                                 source_files& files, std::size_t depth = 0) {
+  if (kind == message_kind::graph) limits::check_nesting(++depth);
   message copy;
   if (kind == message_kind::tensor) {
     if (integer_field(proto, tensor_proto::data_location) != 1) return std::nullopt;
@@ -63,7 +63,7 @@ inline std::optional<message> with_data_embedded(message_kind kind, std::string_
   for (const field& f : fields{proto}) {
     const std::optional<message_kind> inner_kind = nested_kind(kind, f.number);
     if (!inner_kind) continue;
-    if (const std::optional<message> inner = with_data_embedded(*inner_kind, f.bytes(), files, depth + 1)) {
+    if (const std::optional<message> inner = with_data_embedded(*inner_kind, f.bytes(), files, depth)) {
       copy.append({copied_until, f.whole.data()}).add_message(f.number, *inner);
       copied_until = f.whole.data() + f.whole.size();
     }

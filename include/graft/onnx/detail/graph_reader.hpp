@@ -34,6 +34,7 @@ class graph_reader {
 
   /// Returns how many overridable initializers it froze.
   std::size_t read_main_graph(std::string_view proto, const environment& env) {
+    files_->check_expansion(functions_->expansion_of(proto), calls);
     scope names{model_->graph(), env, nullptr};
     const std::vector<std::string_view> outputs = scan_graph(proto, names);
     const bool overridable = model_->ir_version >= 4;  // Before that, each initializer had to be listed.
@@ -49,6 +50,8 @@ class graph_reader {
   }
 
  private:
+  static constexpr std::string_view calls = "the calls of local functions";
+
   struct parsed_node {
     spelling spelled;
     std::string_view name;
@@ -82,6 +85,7 @@ class graph_reader {
   }
 
   void read_subgraph(const scoped_proto& source, ir::graph& target) {
+    count_instance_of(source.proto);
     scope names{target, *source.origin->env, source.origin};
     const std::vector<std::string_view> outputs = scan_graph(source.proto, names);
     read_sources(source.proto, names, *files_, [](std::string_view) { return false; });
@@ -92,7 +96,7 @@ class graph_reader {
 
   /// `declarations` has a ValueInfoProto for each output, unless the graph is a function.
   void read_nodes_and_outputs(scope& names, std::span<const std::string_view> declarations) {
-    require(++depth_ <= deepest_nesting, "subgraphs and calls nest more than ", deepest_nesting, " deep");
+    limits::check_nesting(depth_++);
     for (const std::size_t index : names.plan()) {
       try {
         read_node(names.nodes[index], names);
@@ -152,7 +156,7 @@ class graph_reader {
   void parse_attribute(std::string_view name, const scoped_proto& source, parsed_node& node) {
     spelling& spelled = node.spelled;
     require(spelled.find(name) == nullptr, "the attribute '", name, "' is given twice");
-    if (calls_in_progress_ > 0) count_expansion(source.proto.size());
+    if (calls_in_progress_ > 0) files_->count_expansion(source.proto.size(), calls);
     if (name == "sparse_value" && is_constant(spelled)) {
       return spelled.set(
           "value", read_sparse_proto(bytes_field(source.proto, attribute_proto::sparse_tensor), *files_));
@@ -166,12 +170,13 @@ class graph_reader {
 
   static bool is_constant(const spelling& node) { return node.domain.empty() && node.op_type == "Constant"; }
 
-  void count_expansion(std::size_t bytes) {
-    require(files_->allow_expansion(bytes), "the calls of local functions expand to too large a graph");
+  /// A subgraph that is passed to a function as an attribute can be copied more often than was foreseen.
+  void count_instance_of(std::string_view proto) {
+    if (calls_in_progress_ > 0) files_->count_expansion(size_of_fields(proto), calls);
   }
 
   void read_node(std::string_view proto, scope& names) {
-    if (calls_in_progress_ > 0) count_expansion(function_table::memory_per_node + proto.size());
+    count_instance_of(proto);
     parsed_node parsed = parse_node(proto, names);
     const std::optional<std::string_view> callee = functions_->callee_of(proto);
     const bool gives_constant =
@@ -230,6 +235,7 @@ class graph_reader {
   /// Gives `call` one more body: the function with this call's attributes filled in.
   void instantiate(std::string_view function, const parsed_node& parsed, ir::node& call) {
     ++calls_in_progress_;
+    files_->count_expansion(function.size() + size_of_fields(function), calls);
     environment env;
     for (const auto& argument : parsed.arguments) env.attributes.add(argument.first, argument.second);
     scope names{call.add_body(), env, nullptr};
@@ -287,7 +293,7 @@ class graph_reader {
   std::vector<std::variant<ir::node*, passing>> uninferred_;
   std::unordered_set<ir::value*> displaced_;  ///< Initializers that a conversion has replaced.
   std::vector<ir::value*> operands_;
-  int depth_ = 0;
+  std::size_t depth_ = 0;
   int calls_in_progress_ = 0;
 };
 

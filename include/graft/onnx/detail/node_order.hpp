@@ -1,6 +1,7 @@
 #pragma once
 
 #include <graft/core/function_ref.hpp>
+#include <graft/core/limits.hpp>
 #include <graft/onnx/detail/fields.hpp>
 #include <graft/onnx/detail/name_table.hpp>
 #include <graft/onnx/detail/wire_reader.hpp>
@@ -25,10 +26,10 @@ inline void for_each_output(std::string_view node, name_visitor visit) {
   }
 }
 
-inline void for_each_capture(std::string_view graph, int depth, name_visitor visit);
+inline void for_each_capture(std::string_view graph, std::size_t depth, name_visitor visit);
 
 /// Visits the names that a NodeProto reads: its inputs, and what its subgraphs capture.
-inline void for_each_read(std::string_view node, int depth, name_visitor visit) {
+inline void for_each_read(std::string_view node, std::size_t depth, name_visitor visit) {
   for (const field& f : fields{node}) {
     if (f.number == node_proto::input && !f.bytes().empty()) visit(f.bytes());
     if (f.number != node_proto::attribute) continue;
@@ -39,8 +40,8 @@ inline void for_each_read(std::string_view node, int depth, name_visitor visit) 
   }
 }
 
-inline void for_each_capture(std::string_view graph, int depth, name_visitor visit) {
-  require(depth <= deepest_nesting, "subgraphs nest more than ", deepest_nesting, " deep");
+inline void for_each_capture(std::string_view graph, std::size_t depth, name_visitor visit) {
+  limits::check_nesting(depth);
   name_table own;
   const auto define = [&](std::string_view name) { own.add(name); };
   for (const field& f : fields{graph}) {

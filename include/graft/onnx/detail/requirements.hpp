@@ -95,10 +95,12 @@ class requirements {
     const std::string_view proto = as_chars(function.proto.bytes);
     need_ir_version(function.overload.empty() ? 8 : 10);
     if (!bytes_field(proto, function_proto::default_attribute).empty()) need_ir_version(9);
-    for_each_nested_node(message_kind::function, proto, [&](std::string_view node) {
-      if (const auto found = functions_.find(callee_key(node)); found != functions_.end())
-        pending_.push_back(found->second);
-    });
+    for_each_nested(message_kind::function, proto, 0,
+                    [&](message_kind kind, std::string_view node, std::size_t /*depth*/) {
+                      if (kind != message_kind::node) return;
+                      if (const auto found = functions_.find(callee_key(node)); found != functions_.end())
+                        pending_.push_back(found->second);
+                    });
   }
 
   const model_header* header_;

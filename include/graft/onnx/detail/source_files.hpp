@@ -2,11 +2,14 @@
 
 #include <graft/core/os.hpp>
 #include <graft/core/tensor.hpp>
+#include <graft/onnx/detail/data_location.hpp>
 #include <graft/onnx/detail/fields.hpp>
 #include <graft/onnx/detail/wire_reader.hpp>
 
+#include <algorithm>
 #include <charconv>
 #include <filesystem>
+#include <map>
 #include <span>
 #include <string>
 #include <string_view>
@@ -24,8 +27,6 @@ inline shared_bytes copy_of(std::span<const std::byte> bytes) {
 /// An ONNX file and the external data beside it.
 class source_files {
  public:
-  static constexpr std::size_t largest_expansion = std::size_t{2} << 30U;
-
   /// `path` is empty if the bytes do not come from a file.
   source_files(shared_bytes main, std::filesystem::path path, bool copy)
       : main_{copy ? copy_of(main.bytes) : std::move(main)},
@@ -43,12 +44,16 @@ class source_files {
   /// A share in a part of `contents()`.
   [[nodiscard]] shared_bytes share(std::string_view part) const { return {main_.owner, as_bytes(part)}; }
 
-  /// A few bytes of sparse tensors or function calls can ask for any amount of memory, so they share a
-  /// budget.
-  bool allow_expansion(std::size_t size) {
-    if (size > expansion_left_) return false;
+  /// A few bytes of sparse tensors, function calls or references to external data can ask for any amount of
+  /// memory, so they share a budget. `what` is a plural.
+  void count_expansion(std::size_t size, std::string_view what) {
+    check_expansion(size, what);
     expansion_left_ -= size;
-    return true;
+  }
+
+  void check_expansion(std::size_t size, std::string_view what) const {
+    require_within_limit(size <= expansion_left_, what, " expand the model by more than the limit of ",
+                         limits::expansion >> 30U, " GiB");
   }
 
   /// The bytes that the `external_data` entries of a TensorProto point to.
@@ -64,14 +69,22 @@ class source_files {
       if (key == "offset") offset = parse_size(key, value);
       if (key == "length") length = parse_size(key, value);
     }
-    const shared_bytes& file = open(location);
+    auto& [file, free_bytes] = open(location);
     require(offset <= file.bytes.size() && length <= file.bytes.size() - offset, "the external data '",
             location, "' is truncated: it has ", file.bytes.size(), " bytes, and the tensor takes ", length,
             " from offset ", offset);
+    const std::size_t free = std::min(length, free_bytes);
+    free_bytes -= free;
+    count_expansion(length - free, "tensors that share external data");
     return file.slice(offset, length);
   }
 
  private:
+  struct external_file {
+    shared_bytes contents;
+    std::size_t free_bytes = 0;  ///< How many more its tensors may take before they count as expansion.
+  };
+
   static std::size_t parse_size(std::string_view key, std::string_view digits) {
     std::size_t size = 0;
     const auto [end, problem] = std::from_chars(digits.data(), digits.data() + digits.size(), size);
@@ -80,49 +93,29 @@ class source_files {
     return size;
   }
 
-  /// With links followed, as far as the path exists.
-  static std::filesystem::path resolved(const std::filesystem::path& path) {
-    std::error_code problem;
-    std::filesystem::path real = std::filesystem::weakly_canonical(std::filesystem::absolute(path), problem);
-    require(!problem, "cannot open '", path.string(), "': ", problem.message());
-    return real;
-  }
-
-  static bool lies_in(const std::filesystem::path& file, const std::filesystem::path& folder) {
-    return file.native().starts_with((folder / "").native());
-  }
-
-  [[nodiscard]] std::filesystem::path locate(std::string_view location) const {
-    require(!location.empty() && location.find('\0') == std::string_view::npos,
-            "the external data has no valid location");
-    require(!path_.empty(), "the external data '", location, "' cannot be found for a model read from bytes");
-    const std::filesystem::path relative{location};
-    const std::filesystem::path folder = std::filesystem::absolute(path_).parent_path();
-    std::filesystem::path file = resolved(folder / relative);
-    // In a download cache, both the model and its data are links into one other folder.
-    const bool beside_model = lies_in(file, resolved(folder)) || lies_in(file, resolved(path_).parent_path());
-    require(relative.is_relative() && *relative.lexically_normal().begin() != ".." && beside_model,
-            "the external data '", location, "' lies outside the model's folder");
-    std::error_code ignored;
-    require(std::filesystem::exists(file, ignored), "the external data '", file.string(), "' is missing");
-    return file;
-  }
-
-  const shared_bytes& open(std::string_view location) {
-    if (const auto known = external_.find(location); known != external_.end()) return known->second;
-    const shared_bytes file = os::map_releasable_file(locate(location));
-    require(!as_chars(file.bytes).starts_with("version https://git-lfs"), "the external data '", location,
-            "' is a Git LFS pointer; fetch its contents with 'git lfs pull'");
-    total_size_ += file.bytes.size();
-    return external_[location] = copy_ ? copy_of(file.bytes) : file;
+  /// Opens each file once, by however many names.
+  external_file& open(std::string_view location) {
+    external_file*& known = by_location_[location];
+    if (known != nullptr) return *known;
+    const std::filesystem::path path = locate_data(path_, location);
+    const auto [entry, is_new] = by_path_.try_emplace(path);
+    if (is_new) {
+      const shared_bytes file = os::map_releasable_file(path);
+      require(!as_chars(file.bytes).starts_with("version https://git-lfs"), "the external data '", location,
+              "' is a Git LFS pointer; fetch its contents with 'git lfs pull'");
+      total_size_ += file.bytes.size();
+      entry->second = {copy_ ? copy_of(file.bytes) : file, limits::external_reuse * file.bytes.size()};
+    }
+    return *(known = &entry->second);
   }
 
   shared_bytes main_;
   std::filesystem::path path_;
   bool copy_;
   std::size_t total_size_;
-  std::size_t expansion_left_ = largest_expansion;
-  std::unordered_map<std::string_view, shared_bytes> external_;
+  std::size_t expansion_left_ = limits::expansion;
+  std::map<std::filesystem::path, external_file> by_path_;
+  std::unordered_map<std::string_view, external_file*> by_location_;
 };
 
 }  // namespace graft::onnx::detail

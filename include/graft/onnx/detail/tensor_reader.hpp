@@ -82,6 +82,7 @@ struct tensor_header {
       }
     }
     require(type != element_type::unknown, "the element type is missing");
+    limits::check_rank(shape.size());
   }
 };
 
@@ -135,18 +136,19 @@ inline tensor read_sparse_proto(std::string_view proto, source_files& files) {
   for (const field& f : fields{proto}) {
     if (f.number == sparse_proto::dims) f.for_each_integer([&](std::int64_t d) { shape.push_back(d); });
   }
+  limits::check_rank(shape.size());
   const tensor values = read_tensor_proto(bytes_field(proto, sparse_proto::values), files);
   const std::size_t width = bit_width(values.type()) / 8;
   require(values.size() == 0 || element_count(shape) != 0, "an empty sparse tensor has values");
   require(width != 0, "sparse tensors of ", values.type(), " are not supported");
   const std::size_t size = byte_size(values.type(), element_count(shape));
-  require(files.allow_expansion(size), "the sparse tensor of shape ", shape, " is too large to make dense");
+  files.count_expansion(size, "sparse tensors");
+  const std::string_view indices = bytes_field(proto, sparse_proto::indices);
+  const ints positions =
+      values.size() == 0 ? ints{} : dense_positions(read_tensor_proto(indices, files), values.size(), shape);
 
   const tensor_buffer dense{values.type(), shape, os::allocate_spilled};
   std::memset(dense.bytes().data(), 0, size);
-  if (values.size() == 0) return dense.share();
-  const tensor indices = read_tensor_proto(bytes_field(proto, sparse_proto::indices), files);
-  const ints positions = dense_positions(indices, values.size(), shape);
   for (std::size_t i = 0; i < positions.size(); ++i)
     std::memcpy(&dense.bytes()[to_size(positions[i]) * width], &values.bytes()[i * width], width);
   return dense.share();

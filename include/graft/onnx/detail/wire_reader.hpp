@@ -14,9 +14,6 @@ using protobuf::field;
 using protobuf::fields;
 using protobuf::integer_field;
 
-/// How deep subgraphs and function calls may nest. Reading them is recursive.
-inline constexpr int deepest_nesting = 64;
-
 /// ONNX's own domain has two spellings.
 inline std::string_view normalize_domain(std::string_view domain) {
   return domain == "ai.onnx" ? std::string_view{} : domain;

@@ -107,6 +107,13 @@ tensor encode_weight(std::span<const std::int32_t> codes, const weight_grid& gri
   return stream.share();
 }
 
+/// Fails if so short a stream cannot hold so many values. Ask before making room for them.
+inline void require_room(std::size_t stream_size, std::size_t values) {
+  constexpr std::size_t shortest_chunk = detail::lane_count * sizeof(std::uint64_t);
+  detail::require_intact(values / detail::code_layout::chunk_size <= stream_size / shortest_chunk,
+                         "it is too short for its node's shape");
+}
+
 /// Fails if the stream is damaged, or holds another number of values.
 template <class = void>
 void decode_weight(std::span<const std::byte> stream, std::span<float> values, thread_pool& pool) {

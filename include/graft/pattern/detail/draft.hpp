@@ -76,8 +76,10 @@ class draft final : public rewriter {
   std::vector<ir::value*> fold(const ir::node& n) override {
     if (!is_foldable(n)) return {};
     std::vector<tensor> inputs;
+    std::size_t input_bytes = 0;
     for (const ir::value* input : n.inputs())
-      inputs.push_back(input != nullptr ? input->constant() : tensor{});
+      input_bytes += inputs.emplace_back(input != nullptr ? input->constant() : tensor{}).bytes().size();
+    const memory_limit on_the_way{limits::working_memory(input_bytes)};
     graft::detail::lone_host host{options_->pool != nullptr ? *options_->pool : thread_pool::serial()};
     std::vector<ir::value*> results;
     for (tensor& result : invoke(n.op(), n.attributes, inputs, n.output_count(), host, allocate))

@@ -166,8 +166,9 @@ class executor {
 
   std::vector<tensor> call(std::size_t function, const std::vector<tensor>& inputs) {
     const code::function& f = *linked_->functions[function].code;
-    require(subgraph_runs_.fetch_add(1, std::memory_order_relaxed) < options_.max_subgraph_runs,
-            "subgraphs ran more than ", options_.max_subgraph_runs, " times; a loop may be endless");
+    require_within_limit(subgraph_runs_.fetch_add(1, std::memory_order_relaxed) < options_.max_subgraph_runs,
+                         "subgraphs ran more than ", options_.max_subgraph_runs,
+                         " times; a loop may be endless");
     require(inputs.size() == f.parameters.size(), "the subgraph takes ", f.parameters.size(),
             " inputs, but is given ", inputs.size());
     for (std::size_t i = 0; i < inputs.size(); ++i) {

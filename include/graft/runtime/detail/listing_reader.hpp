@@ -175,6 +175,7 @@ class listing_reader {
       const std::string_view name = shape.size() < names.size() ? names[shape.size()] : "";
       shape.push_back(extent >= 0 ? dim{extent} : name.empty() ? dim{} : dim::symbol(std::string{name}));
     }
+    limits::check_rank(shape.size());
     return shape;
   }
 

@@ -105,7 +105,7 @@ class structure_check {
   }
 
   void check_function(std::size_t number, std::size_t depth) {
-    require(depth <= code::max_nesting, "functions nest more than ", code::max_nesting, " deep");
+    limits::check_nesting(depth);
     const code::function& f = function_at(*listing_, number);
     for (const code::value_id id : f.parameters) define(id, {value_origin::parameter, number});
     for (std::size_t i = 0; i < f.steps.size(); ++i) {
