@@ -1,6 +1,7 @@
 // Products with packed weights against the core's limits. `ratio` is the share of the limit, and `rate` is in
 // operations per second, a multiply-add being two.
 #include <graft/core/numeric.hpp>
+#include <graft/core/os/allocation.hpp>
 #include <graft/simd/dense/implicit_gemm.hpp>
 #include <graft/simd/dense/winograd.hpp>
 

@@ -1,5 +1,5 @@
 // Prints docs/operators.md from the operator types. With `--check FILE`, fails if FILE differs from that.
-#include <graft/core/os.hpp>
+#include <graft/core/os/mapped_file.hpp>
 #include <graft/ops/standard.hpp>
 
 #include <cstdio>

@@ -1,4 +1,4 @@
-#include <graft/core/os.hpp>
+#include <graft/core/os/output_file.hpp>
 #include <graft/ir/dot.hpp>
 #include <graft/ir/infer.hpp>
 #include <graft/ir/interface.hpp>

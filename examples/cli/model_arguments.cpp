@@ -1,6 +1,6 @@
 #include "model_arguments.hpp"
 
-#include <graft/core/os.hpp>
+#include <graft/core/os/mapped_file.hpp>
 #include <graft/data/npy.hpp>
 #include <graft/ir/interface.hpp>
 #include <graft/onnx/load.hpp>

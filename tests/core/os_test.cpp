@@ -1,4 +1,6 @@
-#include <graft/core/os.hpp>
+#include <graft/core/os/allocation.hpp>
+#include <graft/core/os/mapped_file.hpp>
+#include <graft/core/os/output_file.hpp>
 
 #include "support/errors.hpp"
 #include "support/scratch_folder.hpp"
@@ -14,6 +16,35 @@ TEST_CASE("an abandoned output leaves the earlier file whole and nothing else") 
   }
   CHECK(test::read_file(folder / "model") == "earlier");
   CHECK(folder.file_count() == 1);
+}
+
+#ifdef __linux__
+TEST_CASE("an output has no name before it is committed, so a kill leaves nothing") {
+  const test::scratch_folder folder;
+  if (!os::detail::file::create_nameless(folder.path(), {})) {
+    MESSAGE("skipped: this file system has no nameless files");
+    return;
+  }
+  os::output_file file{folder / "model"};
+  file.write(std::string(200'000, 'x'));
+  file.finish();
+  CHECK(folder.file_count() == 0);
+  file.commit();
+  CHECK(test::read_file(folder / "model") == std::string(200'000, 'x'));
+  CHECK(folder.file_count() == 1);
+}
+#endif
+
+TEST_CASE("a replaced file keeps its permissions, and a hidden file in the way is left alone") {
+  const test::scratch_folder folder;
+  const auto owner_only = std::filesystem::perms::owner_read | std::filesystem::perms::owner_write;
+  test::write_file(folder / ".graft-0.partial", "another process's");
+  test::write_file(folder / "model", "earlier");
+  permissions(folder / "model", owner_only);
+  test::write_file(folder / "model", "later");
+  CHECK(status(folder / "model").permissions() == owner_only);
+  CHECK(test::read_file(folder / ".graft-0.partial") == "another process's");
+  CHECK(folder.file_count() == 2);
 }
 
 TEST_CASE("a mapping keeps its contents when the file is replaced") {

@@ -1,6 +1,7 @@
 #pragma once
 
-#include <graft/core/os.hpp>
+#include <graft/core/os/mapped_file.hpp>
+#include <graft/core/os/output_file.hpp>
 
 #include <filesystem>
 #include <string>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/core/os.hpp>
+#include <graft/core/os/spool_file.hpp>
 #include <graft/core/samples.hpp>
 #include <graft/data/detail/zip.hpp>
 #include <graft/data/npy.hpp>

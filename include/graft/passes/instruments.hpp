@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/core/os.hpp>
+#include <graft/core/os/output_file.hpp>
 #include <graft/ir/print.hpp>
 #include <graft/passes/instrument.hpp>
 

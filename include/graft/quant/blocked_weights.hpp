@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/core/os/allocation.hpp>
 #include <graft/measure/compare.hpp>
 #include <graft/quant/sensitivity.hpp>
 #include <graft/quant/weight_samples.hpp>

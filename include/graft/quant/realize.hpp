@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/core/os.hpp>
+#include <graft/core/os/allocation.hpp>
 #include <graft/ir/model.hpp>
 #include <graft/onnx/opset.hpp>
 #include <graft/quant/detail/layers.hpp>

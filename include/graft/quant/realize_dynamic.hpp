@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/core/os/allocation.hpp>
 #include <graft/ops/conversion.hpp>
 #include <graft/ops/integer_products.hpp>
 #include <graft/quant/realize.hpp>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/core/os.hpp>
+#include <graft/core/os/allocation.hpp>
 #include <graft/core/tensor.hpp>
 #include <graft/ops/entropy/weight_stream.hpp>
 #include <graft/simd/step_search.hpp>

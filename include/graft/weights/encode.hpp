@@ -1,7 +1,7 @@
 #pragma once
 
 #include <graft/core/half.hpp>
-#include <graft/core/os.hpp>
+#include <graft/core/os/allocation.hpp>
 #include <graft/core/tensor.hpp>
 #include <graft/core/thread_pool.hpp>
 #include <graft/simd/min_max.hpp>

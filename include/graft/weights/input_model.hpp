@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/core/os.hpp>
+#include <graft/core/os/allocation.hpp>
 #include <graft/core/tensor.hpp>
 #include <graft/core/thread_pool.hpp>
 #include <graft/simd/gemm.hpp>

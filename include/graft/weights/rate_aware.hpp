@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/core/os/allocation.hpp>
 #include <graft/ops/entropy/weight_stream.hpp>
 #include <graft/weights/compress.hpp>
 #include <graft/weights/error_feedback.hpp>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/core/os.hpp>
+#include <graft/core/os/mapped_file.hpp>
 #include <graft/data/detail/file_runs.hpp>
 #include <graft/data/detail/zip.hpp>
 #include <graft/data/npy.hpp>

@@ -1,7 +1,8 @@
 #pragma once
 
 #include <graft/core/function_ref.hpp>
-#include <graft/core/os.hpp>
+#include <graft/core/os/allocation.hpp>
+#include <graft/core/os/output_file.hpp>
 #include <graft/data/detail/crc32.hpp>
 #include <graft/data/npy.hpp>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/core/os.hpp>
+#include <graft/core/os/mapped_file.hpp>
 #include <graft/onnx/detail/embedding.hpp>
 #include <graft/onnx/detail/graph_reader.hpp>
 #include <graft/onnx/load.hpp>

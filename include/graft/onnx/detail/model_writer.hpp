@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/core/os.hpp>
+#include <graft/core/os/output_file.hpp>
 #include <graft/onnx/detail/expansion.hpp>
 #include <graft/onnx/detail/graph_writer.hpp>
 #include <graft/onnx/save.hpp>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/core/os.hpp>
+#include <graft/core/os/mapped_file.hpp>
 #include <graft/core/tensor.hpp>
 #include <graft/onnx/detail/data_location.hpp>
 #include <graft/onnx/detail/fields.hpp>

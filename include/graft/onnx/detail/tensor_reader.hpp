@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/core/os/allocation.hpp>
 #include <graft/core/tensor.hpp>
 #include <graft/onnx/detail/fields.hpp>
 #include <graft/onnx/detail/source_files.hpp>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/core/os.hpp>
+#include <graft/core/os/output_file.hpp>
 #include <graft/core/tensor.hpp>
 #include <graft/onnx/detail/fields.hpp>
 #include <graft/onnx/detail/wire_writer.hpp>

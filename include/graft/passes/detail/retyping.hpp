@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/core/os.hpp>
+#include <graft/core/os/allocation.hpp>
 #include <graft/ops/conversion.hpp>
 #include <graft/passes/detail/editing.hpp>
 

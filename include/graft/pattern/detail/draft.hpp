@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/core/os.hpp>
+#include <graft/core/os/allocation.hpp>
 #include <graft/ir/copy.hpp>
 #include <graft/ir/infer.hpp>
 #include <graft/ops/invoke.hpp>

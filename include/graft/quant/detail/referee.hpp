@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/core/os.hpp>
+#include <graft/core/os/allocation.hpp>
 #include <graft/measure/comparison.hpp>
 #include <graft/quant/sample_set.hpp>
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/core/os/allocation.hpp>
 #include <graft/core/seeds.hpp>
 #include <graft/runtime/detail/bound_step.hpp>
 #include <graft/runtime/detail/linked_program.hpp>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/core/os.hpp>
+#include <graft/core/os/mapped_file.hpp>
 #include <graft/ops/internal.hpp>
 #include <graft/ops/standard.hpp>
 #include <graft/runtime/detail/container.hpp>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/core/os.hpp>
+#include <graft/core/os/output_file.hpp>
 #include <graft/runtime/detail/container.hpp>
 #include <graft/runtime/detail/entry_points.hpp>
 #include <graft/runtime/detail/schema.hpp>

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/core/os/allocation.hpp>
 #include <graft/runtime/code.hpp>
 #include <graft/runtime/detail/plan_check.hpp>
 #include <graft/runtime/detail/slot.hpp>

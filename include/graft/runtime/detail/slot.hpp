@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/core/os.hpp>
+#include <graft/core/os/allocation.hpp>
 #include <graft/runtime/code.hpp>
 #include <graft/runtime/detail/linked_program.hpp>
 #include <graft/runtime/view.hpp>

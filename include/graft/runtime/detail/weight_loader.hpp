@@ -1,6 +1,7 @@
 #pragma once
 
-#include <graft/core/os.hpp>
+#include <graft/core/os/allocation.hpp>
+#include <graft/core/os/mapped_file.hpp>
 #include <graft/ops/invoke.hpp>
 #include <graft/runtime/detail/bound_step.hpp>
 #include <graft/runtime/detail/linked_program.hpp>

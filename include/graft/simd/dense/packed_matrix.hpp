@@ -1,7 +1,7 @@
 #pragma once
 
 #include <graft/core/function_ref.hpp>
-#include <graft/core/os.hpp>
+#include <graft/core/os/allocation.hpp>
 #include <graft/core/thread_pool.hpp>
 #include <graft/simd/dense/panel_product.hpp>
 #include <graft/simd/pieces.hpp>
