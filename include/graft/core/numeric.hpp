@@ -6,15 +6,34 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
+
+// The host's flags let the compiler regroup arithmetic, or assume that no value is NaN or infinite.
+#if defined(__FAST_MATH__) || defined(__ASSOCIATIVE_MATH__) || __FINITE_MATH_ONLY__
+#define GRAFT_FAST_MATH
+#endif
 
 namespace graft {
+namespace detail {
 
-// These read bits, because a host's -ffast-math folds std::isnan and std::isfinite to constants.
-constexpr bool is_nan(float x) { return (std::bit_cast<std::uint32_t>(x) << 1U) > 0xff000000U; }
-constexpr bool is_nan(double x) { return (std::bit_cast<std::uint64_t>(x) << 1U) > 0xffe0000000000000U; }
+/// The bits of `x` with the sign shifted out. Fast math folds std::isnan and std::isfinite to constants, and
+/// may see through a plain test of the bits too.
+template <class Bits>
+constexpr Bits magnitude_bits(auto x) {
+  auto bits = std::bit_cast<Bits>(x);
+#ifdef GRAFT_FAST_MATH
+  if (!std::is_constant_evaluated()) asm("" : "+r"(bits));
+#endif
+  return bits << 1U;
+}
+
+}  // namespace detail
+
+constexpr bool is_nan(float x) { return detail::magnitude_bits<std::uint32_t>(x) > 0xff000000U; }
+constexpr bool is_nan(double x) { return detail::magnitude_bits<std::uint64_t>(x) > 0xffe0000000000000U; }
 constexpr bool is_nan(std::integral auto /*x*/) { return false; }
-constexpr bool is_finite(float x) { return (std::bit_cast<std::uint32_t>(x) << 1U) < 0xff000000U; }
-constexpr bool is_finite(double x) { return (std::bit_cast<std::uint64_t>(x) << 1U) < 0xffe0000000000000U; }
+constexpr bool is_finite(float x) { return detail::magnitude_bits<std::uint32_t>(x) < 0xff000000U; }
+constexpr bool is_finite(double x) { return detail::magnitude_bits<std::uint64_t>(x) < 0xffe0000000000000U; }
 constexpr bool is_finite(std::integral auto /*x*/) { return true; }
 
 /// ONNX counts in signed integers and the standard library in unsigned ones; these two cross over.

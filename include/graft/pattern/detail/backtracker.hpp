@@ -196,6 +196,7 @@ class backtracker final : public match_state {
   }
 
   static bool is_number(const outline& form, double x, element_type type) {
+    if (is_nan(x)) return false;  // Under fast math it would equal anything.
     if (x == form.number) return true;
     if (form.kind == term_kind::rough_number && std::abs(x - form.number) <= 1e-6 * std::abs(form.number))
       return true;

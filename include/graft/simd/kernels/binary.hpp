@@ -124,7 +124,7 @@ struct sign_packer {
           const auto x =
               at + v::width <= p.channels ? v::load(pixel + at) : v::load(pixel + at, p.channels - at);
           bits ^= bit_lanes<Set>::mask_of(x > v::load(p.thresholds + at)) << lane;
-          nans |= bit_lanes<Set>::mask_of(xsimd::isnan(x));
+          nans |= bit_lanes<Set>::mask_of(lanes<Set>::is_nan(x));
         }
         *out++ = {static_cast<std::uint32_t>(bits), static_cast<std::uint32_t>(bits ^ (bits >> 32U))};
       }

@@ -82,7 +82,7 @@ class elementwise_steps {
   static floats multiply(floats a, floats b) { return a * b; }
   static floats negate(floats x) { return x ^ floats(-0.0F); }
   static floats absolute(floats x) { return xsimd::abs(x); }
-  static floats log(floats x) { return xsimd::select(xsimd::isnan(x), x, xsimd::log(x)); }
+  static floats log(floats x) { return xsimd::select(v::is_nan(x), x, xsimd::log(x)); }
   static floats floor(floats x) { return round(x) - xsimd::select(round(x) > x, floats(1.0F), floats(0.0F)); }
   static floats ceil(floats x) { return negate(floor(negate(x))); }
   static floats round(floats x) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/core/numeric.hpp>
 #include <graft/simd/tags.hpp>
 
 #include <xsimd/xsimd.hpp>
@@ -76,6 +77,28 @@ struct lanes {
     if constexpr (sizeof(Narrow) == 4) std::memcpy(to, &wide, count * 4);
     if constexpr (sizeof(Narrow) == 2) std::memcpy(to, &middle, count * 2);
     if constexpr (sizeof(Narrow) == 1) std::memcpy(to, &narrow, count);
+  }
+
+  /// `x` itself, as a value that a host's fast math can neither look into nor regroup with what follows.
+  static floats settled(floats x) {
+#if defined(GRAFT_FAST_MATH) && defined(__x86_64__)
+    asm("" : "+v"(x.data));
+#elif defined(GRAFT_FAST_MATH)
+    asm("" : "+w"(x.data));
+#endif
+    return x;
+  }
+
+  static typename floats::batch_bool_type is_nan(floats x) {
+#ifdef GRAFT_FAST_MATH
+    typename builtin_vector<std::int32_t, width>::type bits;
+    x = settled(x);
+    std::memcpy(&bits, &x.data, sizeof bits);
+    bits = ((bits & 0x7fffffff) > 0x7f800000) & 0x3f800000;  // 1.0F for NaN, and else 0.
+    return load(&bits) > floats(0.0F);
+#else
+    return xsimd::isnan(x);
+#endif
   }
 
   /// a * b + c, fused where the set can.

@@ -26,6 +26,9 @@ class math {
  public:
   /// The greater of the two, or `x` where either is NaN. xsimd's `max` leaves that to its version.
   static floats at_least(floats x, floats low) {
+#ifdef GRAFT_FAST_MATH  // It would swap the operands at will.
+    return xsimd::select(v::is_nan(x) | v::is_nan(low), x, xsimd::max(x, low));
+#endif
 #if defined(__AVX512F__)
     if constexpr (v::width == 16) return _mm512_max_ps(low, x);
 #endif
@@ -39,6 +42,9 @@ class math {
   }
 
   static floats at_most(floats x, floats high) {
+#ifdef GRAFT_FAST_MATH
+    return xsimd::select(v::is_nan(x) | v::is_nan(high), x, xsimd::min(x, high));
+#endif
 #if defined(__AVX512F__)
     if constexpr (v::width == 16) return _mm512_min_ps(high, x);
 #endif
@@ -51,10 +57,28 @@ class math {
     return xsimd::select(x > high, high, x);
   }
 
-  /// Correctly rounded. On NEON, xsimd's own are estimates.
-  static floats divide(floats a, floats b) { return floats(a.data / b.data); }
+  /// Correctly rounded. On NEON, xsimd's own are estimates. On x86 fast math makes them so, and then they
+  /// give NaN for zeros and infinities.
+  static floats divide(floats a, floats b) {
+#if defined(GRAFT_FAST_MATH) && defined(__AVX__)
+    asm("vdivps %1, %0, %0" : "+v"(a.data) : "v"(b.data));
+    return a;
+#elif defined(GRAFT_FAST_MATH) && defined(__x86_64__)
+    asm("divps %1, %0" : "+x"(a.data) : "x"(b.data));
+    return a;
+#else
+    return floats(a.data / b.data);
+#endif
+  }
+
   static floats sqrt(floats x) {
-#if defined(__aarch64__)
+#if defined(GRAFT_FAST_MATH) && defined(__AVX__)
+    asm("vsqrtps %0, %0" : "+v"(x.data));
+    return x;
+#elif defined(GRAFT_FAST_MATH) && defined(__x86_64__)
+    asm("sqrtps %0, %0" : "+x"(x.data));
+    return x;
+#elif defined(__aarch64__)
     return vsqrtq_f32(x);
 #else
     return xsimd::sqrt(x);
@@ -66,25 +90,25 @@ class math {
 
   static floats exp(floats x) {
     x = clip(x, floats(-104.0F), floats(89.0F));
-    const floats n = v::multiply_add(x, floats(log2e), floats(rounder)) - floats(rounder);
+    const floats n = unshifted(v::multiply_add(x, floats(log2e), floats(rounder)));
     // 2^n itself may be out of range, so it comes in two factors.
     const floats half = v::multiply_add(n, floats(0.5F), floats(rounder));
-    const floats rest = n - (half - floats(rounder)) + floats(rounder);
-    return exp_of_remainder(x, n) * power_of_two(half) * power_of_two(rest);
+    const floats rest = v::settled(n - unshifted(half)) + floats(rounder);
+    return v::settled(exp_of_remainder(x, n) * power_of_two(half)) * power_of_two(rest);
   }
 
   /// A cheaper `exp` for x <= 0. It gives 0 below -87.7, which spares the processor's slow subnormals.
   static floats exp_of_negative(floats x) {
     x = at_least(x, floats(-88.0F));
     const floats shifted = v::multiply_add(x, floats(log2e), floats(rounder));
-    return exp_of_remainder(x, shifted - floats(rounder)) * power_of_two(shifted);
+    return exp_of_remainder(x, unshifted(shifted)) * power_of_two(shifted);
   }
 
   /// 2^x for x <= 0, and 0 below -125.5. It is 2^(n - 1) times a factor above 1, so never subnormal.
   static floats exp2_of_negative(floats x) {
     x = at_least(x, floats(-126.0F));
     const floats shifted = x + floats(rounder - 1);
-    const floats r = x - (shifted - floats(rounder - 1));
+    const floats r = x - unshifted(shifted, rounder - 1);
     return polynomial(r, 2.0F, 1.386293956F, 0.480444842F, 0.1110146754F, 0.0193430263F, 0.00265294396F) *
            power_of_two(shifted);
   }
@@ -132,6 +156,11 @@ class math {
   /// Adding this rounds to a whole n, and leaves the exponent field of 2^n in the lowest bits.
   static constexpr float rounder = 0x1.8p23F + 127;
 
+  /// The whole number that `shifted` holds.
+  static floats unshifted(floats shifted, float shift = rounder) {
+    return v::settled(v::settled(shifted) - floats(shift));
+  }
+
   /// The coefficients rise from the constant one.
   template <class... Higher>
   static floats polynomial([[maybe_unused]] floats x, float lowest, Higher... higher) {
@@ -152,7 +181,8 @@ class math {
 
   /// exp(x - n ln 2). The first part of ln 2 is short, so that its product with n is exact.
   static floats exp_of_remainder(floats x, floats n) {
-    const floats r = v::multiply_add(n, floats(2.12194440e-4F), v::multiply_add(n, floats(-0.693359375F), x));
+    const floats rough = v::settled(v::multiply_add(n, floats(-0.693359375F), x));
+    const floats r = v::multiply_add(n, floats(2.12194440e-4F), rough);
     return polynomial(r, 1.0F, 1.0F, 0.499999934F, 0.166665205F, 0.04166839F, 0.00836873603F, 0.0013814555F);
   }
 

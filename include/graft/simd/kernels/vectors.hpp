@@ -74,10 +74,10 @@ struct vectors : lanes<Set> {
 
   /// The greater of two, or a NaN if either is.
   static floats greatest(floats a, floats b) {
-    return xsimd::select(xsimd::isnan(b), b, math<Set>::at_least(a, b));
+    return xsimd::select(lanes<Set>::is_nan(b), b, math<Set>::at_least(a, b));
   }
   static floats least(floats a, floats b) {
-    return xsimd::select(xsimd::isnan(b), b, math<Set>::at_most(a, b));
+    return xsimd::select(lanes<Set>::is_nan(b), b, math<Set>::at_most(a, b));
   }
 
   /// Combines all lanes, as a tree, and leaves the result in each.
