@@ -1,26 +1,47 @@
 #include "command_line.hpp"
 
+#include <graft/core/spelling.hpp>
+
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 
-#include <charconv>
 #include <cmath>
+
+#include "numbers.hpp"
 
 namespace graft::cli {
 namespace {
 
-template <class Number>
-std::optional<Number> parse_number(const std::string& spelled) {
-  Number number{};
-  const auto [end, failure] = std::from_chars(spelled.data(), spelled.data() + spelled.size(), number);
-  return failure == std::errc{} && end == spelled.data() + spelled.size() ? std::optional{number}
-                                                                          : std::nullopt;
-}
-
 CLI::Option* add_value(CLI::App& app, const char* name, const std::string& value_name, const char* help,
                        const std::function<void(const std::string&)>& take) {
   return app.add_option_function<std::string>(name, take, help)->type_name(value_name);
+}
+
+std::string as_footer(std::string_view examples) {
+  std::string footer = "Examples:\n  ";
+  for (const char c : examples) footer += c == '\n' ? "\n  " : std::string{c};
+  return footer;
+}
+
+/// A misspelt word also leaves something required missing, which CLI11 would complain of first.
+void require_known_words(const CLI::App& app) {
+  const std::vector<CLI::App*> chosen = app.get_subcommands();
+  std::vector<std::string> known;
+  if (const std::vector<std::string> left = app.remaining(); !left.empty()) {
+    if (left[0].starts_with('-') && !chosen.empty()) throw usage_error{"options go after the subcommand"};
+    for (const CLI::App* each : app.get_subcommands({})) known.push_back(each->get_name());
+    throw usage_error{text("there is no subcommand '", left[0], '\'', did_you_mean(left[0], known))};
+  }
+  if (chosen.empty()) return;
+  for (const CLI::Option* option : chosen[0]->get_options()) {
+    for (const std::string& name : option->get_lnames()) known.push_back("--" + name);
+  }
+  for (const std::string& word : chosen[0]->remaining()) {
+    if (word == "--" || !word.starts_with('-')) continue;
+    const std::string name = word.substr(0, word.find('='));
+    throw usage_error{text(chosen[0]->get_name(), " has no option '", name, '\'', did_you_mean(name, known))};
+  }
 }
 
 }  // namespace
@@ -43,7 +64,7 @@ void option_list::choice(const char* name, const std::vector<std::string>& choic
   for (const std::string& each : choices) listed += (listed.empty() ? "" : "|") + each;
   add_value(*app_, name, listed, help, [=, &target](const std::string& given) {
     if (std::find(choices.begin(), choices.end(), given) == choices.end())
-      throw usage_error{name + (" takes " + listed) + ", not '" + given + "'"};
+      throw usage_error{name + (" takes " + listed) + ", not '" + given + "'" + did_you_mean(given, choices)};
     target = given;
   });
 }
@@ -91,16 +112,17 @@ void option_list::several(const char* name, const char* value_name, std::vector<
 
 bool option_list::was_chosen() const { return app_->parsed(); }
 
-command_line::command_line(const char* description, const std::string& version)
+command_line::command_line(const char* description, const char* examples, const std::string& version)
     : app_{std::make_unique<CLI::App>(description, "graft")} {
   app_->set_version_flag("--version", version, "Print the version and the instruction set in use");
   app_->require_subcommand(0, 1);
+  app_->footer(as_footer(examples));
 }
 
 command_line::~command_line() = default;
 
-option_list command_line::add_subcommand(const char* name, const char* summary) {
-  return option_list{*app_->add_subcommand(name, summary)};
+option_list command_line::add_subcommand(const char* name, const char* summary, const char* examples) {
+  return option_list{*app_->add_subcommand(name, summary)->footer(as_footer(examples))};
 }
 
 std::optional<std::string> command_line::parse(int argc, const char* const* argv) {
@@ -111,6 +133,7 @@ std::optional<std::string> command_line::parse(int argc, const char* const* argv
   } catch (const CLI::CallForVersion& version) {
     return std::string{version.what()} + '\n';
   } catch (const CLI::ParseError& e) {
+    require_known_words(*app_);
     throw usage_error{e.what()};
   }
   if (app_->get_subcommands().empty()) throw usage_error{"a subcommand is required"};

@@ -51,12 +51,12 @@ class option_list {
 /// Keeps CLI11, which is slow to compile, in one source file.
 class command_line {
  public:
-  command_line(const char* description, const std::string& version);
+  command_line(const char* description, const char* examples, const std::string& version);
   command_line(const command_line&) = delete;
   command_line& operator=(const command_line&) = delete;
   ~command_line();
 
-  option_list add_subcommand(const char* name, const char* summary);
+  option_list add_subcommand(const char* name, const char* summary, const char* examples);
 
   /// Returns the text to print if help or the version was asked for. Throws `usage_error`.
   std::optional<std::string> parse(int argc, const char* const* argv);

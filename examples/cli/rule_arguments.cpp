@@ -1,5 +1,6 @@
 #include "rule_arguments.hpp"
 
+#include <graft/core/spelling.hpp>
 #include <graft/rules/catalogue.hpp>
 
 #include <algorithm>
@@ -23,7 +24,9 @@ rewrite_options rule_arguments::open(const context& shared) const {
     for (const std::string& name : *names) {
       if (std::none_of(rules.begin(), rules.end(),
                        [&](const pattern::rule_info* rule) { return rule->name == name; })) {
-        throw usage_error{text("no rule is named '", name, "'; 'graft rules' lists them")};
+        throw usage_error{text("no rule is named '", name, '\'',
+                               did_you_mean(name, rules, &pattern::rule_info::name),
+                               "; 'graft rules' lists them")};
       }
     }
   }

@@ -1,3 +1,4 @@
+#include <graft/core/progress.hpp>
 #include <graft/data/npz_writer.hpp>
 #include <graft/measure/carry.hpp>
 
@@ -58,8 +59,10 @@ class run_command final : public subcommand {
     const run_function network =
         while_running({}, [&] { return opened.start({.pool = how.pool, .seed = how.seed}); });
     carried_state state = while_running({}, [&] { return carried_state{ports, how.carries}; });
+    const progress_stage stage{"running"};
     const sample_source::reader read = how.samples.read();
     while (const std::optional<sample> next = read()) {
+      stage.reach(next->position);
       const named_tensors outputs = while_running(next->origin, [&] {
         const named_tensors inputs = state.inputs_for(*next);
         runs.add(inputs);

@@ -21,6 +21,8 @@ struct sample {
   std::string origin = {};  ///< Where it came from, for messages.
   bool stacked = false;     ///< It is one index of an extra leading axis.
   std::int64_t rows = 0;    ///< If it was cut from a longer axis 0, its length there.
+  /// What part of its source comes before it, roughly, if that is known.
+  std::optional<double> position = std::nullopt;
 };
 
 /// Feeds an output of one run to an input of the next.
@@ -49,6 +51,8 @@ class sample_source {
           return [all, next = std::begin(*all), count = std::size_t{0}]() mutable -> std::optional<sample> {
             if (next == std::end(*all)) return std::nullopt;
             sample found{*next, count > 0, text("sample ", count)};
+            if constexpr (requires { std::size(*all); })
+              found.position = static_cast<double>(count) / static_cast<double>(std::size(*all));
             ++next;
             ++count;
             return found;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <graft/core/limits.hpp>
+#include <graft/core/progress.hpp>
 #include <graft/core/seeds.hpp>
 #include <graft/core/thread_pool.hpp>
 #include <graft/ir/interface.hpp>
@@ -104,6 +105,7 @@ class evaluation final : public kernel_host {
 
   void run_steps(std::span<const evaluation_schedule::step> steps) {
     for (const evaluation_schedule::step& step : steps) {
+      allow_cancelling();
       run_node(*step.node);
       for (const std::size_t id : step.last_uses) values_[id] = {};
     }

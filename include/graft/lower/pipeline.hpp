@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/core/spelling.hpp>
 #include <graft/lower/fusions.hpp>
 #include <graft/lower/passes.hpp>
 #include <graft/lower/variants.hpp>
@@ -55,8 +56,14 @@ void require_known_rules(const pass_options& options) {
                          options.fusions});
   for (const fusion_stage& stage : standard_fusions<Lazy>())
     all.insert(all.end(), stage.sets.begin(), stage.sets.end());
+  std::vector<std::string_view> known;
+  for (const pattern::rule_table& table : all) {
+    for (const pattern::rule_info* rule : table.rules) known.push_back(rule->name);
+  }
   for (const auto* names : {&options.rules.enable, &options.rules.disable}) {
-    for (const std::string& name : *names) require(has_rule(all, name), "no rule is named '", name, '\'');
+    for (const std::string& name : *names) {
+      if (!has_rule(all, name)) fail("no rule is named '", name, '\'', did_you_mean(name, known));
+    }
   }
 }
 

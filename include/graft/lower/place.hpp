@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/core/spelling.hpp>
 #include <graft/lower/hoist.hpp>
 #include <graft/lower/options.hpp>
 #include <graft/lower/walk.hpp>
@@ -36,7 +37,9 @@ inline void require_operator(const code::listing& listing, const std::string& na
   for_each_function(listing, [&](const code::function& function) {
     for (const code::step& s : function.steps) found = found || s.op->name == name;
   });
-  require(found, "no operator is named '", name, '\'');
+  if (!found)
+    fail("no operator is named '", name, '\'',
+         did_you_mean(name, standard_operators().members(), &op_descriptor::name));
 }
 
 class placer {

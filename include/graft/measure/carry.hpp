@@ -1,6 +1,7 @@
 #pragma once
 
 #include <graft/core/samples.hpp>
+#include <graft/core/spelling.hpp>
 #include <graft/ir/interface.hpp>
 
 #include <cstring>
@@ -23,10 +24,12 @@ class carried_state {
       : ports_{ports.inputs}, carries_{std::move(carries)}, state_(carries_.size()) {
     for (std::size_t i = 0; i < carries_.size(); ++i) {
       const auto& [output, input] = carries_[i];
-      require(find_named(ports.outputs, output) != nullptr, "cannot carry '", output,
-              "': the model's outputs are ", quoted_names(ports.outputs));
-      require(find_named(ports.inputs, input) != nullptr, "cannot carry into '", input,
-              "': the model's inputs are ", quoted_names(ports.inputs));
+      require(find_named(ports.outputs, output) != nullptr, "cannot carry '", output, '\'',
+              did_you_mean(output, ports.outputs, &interface_port::name), ": the model's outputs are ",
+              quoted_names(ports.outputs));
+      require(find_named(ports.inputs, input) != nullptr, "cannot carry into '", input, '\'',
+              did_you_mean(input, ports.inputs, &interface_port::name), ": the model's inputs are ",
+              quoted_names(ports.inputs));
       for (std::size_t j = 0; j < i; ++j)
         require(carries_[j].input != input, "two outputs are carried into '", input, '\'');
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/core/progress.hpp>
 #include <graft/core/samples.hpp>
 #include <graft/ir/interface.hpp>
 #include <graft/measure/carry.hpp>
@@ -186,8 +187,10 @@ inline comparison compare(const runner& reference, const runner& candidate, cons
   detail::comparison_builder builder;
   carried_state reference_state = state;
   carried_state candidate_state = state;
+  const progress_stage stage{"comparing"};
   const sample_source::reader read = samples.read();
   while (const std::optional<sample> next = read()) {
+    stage.reach(next->position);
     const named_tensors inputs = reference_state.inputs_for(*next);
     const named_tensors expected = reference(inputs);
     const named_tensors actual = candidate(candidate_state.inputs_for(*next));

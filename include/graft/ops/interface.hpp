@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/core/spelling.hpp>
 #include <graft/ops/value_info.hpp>
 
 #include <cstddef>
@@ -90,7 +91,8 @@ inline void check_inputs(std::span<const interface_port> ports, const named_tens
   for (const named_tensor& given : inputs) {
     const interface_port* port = find_named(ports, given.name);
     if (port == nullptr)
-      fail("the model has no input '", given.name, "'; its inputs are ", quoted_names(ports));
+      fail("the model has no input '", given.name, '\'',
+           did_you_mean(given.name, ports, &interface_port::name), "; its inputs are ", quoted_names(ports));
     require(find_named(inputs, given.name) == &given, "the input '", given.name, "' is given twice");
     require(static_cast<bool>(given.value), "the input '", given.name, "' is given no tensor");
     const bool typed = port->type == element_type::unknown || port->type == given.value.type();

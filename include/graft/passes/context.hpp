@@ -1,6 +1,7 @@
 #pragma once
 
 #include <graft/core/function_ref.hpp>
+#include <graft/core/progress.hpp>
 #include <graft/core/thread_pool.hpp>
 #include <graft/passes/options.hpp>
 #include <graft/pattern/rewrite.hpp>
@@ -48,6 +49,7 @@ class pass_context {
   /// Does `work` between the `before_pass` and `after_pass` hooks. An error without a stage gets this one.
   void run_stage(std::string_view name, const model& m, function_ref<void()> work) {
     const scoped_change running{running_, name};
+    allow_cancelling();
     for (instrument* watcher : options_.instruments) watcher->before_pass(name, m);
     try {
       work();

@@ -75,12 +75,13 @@ inline statistics collect(const model& partitioned, const sample_set& samples) {
   }
   for (const quantizer& q : all) q.remove();
 
-  samples.run(std::move(probed), [&](const named_tensors& /*inputs*/, const named_tensors& outputs) {
-    ++found.samples;
-    samples.pool().for_each(probes.size(), [&](std::size_t i) {
-      detail::observe(outputs[probes[i].output].value, probes[i].layout, *probes[i].into);
-    });
-  });
+  samples.run("calibrating", std::move(probed),
+              [&](const named_tensors& /*inputs*/, const named_tensors& outputs) {
+                ++found.samples;
+                samples.pool().for_each(probes.size(), [&](std::size_t i) {
+                  detail::observe(outputs[probes[i].output].value, probes[i].layout, *probes[i].into);
+                });
+              });
   return found;
 }
 

@@ -114,9 +114,10 @@ inline std::map<std::string, layer_error, std::less<>> layer_errors(const model&
     if (rounded.uses().empty()) q.remove();
   }
   make_runnable(twins);
-  samples.run(std::move(twins), [&](const named_tensors& /*inputs*/, const named_tensors& outputs) {
-    samples.pool().for_each(probes.size(), [&](std::size_t i) { probes[i].observe(outputs); });
-  });
+  samples.run("measuring each layer", std::move(twins),
+              [&](const named_tensors& /*inputs*/, const named_tensors& outputs) {
+                samples.pool().for_each(probes.size(), [&](std::size_t i) { probes[i].observe(outputs); });
+              });
   return found;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/core/progress.hpp>
 #include <graft/core/samples.hpp>
 #include <graft/lower/compile.hpp>
 #include <graft/measure/carry.hpp>
@@ -16,6 +17,7 @@
 #include <memory>
 #include <optional>
 #include <set>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -68,7 +70,7 @@ class sample_set {
   /// The `count` with the lowest hashes. Unless state is carried, they come in that order from then on.
   [[nodiscard]] sample_set at_most(std::size_t count) const {
     std::multimap<std::uint64_t, sample> lowest;
-    walk([&](const sample& next, std::uint64_t hash) {
+    walk("reading samples", [&](const sample& next, std::uint64_t hash) {
       if (has_(hash)) lowest.emplace(hash, next);
       if (lowest.size() > count) lowest.erase(std::prev(lowest.end()));
     });
@@ -76,6 +78,9 @@ class sample_set {
     if (!all_.carries.empty())
       return where([last = lowest.rbegin()->first](std::uint64_t hash) { return hash <= last; });
 
+    std::size_t place = 0;
+    for (auto& [hash, each] : lowest)
+      each.position = static_cast<double>(place++) / static_cast<double>(lowest.size());
     sample_set kept{all_};
     kept.all_.samples = sample_source{[held = std::make_shared<const decltype(lowest)>(std::move(lowest))] {
       return sample_source::reader{[held, next = held->begin()]() mutable {
@@ -88,7 +93,7 @@ class sample_set {
   /// A third of the members, and the rest. If they are all one sample, both parts have it.
   [[nodiscard]] std::pair<sample_set, sample_set> third_and_rest() const {
     std::set<std::uint64_t> hashes;
-    walk([&](const sample& /*next*/, std::uint64_t hash) {
+    walk("reading samples", [&](const sample& /*next*/, std::uint64_t hash) {
       if (has_(hash)) hashes.insert(hash);
     });
     if (hashes.size() < 2) return {*this, *this};
@@ -98,12 +103,12 @@ class sample_set {
   }
 
   /// Compiles the model and shows `visit` each member's run. Carried state passes through the others too.
-  void run(model m, visitor visit) const {
+  void run(std::string_view stage, model m, visitor visit) const {
     carried_state state{interface_of(m), all_.carries};
     compile_options how{.keep = debug_info::names};
     how.passes.rules.pool = all_.pool;
     session running{compile(std::move(m), how), {.pool = all_.pool, .seed = all_.seed}};
-    walk([&](const sample& next, std::uint64_t hash) {
+    walk(stage, [&](const sample& next, std::uint64_t hash) {
       detail::require_usable(next);
       const named_tensors inputs = state.inputs_for(next);
       if (!has_(hash) && all_.carries.empty()) return check_inputs(running.ports().inputs, inputs);
@@ -115,10 +120,12 @@ class sample_set {
 
  private:
   template <class Visit>
-  void walk(const Visit& visit) const {
+  void walk(std::string_view stage, const Visit& visit) const {
+    const progress_stage progress{stage};
     const sample_source::reader read = all_.samples.read();
     std::size_t units = 0;
     while (const std::optional<sample> next = read()) {
+      progress.reach(next->position);
       if (units == 0 || all_.carries.empty() || !next->continues) ++units;
       if ((units - 1) % part_.count != part_.index) continue;
       try {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/core/progress.hpp>
 #include <graft/ir/evaluator.hpp>
 #include <graft/measure/carry.hpp>
 #include <graft/measure/compare_options.hpp>
@@ -77,8 +78,10 @@ weight_samples sample_weights(const model& m, std::span<const weights::stored_te
   const evaluator running{m, std::move(how)};
   carried_state state{interface_of(m), options.carries};
   weight_samples result;
+  const progress_stage stage{"measuring each weight's inputs"};
   const sample_source::reader read = options.samples.read();
   for (std::optional<sample> next = read(); next; next = read(), ++run) {
+    stage.reach(run, runs);
     const named_tensors inputs = state.inputs_for(*next);
     if ((held == 0 || detail::is_held_out(run)) && result.probes.size() < detail::most_probes)
       result.probes.push_back(inputs);

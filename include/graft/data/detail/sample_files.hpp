@@ -190,6 +190,9 @@ class sample_reader {
       if (next_file) open(path);
       sample next = runs_.at(run_);
       next.origin = count_ == 1 ? path.string() : text(path.string(), ", run ", run_);
+      const double files_read =
+          static_cast<double>(opened_ - 1) + static_cast<double>(run_) / static_cast<double>(count_);
+      next.position = files_read / static_cast<double>(files_->paths.size());
       ++run_;
       return next;
     } catch (const error& e) {

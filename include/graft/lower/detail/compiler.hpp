@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/core/progress.hpp>
 #include <graft/lower/compile.hpp>
 #include <graft/lower/expand.hpp>
 #include <graft/lower/hoist.hpp>
@@ -27,6 +28,7 @@ class compiler {
       : model_{std::move(m)}, options_{&options}, context_{options_for_passes(options)} {}
 
   code::listing run() {
+    const progress_stage compiling{"compiling"};
     context_.run_all(model_, [&] {
       prepare();
       std::optional<model> portable = run_passes(model_, context_, options_->keep == debug_info::source);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/core/progress.hpp>
 #include <graft/ir/evaluator.hpp>
 #include <graft/ir/infer.hpp>
 #include <graft/measure/carry.hpp>
@@ -55,6 +56,7 @@ class reference_runs {
   /// Returns why it could not make every run, if it could not. Samples that do not fit the model are an
   /// error.
   std::string walk(visitor visit) {
+    const progress_stage stage{"comparing"};
     try {
       evaluator_options how{.pool = options_.pool, .seed = options_.seed};
       if (options_.lossless)
@@ -71,6 +73,7 @@ class reference_runs {
     std::size_t count = 0;
     const sample_source::reader read = options_.samples.read();
     for (std::optional<sample> next = read(); next; next = read(), ++count) {
+      stage.reach(next->position);
       reference_run run = prepare(std::move(*next), count);
       if (count == 0) sample_inputs_ = run.inputs;
       if (const std::string refusal = complete(run).refusal; !refusal.empty())
@@ -79,7 +82,7 @@ class reference_runs {
     }
     require(count > 0 || !options_.samples, "there are no samples");
     if (count > 0 && (!options_.lossless || count >= options_.min_runs)) return {};
-    const std::string obstacle = walk_made_up(count, visit);
+    const std::string obstacle = walk_made_up(count, visit, stage);
     return obstacle.empty() || count == 0 ? obstacle
                                           : text("fewer than ", options_.min_runs, " runs: ", obstacle);
   }
@@ -136,7 +139,7 @@ class reference_runs {
   }
 
   /// A model may refuse some made-up values, such as one of a scalar's, so those runs are left out.
-  std::string walk_made_up(std::size_t first, visitor visit) {
+  std::string walk_made_up(std::size_t first, visitor visit, const progress_stage& stage) {
     if (!shapes_ && made_up_obstacle_.empty()) choose_shapes(first);
     if (!shapes_) return made_up_obstacle_;
     const std::size_t wanted =
@@ -145,6 +148,7 @@ class reference_runs {
     std::string refusal;
     bool continues = false;
     for (std::size_t number = first; made < wanted && number < first + 4 * wanted; ++number) {
+      stage.reach(first + made, first + wanted);
       sample given{maker_->make(*shapes_, number), continues, "made-up inputs"};
       named_tensors inputs = state_.inputs_for(given);
       reference_run run{std::move(given), std::move(inputs), number, true};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/core/spelling.hpp>
 #include <graft/ir/graph.hpp>
 #include <graft/onnx/load_options.hpp>
 
@@ -18,7 +19,7 @@ inline ir::value& input_named(ir::graph& g, std::string_view name) {
     if (input->name == name) return *input;
     names.push_back(input->name);
   }
-  fail("the model has no input '", name, "'; its inputs are ", names);
+  fail("the model has no input '", name, '\'', did_you_mean(name, names), "; its inputs are ", names);
 }
 
 inline void require_fit(const ir::value& input, const extents& shape) {

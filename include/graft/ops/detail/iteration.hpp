@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/core/progress.hpp>
 #include <graft/ops/detail/copying.hpp>
 
 #include <algorithm>
@@ -118,6 +119,7 @@ class iteration {
   [[gnu::noinline]] std::vector<tensor> run(std::vector<tensor> before, const std::vector<tensor>& after) {
     for (tensor& value : carried_) before.push_back(std::move(value));
     for (const tensor& value : after) before.push_back(value);
+    allow_cancelling();
     std::vector<tensor> results = op_.host().run_body(body_, std::move(before));
     check_result_count(results.size(), first_result_ + carried_.size() + slices_.size());
     std::size_t next = first_result_;

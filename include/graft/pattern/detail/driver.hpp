@@ -1,5 +1,7 @@
 #pragma once
 
+#include <graft/core/progress.hpp>
+#include <graft/core/spelling.hpp>
 #include <graft/ir/model.hpp>
 #include <graft/ir/prune.hpp>
 #include <graft/ir/verify.hpp>
@@ -33,11 +35,16 @@ class driver {
       }
     }
     for (const auto* names : {&options.enable, &options.disable}) {
-      for (const std::string& name : *names) require(exists(name), "no rule is named '", name, '\'');
+      for (const std::string& name : *names) {
+        if (!exists(name))
+          fail("no rule is named '", name, '\'',
+               did_you_mean(name, rules_, [](const entry& e) { return e.rule->name; }));
+      }
     }
   }
 
   rewrite_report run() {
+    const progress_stage stage{"rewriting"};
     ir::graph& main = model_->graph();
     report_.nodes_before = ir::node_count(main);
     ir::for_each_graph(main, [&](const ir::graph& g) { budget_ += rewrites_per_node * g.nodes().size(); });
@@ -120,6 +127,7 @@ class driver {
     for (ir::node& n : g.nodes()) enqueue(n, worklist);
     std::reverse(worklist.begin(), worklist.end());
     while (!worklist.empty()) {
+      allow_cancelling();
       ir::node* n = std::exchange(queued_[worklist.back()], nullptr);
       worklist.pop_back();
       if (n == nullptr || visit(*n, worklist) || n->op().is(trait::function_call)) continue;

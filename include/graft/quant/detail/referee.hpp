@@ -16,18 +16,20 @@ namespace graft::quant::detail {
 class referee {
  public:
   referee(const model& original, sample_set samples) : samples_{std::move(samples)} {
-    samples_.run(original, [&](const named_tensors& /*inputs*/, const named_tensors& outputs) {
-      for (named_tensor& kept : answers_.emplace_back(outputs)) kept.value = spilled(kept.value);
-    });
+    samples_.run("running the original", original,
+                 [&](const named_tensors& /*inputs*/, const named_tensors& outputs) {
+                   for (named_tensor& kept : answers_.emplace_back(outputs)) kept.value = spilled(kept.value);
+                 });
   }
 
   [[nodiscard]] const sample_set& samples() const { return samples_; }
 
   [[nodiscard]] comparison compare(model candidate) const {
     graft::detail::comparison_builder builder;
-    samples_.run(std::move(candidate), [&](const named_tensors& inputs, const named_tensors& outputs) {
-      builder.add(inputs, answers_.at(builder.runs()), outputs);
-    });
+    samples_.run("trying a candidate", std::move(candidate),
+                 [&](const named_tensors& inputs, const named_tensors& outputs) {
+                   builder.add(inputs, answers_.at(builder.runs()), outputs);
+                 });
     comparison result;
     builder.write_to(result);
     return result;

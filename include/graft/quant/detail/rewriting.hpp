@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/core/spelling.hpp>
 #include <graft/ir/model.hpp>
 #include <graft/ir/traverse.hpp>
 #include <graft/pattern/rewrite_options.hpp>
@@ -9,6 +10,7 @@
 #include <algorithm>
 #include <list>
 #include <string>
+#include <string_view>
 #include <vector>
 
 // How the rewrite rules run before activations are quantized.
@@ -38,6 +40,13 @@ inline std::vector<std::string> weights_covered(ir::graph& main, weights::detail
   return names;
 }
 
+inline std::vector<std::string_view> names_in(const ir::graph& g) {
+  std::vector<std::string_view> names;
+  for (const ir::node& n : g.nodes()) names.emplace_back(n.name);
+  for (const ir::value& source : g.sources()) names.emplace_back(source.name);
+  return names;
+}
+
 /// Calls `rewrite` with the excluded weights out of its reach. Returns the globs, and the names of those
 /// weights, since their readers may have lost theirs.
 inline std::vector<std::string> rewrite_around(model& m, const std::vector<std::string>& globs,
@@ -56,9 +65,11 @@ inline std::vector<std::string> rewrite_around(model& m, const std::vector<std::
   for (const std::string& glob : unmatched) {
     const config alone{.skip = {glob}};
     const std::list<ir::node>& nodes = m.graph().nodes();
-    require(std::any_of(nodes.begin(), nodes.end(),
-                        [&](const ir::node& n) { return n.output_count() > 0 && is_skipped(n, alone); }),
-            "the exclusion '", glob, "' matches no weight, and no node that the rewrite rules left");
+    if (std::none_of(nodes.begin(), nodes.end(),
+                     [&](const ir::node& n) { return n.output_count() > 0 && is_skipped(n, alone); })) {
+      fail("the exclusion '", glob, "' matches no weight, and no node that the rewrite rules left",
+           did_you_mean(glob, names_in(m.graph())));
+    }
   }
   std::vector<std::string> skip = weights_covered(m.graph(), excluded);
   skip.insert(skip.end(), globs.begin(), globs.end());

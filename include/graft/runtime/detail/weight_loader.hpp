@@ -2,6 +2,7 @@
 
 #include <graft/core/os/allocation.hpp>
 #include <graft/core/os/mapped_file.hpp>
+#include <graft/core/progress.hpp>
 #include <graft/ops/invoke.hpp>
 #include <graft/runtime/detail/bound_step.hpp>
 #include <graft/runtime/detail/linked_program.hpp>
@@ -30,7 +31,7 @@ class weight_loader {
         values_{linked.listing->values},
         pool_{&pool},
         readers_(values_.size()),
-        progress_(linked.hoisted.size()) {}
+        states_(linked.hoisted.size()) {}
 
   void run() {
     linked_->invariants.assign(values_.size(), {});
@@ -47,7 +48,9 @@ class weight_loader {
       }
     }
 
+    const progress_stage stage{"loading weights"};
     pool_->for_each(jobs.size(), [&](std::size_t i) {
+      stage.reach(i, jobs.size());
       linked_step& step = *jobs[i].first;
       compute(step.code->inputs);
       at_step(*step.code, jobs[i].second, [&] { load_kernel(step); });
@@ -60,7 +63,7 @@ class weight_loader {
   }
 
  private:
-  struct progress {
+  struct load_state {
     std::mutex running;
     std::atomic<bool> is_done = false;
   };
@@ -108,16 +111,16 @@ class weight_loader {
       pending.pop_back();
       if (id == code::no_value || linked_->origins[id].from != value_origin::hoisted) continue;
       const std::size_t step = linked_->origins[id].step;
-      if (progress_[step].is_done || !needed.insert(step).second) continue;
+      if (states_[step].is_done || !needed.insert(step).second) continue;
       const std::vector<code::value_id>& inputs = linked_->hoisted[step].code->inputs;
       pending.insert(pending.end(), inputs.begin(), inputs.end());
     }
     for (const std::size_t step : needed) {
-      const std::lock_guard lock{progress_[step].running};
-      if (progress_[step].is_done) continue;
+      const std::lock_guard lock{states_[step].running};
+      if (states_[step].is_done) continue;
       const linked_step& hoisted = linked_->hoisted[step];
       at_step(*hoisted.code, step, [&] { run_once({hoisted.code, hoisted.target}); });
-      progress_[step].is_done = true;
+      states_[step].is_done = true;
     }
   }
 
@@ -184,7 +187,7 @@ class weight_loader {
   std::span<const code::value> values_;
   thread_pool* pool_;
   std::vector<std::atomic<std::size_t>> readers_;  ///< By value: how many may still need its elements.
-  std::vector<progress> progress_;                 ///< By load-time step.
+  std::vector<load_state> states_;                 ///< By load-time step.
 };
 
 /// Loads the program, unless that has been done.

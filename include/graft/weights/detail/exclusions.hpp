@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/core/spelling.hpp>
 #include <graft/ir/graph.hpp>
 #include <graft/ops/conversion.hpp>
 #include <graft/ops/movement.hpp>
@@ -76,8 +77,11 @@ class exclusions {
   }
 
   void require_all_matched() const {
-    for (const entry& e : globs_)
-      require(e.matched, "the exclusion '", e.glob, "' matches no weight, and no node that reads one");
+    for (const entry& e : globs_) {
+      if (!e.matched)
+        fail("the exclusion '", e.glob, "' matches no weight, and no node that reads one",
+             did_you_mean(e.glob, tried_));
+    }
   }
 
  private:
@@ -87,6 +91,7 @@ class exclusions {
   };
 
   bool names(std::string_view name) {
+    tried_.emplace_back(name);
     bool any = false;
     for (entry& e : globs_) {
       if (matches_glob(e.glob, name)) any = e.matched = true;
@@ -106,6 +111,7 @@ class exclusions {
   }
 
   std::vector<entry> globs_;
+  std::vector<std::string> tried_;
   std::vector<ir::value*> shielded_;
 };
 

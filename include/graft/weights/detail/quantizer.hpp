@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/core/progress.hpp>
 #include <graft/ops/indexing.hpp>
 #include <graft/ops/movement.hpp>
 #include <graft/ops/quantization.hpp>
@@ -153,8 +154,10 @@ void quantize_channels(ir::graph& main, std::span<planned_tensor* const> planned
                        const encoding& how, thread_pool& pool) {
   const bias_corrector<Lazy> biases{main};
   installer<Lazy> graph_editor;
-  for (planned_tensor* next : planned) {
-    auto& [stored, report] = *next;
+  const progress_stage stage{"rounding weights"};
+  for (std::size_t i = 0; i < planned.size(); ++i) {
+    stage.reach(i, planned.size());
+    auto& [stored, report] = *planned[i];
     report.axis = stored.leading().axis;
     const std::optional<encoded_weight> encoded = encode(stored.contents(), report.axis, how, pool);
     if (!encoded) refuse_non_finite(report);
