@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/core/progress.hpp>
 #include <graft/ir/print.hpp>
 #include <graft/ir/traverse.hpp>
 #include <graft/measure/made_up.hpp>
@@ -166,6 +167,8 @@ class examiner {
       if (report.stopped != stop_reason::finished)
         return {check_outcome::endless,
                 text("it does not end: it still fires after ", report.rewrites, " rewrites")};
+    } catch (const cancelled&) {
+      throw;
     } catch (const std::exception& e) {
       return {check_outcome::broken_graph, text("rewriting fails: ", e.what())};
     }
