@@ -11,6 +11,7 @@ from .compression import compression
 from .compression_cost import against_zstd, compression_memory, ratio_cost
 from .fidelity import agreement, fidelity
 from .four_bits import four_bit_perplexity, four_bit_speed
+from .growth import growth
 from .harness import MODELS
 from .precision import half_precision
 from .programs import programs
@@ -39,7 +40,9 @@ ON_MODELS: list[Benchmark] = [
     four_bit_speed,
     simplifiers,
 ]
-BENCHMARKS = {each.__name__: each for each in [*ON_MODELS, rule_compile_time, header_only_compile_time]}
+BENCHMARKS = {
+    each.__name__: each for each in [*ON_MODELS, growth, rule_compile_time, header_only_compile_time]
+}
 
 
 def main() -> None:

@@ -1,9 +1,6 @@
 """The time and the memory that entropy calibration of ResNet-50 takes, against ONNX Runtime's calibrator."""
 
-import os
-import subprocess
 import sys
-import time
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,22 +9,14 @@ import numpy as np
 from bench.models import images
 
 from .harness import COMMAND, model_path, print_table
+from .process_cost import Command, cost_of
 
 SAMPLES = 64
-Command = Sequence[str | Path]
 
 
 def _cost(*commands: Command) -> list[str]:
-    """Of running them in turn: seconds by the clock and of the processors, and the most resident memory."""
-    start, busy, peak = time.perf_counter(), 0.0, 0
-    for command in commands:
-        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-            _, status, usage = os.wait4(process.pid, 0)
-        if status != 0:
-            raise RuntimeError(f"{command[0]} failed")
-        busy += usage.ru_utime + usage.ru_stime
-        peak = max(peak, usage.ru_maxrss)
-    return [f"{time.perf_counter() - start:.1f}", f"{busy:.1f}", f"{peak * 1024 / 1e6:.0f}"]
+    cost = cost_of(*commands)
+    return [f"{cost.seconds:.1f}", f"{cost.processor_seconds:.1f}", f"{cost.peak_bytes / 1e6:.0f}"]
 
 
 def _save_images(folder: Path, count: int) -> Path:

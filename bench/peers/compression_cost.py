@@ -17,7 +17,7 @@ import onnx
 from bench.models import images
 
 from .harness import COMMAND, graft, model_path
-from .quantizers import peak_anonymous_bytes
+from .process_cost import peak_anonymous_bytes
 
 ALONE = ("--threads", "1", "--quiet")
 

@@ -1,27 +1,15 @@
 """`graft quantize --mode weights` against ONNX Runtime's `quantize_dynamic`, on BERT-base."""
 
 import logging
-import re
 import statistics
 import subprocess
-import time
 from collections.abc import Sequence
 from pathlib import Path
 
 from onnxruntime.quantization import quantize_dynamic
 
 from .harness import COMMAND, model_path, seconds
-
-
-def peak_anonymous_bytes(command: Sequence[str | Path]) -> int:
-    """Linux keeps no peak of this, so it is read every millisecond. Mapped files do not count."""
-    peak = 0
-    with subprocess.Popen(command) as process:
-        while process.poll() is None:
-            if found := re.search(r"RssAnon:\s*(\d+) kB", Path(f"/proc/{process.pid}/status").read_text()):
-                peak = max(peak, int(found[1]) * 1024)
-            time.sleep(0.001)
-    return peak
+from .process_cost import peak_anonymous_bytes
 
 
 def quantizers(_names: Sequence[str], scratch: Path) -> None:
