@@ -47,8 +47,7 @@ class compressed_model {
  private:
   static ir::value& decode_for_readers(ir::value& weight) {
     const std::vector<ir::use> uses{weight.uses().begin(), weight.uses().end()};
-    const tensor floats =
-        std::exchange(weight.info, value_info::of(tensor::list(std::vector<std::uint8_t>{}))).constant;
+    const tensor floats = std::exchange(weight.info, {element_type::uint8, symbolic_shape(1)}).constant;
     ir::value* decoded =
         ir::builder{weights::detail::earliest_reader(weight.owner(), uses)}.add<ops::decode_weight>(
             {&weight}, attr<"shape"> = floats.shape(), attr<"to"> = floats.type());
