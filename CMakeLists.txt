@@ -4,6 +4,7 @@ project(graft VERSION 0.1.0 DESCRIPTION "Makes trained neural networks smaller a
 option(GRAFT_BUILD_COMMAND "Build the graft command" ${PROJECT_IS_TOP_LEVEL})
 option(GRAFT_BUILD_TESTS "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL})
 option(GRAFT_BUILD_BENCHMARKS "Build the benchmarks" OFF)
+option(GRAFT_INSTALL "Make the rules that install Graft" ${PROJECT_IS_TOP_LEVEL})
 
 if(PROJECT_IS_TOP_LEVEL)
   if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -39,4 +40,11 @@ add_subdirectory(examples)
 
 if(GRAFT_BUILD_BENCHMARKS)
   add_subdirectory(bench)
+endif()
+
+if(GRAFT_INSTALL)
+  include(cmake/install.cmake)
+  if(PROJECT_IS_TOP_LEVEL)
+    include(cmake/package.cmake)
+  endif()
 endif()

@@ -1,27 +1,19 @@
 # A library that is installed is used as it is. Any other is fetched from GitHub at the tag given here.
 # -DFETCHCONTENT_SOURCE_DIR_<NAME>=<folder> names a local copy of its repository, which overrides both.
 include(FetchContent)
+include(${CMAKE_CURRENT_LIST_DIR}/find_headers.cmake)
 
-# Defines the target graft_<name> for a header-only library. It is found by its CMake PACKAGE (a name and a
-# version), which defines TARGET, or else by a HEADER. In the repository, the headers are under INCLUDE.
+# Defines the target graft_<name> for a header-only library. In the repository, its headers are under INCLUDE.
+# The other arguments go to graft_find_headers. For install.cmake it sets graft_<name>_search to those, or
+# graft_<name>_fetched to the fetched repository.
 function(graft_header_library name repository tag)
-  cmake_parse_arguments(PARSE_ARGV 3 arg "" "TARGET;HEADER;INCLUDE" "PACKAGE")
+  cmake_parse_arguments(PARSE_ARGV 3 arg "" INCLUDE "")
   string(TOUPPER ${name} upper)
-  add_library(graft_${name} INTERFACE IMPORTED)
-
   if(NOT FETCHCONTENT_SOURCE_DIR_${upper})
-    if(arg_PACKAGE)
-      find_package(${arg_PACKAGE} CONFIG QUIET)
-      if(TARGET ${arg_TARGET})
-        target_link_libraries(graft_${name} INTERFACE ${arg_TARGET})
-        return()
-      endif()
-    else()
-      find_path(GRAFT_${upper}_INCLUDE_DIR ${arg_HEADER})
-      if(GRAFT_${upper}_INCLUDE_DIR)
-        target_include_directories(graft_${name} INTERFACE ${GRAFT_${upper}_INCLUDE_DIR})
-        return()
-      endif()
+    graft_find_headers(${name} ${arg_UNPARSED_ARGUMENTS})
+    if(TARGET graft_${name})
+      set(graft_${name}_search ${arg_UNPARSED_ARGUMENTS} PARENT_SCOPE)
+      return()
     endif()
     message(STATUS "${name} is not installed; fetching ${repository} ${tag}")
   endif()
@@ -32,7 +24,8 @@ function(graft_header_library name repository tag)
   FetchContent_Declare(${name} GIT_REPOSITORY https://github.com/${repository}.git GIT_TAG ${tag}
                        GIT_SHALLOW ${shallow} SOURCE_SUBDIR headers-only)
   FetchContent_MakeAvailable(${name})
-  target_include_directories(graft_${name} INTERFACE ${${name}_SOURCE_DIR}/${arg_INCLUDE})
+  graft_use_headers(${name} ${${name}_SOURCE_DIR}/${arg_INCLUDE})
+  set(graft_${name}_fetched ${${name}_SOURCE_DIR} PARENT_SCOPE)
 endfunction()
 
 function(graft_google_benchmark)
@@ -58,6 +51,9 @@ graft_header_library(xsimd xtensor-stack/xsimd 8.1.0 HEADER xsimd/xsimd.hpp INCL
 graft_header_library(protozero mapbox/protozero v1.7.1 HEADER protozero/pbf_reader.hpp INCLUDE include)
 
 if(GRAFT_BUILD_COMMAND)
+  if(MINGW)
+    set(ZLIB_USE_STATIC_LIBS ON)
+  endif()
   find_package(ZLIB REQUIRED)
   graft_header_library(cli11 CLIUtils/CLI11 v2.1.2 PACKAGE CLI11 2 TARGET CLI11::CLI11 INCLUDE include)
   graft_header_library(json nlohmann/json v3.11.2 PACKAGE nlohmann_json 3.9 TARGET nlohmann_json::nlohmann_json

@@ -6,6 +6,13 @@ target_compile_definitions(graft_compiled PUBLIC GRAFT_COMPILED)
 target_link_libraries(graft_compiled PUBLIC graft::graft)
 set_target_properties(graft_compiled PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_compile_options(graft_compiled PRIVATE -fno-semantic-interposition)
+if(NOT PROJECT_IS_TOP_LEVEL)  # What the host chose for its own arithmetic should not change Graft's answers.
+  target_compile_options(graft_compiled PRIVATE -fno-fast-math)
+endif()
+if(MINGW)
+  # g++ spills AVX registers as if Windows aligned the stack for them.
+  target_compile_options(graft_compiled PRIVATE -Wa,-mbig-obj $<$<CXX_COMPILER_ID:GNU>:-Wa,-muse-unaligned-vector-move>)
+endif()
 
 file(GLOB generated_parts CONFIGURE_DEPENDS *.cmake)
 foreach(part IN LISTS generated_parts)
