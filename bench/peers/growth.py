@@ -30,7 +30,7 @@ COMMANDS = [
     "quantize -o OUT --mode weights --data D",
     "quantize -o OUT --mode static --data D",
     "compress -o OUT --data D",
-    "compress -o OUT --ratio 8 --data D",
+    "compress -o OUT --ratio 5 --data D",
     "compile -o OUT --data D",
     "run -o OUT --data D",
 ]
