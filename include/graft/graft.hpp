@@ -7,6 +7,7 @@
 #include <graft/ir/evaluator.hpp>
 #include <graft/ir/print.hpp>
 #include <graft/measure/compare.hpp>
+#include <graft/measure/compare_layers.hpp>
 #include <graft/onnx/load.hpp>
 #include <graft/onnx/opset.hpp>
 #include <graft/onnx/save.hpp>
