@@ -17,6 +17,7 @@ class activation_arguments {
   void declare(const option_list& options);
 
   [[nodiscard]] bool has_statistics() const { return !statistics_.empty(); }
+  [[nodiscard]] const std::vector<std::string>& statistics_paths() const { return statistics_; }
 
   /// For the other modes.
   void require_none() const;

@@ -1,66 +1,17 @@
-#include <graft/lower/runnable.hpp>
-#include <graft/measure/carry.hpp>
 #include <graft/measure/comparison.hpp>
-#include <graft/measure/made_up.hpp>
 #include <graft/simd/isa.hpp>
 
 #include <algorithm>
-#include <chrono>
-#include <ctime>
-#include <optional>
 
 #include "data_arguments.hpp"
 #include "kernel_times.hpp"
 #include "reports.hpp"
 #include "running_arguments.hpp"
 #include "subcommand.hpp"
+#include "timing.hpp"
 
 namespace graft::cli {
 namespace {
-
-class stopwatch {
- public:
-  [[nodiscard]] double ms() const {
-    return std::chrono::duration<double, std::milli>{std::chrono::steady_clock::now() - start_}.count();
-  }
-  /// Of all threads together.
-  [[nodiscard]] double cpu_ms() const {
-    return static_cast<double>(std::clock() - cpu_start_) * 1000 / CLOCKS_PER_SEC;
-  }
-
- private:
-  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
-  std::clock_t cpu_start_ = std::clock();
-};
-
-double median(std::vector<double> figures) {
-  std::sort(figures.begin(), figures.end());
-  return (figures[(figures.size() - 1) / 2] + figures[figures.size() / 2]) / 2;
-}
-
-/// The first made-up inputs that the program takes.
-named_tensors make_up_inputs(const program& p, session& running, std::uint64_t seed) {
-  const made_up_inputs maker{as_runnable(p).source, seed};
-  std::optional<error> first_refusal;
-  for (const made_up_inputs::shapes& shapes : maker.candidate_shapes()) {
-    try {
-      named_tensors inputs = maker.make(shapes, 0);
-      running.run(inputs);
-      return inputs;
-    } catch (const error& e) {
-      if (!first_refusal || e.is_past_limit()) first_refusal = e;
-      if (e.is_past_limit()) break;
-    }
-  }
-  fail("the model refuses made-up inputs, so give it --data: ",
-       first_refusal ? first_refusal->what() : "they would be too large");
-}
-
-named_tensors first_sample(const model_interface& ports, const compare_options& how) {
-  const std::optional<sample> first = how.samples.read()();
-  if (!first) fail("there are no samples");
-  return carried_state{ports, how.carries}.inputs_for(*first);
-}
 
 class bench_command final : public subcommand {
  public:
@@ -90,8 +41,7 @@ class bench_command final : public subcommand {
     const stopwatch packing;
     session running{p, {.pool = how.pool, .seed = how.seed}};
     const double load_ms = open_ms + packing.ms();
-    const named_tensors inputs =
-        how.samples ? first_sample(p.ports(), how) : make_up_inputs(p, running, how.seed);
+    const named_tensors inputs = inputs_to_time(p, running, how);
     running.run(inputs);
 
     std::vector<double> times;

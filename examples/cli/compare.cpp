@@ -1,6 +1,7 @@
 #include <graft/measure/compare.hpp>
 
 #include "data_arguments.hpp"
+#include "report_arguments.hpp"
 #include "reports.hpp"
 #include "running_arguments.hpp"
 #include "subcommand.hpp"
@@ -20,27 +21,41 @@ std::vector<std::string> reasons_for_no_answer(const comparison& found) {
   return reasons;
 }
 
+/// The runnable of a program holds only its interface.
+page::subject subject_of(const std::string& path, const runnable& opened, const context& shared) {
+  if (is_program(path)) return {path, program::open(path, {.pool = &shared.pool})};
+  return {path, opened.source};
+}
+
 class compare_command final : public subcommand {
  public:
   void declare(const option_list& options) override {
     options.required("MODEL_A", "", reference_path_, "The reference");
     options.required("MODEL_B", "", candidate_path_, "The model to measure against it");
     options.option("--min-sqnr", "DB", min_sqnr_, "Fail if an output is under this many dB; needs --data");
+    report_.declare(options);
     data_.declare(options);
     running_.declare(options);
   }
 
   outcome run(const context& shared) override {
     if (min_sqnr_ && !data_.has_data()) throw usage_error{"--min-sqnr needs --data"};
+    report_.check_path({reference_path_, candidate_path_, data_.path()});
     const auto [reference, candidate] = running_.open_both(reference_path_, candidate_path_, shared);
-    const comparison found = compare(
-        reference, candidate, data_.open(common_interface(reference.source, candidate.source), shared));
+    const compare_options how = data_.open(common_interface(reference.source, candidate.source), shared);
+    const comparison found = compare(reference, candidate, how);
 
-    std::vector<std::string> failures = reasons_for_no_answer(found);
-    if (failures.empty()) failures = judge_lossy(found, min_sqnr_).failures;
+    verdict check{.failures = reasons_for_no_answer(found)};
+    if (!check.failed()) check = judge_lossy(found, min_sqnr_);
     outcome result{found.runs.count > 0 ? to_string(found) : "", to_json(found), true};
-    if (!failures.empty())
-      result.failure = text("comparing ", reference_path_, " with ", candidate_path_, ": ", joined(failures));
+    if (check.failed())
+      result.failure =
+          text("comparing ", reference_path_, " with ", candidate_path_, ": ", joined(check.failures));
+    if (report_.is_wanted()) {
+      report_.write(page::of_comparing(subject_of(reference_path_, reference, shared),
+                                       subject_of(candidate_path_, candidate, shared), found, check, how),
+                    result);
+    }
     return result;
   }
 
@@ -48,6 +63,7 @@ class compare_command final : public subcommand {
   std::string reference_path_;
   std::string candidate_path_;
   std::optional<double> min_sqnr_;
+  report_arguments report_;
   data_arguments data_;
   running_arguments running_;
 };

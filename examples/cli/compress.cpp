@@ -5,6 +5,7 @@
 #include "data_arguments.hpp"
 #include "model_arguments.hpp"
 #include "output_guard.hpp"
+#include "report_arguments.hpp"
 #include "reports.hpp"
 #include "rule_arguments.hpp"
 #include "running_arguments.hpp"
@@ -53,6 +54,7 @@ class compress_command final : public subcommand {
     options.flag("--strip", strip_, "Leave out the graph that export needs, and all names of nodes");
     options.flag("--no-check", no_check_, "Do not run the program to see how far its outputs moved");
     rules_.declare(options);
+    report_.declare(options);
     data_.declare(options);
     loading_.declare(options);
   }
@@ -60,11 +62,17 @@ class compress_command final : public subcommand {
   outcome run(const context& shared) override {
     require_not_an_input(output_path_, {model_path_, data_.path()});
     check_usage();
+    report_.check_path({model_path_, data_.path(), output_path_});
     if (is_program(model_path_)) fail("cannot compress ", model_path_, ": it is a program, not ONNX");
-    const compress_result made = compress_naming_file(loading_.load(model_path_, shared), shared);
+    const model m = loading_.load(model_path_, shared);
+    const compare_options how = data_.open(interface_of(m), shared, allocates());
+    const compress_result made = compress_naming_file(m, how, shared);
     save(made.compressed, output_path_);
     outcome result{text(made.report, "Wrote ", output_path_, '\n'), describe(made.report)};
     result.object.set("output", output_path_);
+    if (report_.is_wanted())
+      report_.write(page::of_compressing({model_path_, m}, {output_path_, made.compressed}, made.report, how),
+                    result);
     return result;
   }
 
@@ -101,12 +109,13 @@ class compress_command final : public subcommand {
                        iterations_ != 0 ? iterations_ : usual.max_iterations};
   }
 
-  [[nodiscard]] compress_result compress_naming_file(const model& m, const context& shared) const {
+  [[nodiscard]] compress_result compress_naming_file(const model& m, const compare_options& how,
+                                                     const context& shared) const {
     compress_options options{.aim = aim(),
                              .exclude = exclude_,
                              .compiling = {.keep = strip_ ? debug_info::none : debug_info::source},
                              .check = !no_check_,
-                             .checking = data_.open(interface_of(m), shared, allocates())};
+                             .checking = how};
     options.compiling.passes.rules = rules_.open(shared);
     options.compiling.passes.diagnostics = [&shared](const diagnostic& message) {
       if (message.level == severity::warning || message.stage == "compressing")
@@ -132,6 +141,7 @@ class compress_command final : public subcommand {
   bool strip_ = false;
   bool no_check_ = false;
   rule_arguments rules_;
+  report_arguments report_;
   data_arguments data_;
   model_arguments loading_;
 };

@@ -7,6 +7,8 @@
 #include "activation_arguments.hpp"
 #include "data_arguments.hpp"
 #include "model_arguments.hpp"
+#include "report/float_models.hpp"
+#include "report_arguments.hpp"
 #include "reports.hpp"
 #include "rule_arguments.hpp"
 #include "subcommand.hpp"
@@ -54,15 +56,22 @@ class quantize_command final : public subcommand {
     options.flag("--external-data", saving_.external_data, "Write the weights to a file of their own");
     activations_.declare(options);
     rules_.declare(options);
+    report_.declare(options);
     data_.declare(options);
     loading_.declare(options);
   }
 
   outcome run(const context& shared) override {
     check_usage();
+    std::vector<std::string> files = activations_.statistics_paths();
+    files.insert(files.end(), {model_path_, data_.path(), output_path_, output_path_ + ".data"});
+    report_.check_path(std::move(files));
     model m = loading_.load(model_path_, shared);
     const std::size_t bytes_before = m.source_bytes;
-    const quantize_report report = quantize_naming_file(m, shared);
+    quantize_options options = options_for(m, shared);
+    std::optional<page::float_models> floats;
+    if (report_.is_wanted()) floats.emplace(m, options.activations);
+    const quantize_report report = quantize_naming_file(m, options);
     const std::size_t bytes_after = save(m, output_path_, saving_);
 
     const double ratio =
@@ -73,6 +82,11 @@ class quantize_command final : public subcommand {
     result.object.set("output", output_path_);
     result.object.set("bytes_before", bytes_before);
     result.object.set("bytes_after", bytes_after);
+    if (floats) {
+      report_.write(page::of_quantizing({model_path_, floats->original()}, {output_path_, m}, bytes_after,
+                                        report, floats->unrounded(), options.checking),
+                    result);
+    }
     return result;
   }
 
@@ -92,7 +106,7 @@ class quantize_command final : public subcommand {
     if (min_sqnr_ && no_check_) throw usage_error{"--min-sqnr cannot go with --no-check"};
   }
 
-  quantize_report quantize_naming_file(model& m, const context& shared) const {
+  [[nodiscard]] quantize_options options_for(const model& m, const context& shared) const {
     quantize_options options{.mode = is_static()          ? quantize_mode::static_activations
                                      : mode_ == "dynamic" ? quantize_mode::dynamic_activations
                                                           : quantize_mode::weights,
@@ -108,6 +122,10 @@ class quantize_command final : public subcommand {
     if (!scales_.empty())
       options.encoding.scales =
           scales_ == "mse" ? weights::scale_choice::least_error : weights::scale_choice::min_max;
+    return options;
+  }
+
+  quantize_report quantize_naming_file(model& m, const quantize_options& options) const {
     try {
       return quantize(m, options);
     } catch (const error& e) {
@@ -127,6 +145,7 @@ class quantize_command final : public subcommand {
   save_options saving_;
   activation_arguments activations_;
   rule_arguments rules_;
+  report_arguments report_;
   data_arguments data_;
   model_arguments loading_;
 };

@@ -32,7 +32,7 @@ inline constexpr std::array subcommands{
     listed_subcommand{
         "quantize", make_quantize, "Turn a model's weights, or its arithmetic too, into integers",
         "graft quantize model.onnx -o weights.onnx\n"
-        "graft quantize model.onnx -o int8.onnx --data samples.npz\n"
+        "graft quantize model.onnx -o int8.onnx --data samples.npz --report report.html\n"
         "graft quantize model.onnx -o int4.onnx --mode weights --bits 4 --block 32 --data samples.npz"},
     listed_subcommand{"calibrate", make_calibrate, "Gather statistics from samples, for quantize",
                       "graft calibrate model.onnx -o 0.stats --data samples.npz --shard 0/2\n"
@@ -51,7 +51,7 @@ inline constexpr std::array subcommands{
                       "graft run model.onnx --data samples.npz -o outputs.npz\n"
                       "graft run model.graft --data samples.npz --batch 32 -o outputs.npz"},
     listed_subcommand{"compare", make_compare, "Measure how far the outputs of two models are apart",
-                      "graft compare model.onnx int8.onnx --data samples.npz\n"
+                      "graft compare model.onnx int8.onnx --data samples.npz --report report.html\n"
                       "graft compare model.onnx small.graft --data samples.npz --min-sqnr 25"},
     listed_subcommand{"bench", make_bench, "Time a model, and each of its kernels",
                       "graft bench model.graft\n"

@@ -1,12 +1,14 @@
 #pragma once
 
 // The definition of `compare_layers`.
+#include <graft/core/progress.hpp>
 #include <graft/measure/compare.hpp>
 #include <graft/measure/compare_layers.hpp>
 #include <graft/measure/detail/layer_meter.hpp>
 #include <graft/measure/detail/layer_operands.hpp>
 #include <graft/measure/detail/lockstep.hpp>
 
+#include <algorithm>
 #include <cstddef>
 #include <optional>
 #include <string>
@@ -111,6 +113,10 @@ class layer_comparer {
   }
 
  private:
+  static double share(std::size_t part, std::size_t whole) {
+    return part < whole ? static_cast<double>(part) / static_cast<double>(whole) : 1;
+  }
+
   /// Makes runs for as long as `step`, which makes one, says so.
   void walk(function_ref<bool(const lockstep&, const reference_run&)> step) {
     std::optional<lockstep> both;
@@ -133,6 +139,7 @@ class layer_comparer {
   void measure_accumulated(operand_watch& operands) {
     carried_state state = runs_.fresh_state();
     std::size_t compared = 0;
+    const progress_stage stage{"comparing layers"};
     const auto on_pair = [&](std::size_t i, const tensor& reference, const tensor& candidate) {
       compared += tallies_[i].add_accumulated(reference, candidate);
       return tensor{};
@@ -141,18 +148,22 @@ class layer_comparer {
     walk([&](const lockstep& both, const reference_run& run) {
       state.keep(both.run(run.inputs, state.inputs_for(run.given), run.number, {on_pair, on_value}));
       found_.made_up_runs += run.made_up ? 1U : 0U;
+      stage.reach(std::max({run.given.position.value_or(0), share(found_.runs + 1, options_.most_runs),
+                            share(compared, options_.most_elements)}));
       return ++found_.runs < options_.most_runs && compared < options_.most_elements;
     });
   }
 
   void measure_own() {
     std::size_t made = 0;
+    const progress_stage stage{"trying each layer alone"};
     const auto on_pair = [&](std::size_t i, const tensor& reference, const tensor& candidate) {
       return tallies_[i].add_own(reference, candidate);
     };
     const auto ignore = [](const ir::value& /*v*/, const tensor& /*contents*/) {};
     walk([&](const lockstep& both, const reference_run& run) {
       static_cast<void>(both.run(run.inputs, run.inputs, run.number, {on_pair, ignore}));
+      stage.reach(made + 1, found_.runs);
       return ++made < found_.runs;
     });
   }

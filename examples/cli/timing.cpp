@@ -1,0 +1,47 @@
+#include "timing.hpp"
+
+#include <graft/lower/runnable.hpp>
+#include <graft/measure/carry.hpp>
+#include <graft/measure/made_up.hpp>
+
+#include <algorithm>
+#include <optional>
+
+namespace graft::cli {
+namespace {
+
+named_tensors make_up_inputs(const program& p, session& running, std::uint64_t seed) {
+  const made_up_inputs maker{as_runnable(p).source, seed};
+  std::optional<error> first_refusal;
+  for (const made_up_inputs::shapes& shapes : maker.candidate_shapes()) {
+    try {
+      named_tensors inputs = maker.make(shapes, 0);
+      running.run(inputs);
+      return inputs;
+    } catch (const error& e) {
+      if (!first_refusal || e.is_past_limit()) first_refusal = e;
+      if (e.is_past_limit()) break;
+    }
+  }
+  fail("the model refuses made-up inputs, so give it --data: ",
+       first_refusal ? first_refusal->what() : "they would be too large");
+}
+
+named_tensors first_sample(const model_interface& ports, const compare_options& how) {
+  const std::optional<sample> first = how.samples.read()();
+  if (!first) fail("there are no samples");
+  return carried_state{ports, how.carries}.inputs_for(*first);
+}
+
+}  // namespace
+
+double median(std::vector<double> figures) {
+  std::sort(figures.begin(), figures.end());
+  return (figures[(figures.size() - 1) / 2] + figures[figures.size() / 2]) / 2;
+}
+
+named_tensors inputs_to_time(const program& p, session& running, const compare_options& how) {
+  return how.samples ? first_sample(p.ports(), how) : make_up_inputs(p, running, how.seed);
+}
+
+}  // namespace graft::cli
