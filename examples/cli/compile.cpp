@@ -85,8 +85,8 @@ class compile_command final : public subcommand {
   [[nodiscard]] program_check check(const model& m, const program& made, const compile_options& options,
                                     const context& shared) const {
     const std::string off = "the check was switched off";
-    if (no_check_) return {{.obstacle = off}, {.unchecked = {off}}};
     compare_options checking = data_.open(made.ports(), shared);
+    if (no_check_) return {{.obstacle = off}, {.unchecked = {off}}};
     checking.lossless = options.passes.precision == element_type::float32;
     return check_program(m, made, checking);
   }

@@ -1,9 +1,13 @@
 #include "data_arguments.hpp"
 
+#include <graft/data/file_names.hpp>
 #include <graft/data/samples.hpp>
 
+#include <algorithm>
 #include <cstdint>
 #include <limits>
+
+#include "images/samples.hpp"
 
 namespace graft::cli {
 namespace {
@@ -22,25 +26,52 @@ carry parse_carry(const std::string& spelled, const model_interface& ports) {
   return *likeliest;
 }
 
+bool holds_arrays(const std::filesystem::path& path) {
+  std::error_code no_folder;
+  const std::vector<std::filesystem::path> entries = data::visible_entries(path, no_folder);
+  return data::is_sample_file(path) || std::any_of(entries.begin(), entries.end(), data::is_sample_file);
+}
+
 }  // namespace
 
 void data_arguments::declare(const option_list& options) {
   constexpr std::size_t largest = std::numeric_limits<std::uint32_t>::max();
-  options.option("--data", "D", path_, "Samples: a .npz or .npy file, or a folder of those or of input_0.pb");
+  options.option("--data", "D", path_,
+                 "Samples: a .npz, .npy or image file, or a folder of those or of input_0.pb");
   options.count("--batch", 1, largest, batch_, "Cut axis 0 of the samples into runs of N");
   options.repeated("--carry", "OUT:IN", carries_, "Feed an output to the next run's input (repeats)");
   options.count("--seed", 0, largest, seed_, "Seed for made-up inputs and random operators (default: 0)");
+  images_.declare(options);
 }
 
 compare_options data_arguments::open(const model_interface& ports, const context& shared,
                                      bool calibration) const {
   if (batch_ != 0 && !path_) throw usage_error{"--batch needs --data"};
+  if (images_.any_given() && !path_) throw usage_error{"the --image options need --data"};
   compare_options options{.pool = &shared.pool, .seed = seed_};
   for (const std::string& spelled : carries_) options.carries.push_back(parse_carry(spelled, ports));
   if (path_)
-    options.samples = data::open_samples(
-        *path_, ports, {.batch = batch_, .calibration = calibration, .carries = options.carries});
+    options.samples =
+        open_files(ports, {.batch = batch_, .calibration = calibration, .carries = options.carries}, shared);
   return options;
+}
+
+sample_source data_arguments::open_files(const model_interface& ports, const data::sample_options& options,
+                                         const context& shared) const {
+  const image_folder found = find_images(*path_);
+  const bool has_images = !found.images.empty() || !found.undecodable.empty();
+  if (has_images && (images_.any_given() || !holds_arrays(*path_)))
+    return open_images(found, images_, ports, options, shared.diagnostics);
+
+  sample_source arrays = data::open_samples(*path_, ports, options);
+  if (images_.any_given())
+    throw usage_error{text("the --image options are for images, and ", *path_, " holds none")};
+  if (has_images) {
+    emit(shared.diagnostics,
+         {severity::warning, "reading " + *path_,
+          "it holds both arrays and images; the arrays are used, unless an --image option is given"});
+  }
+  return arrays;
 }
 
 }  // namespace graft::cli

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/data/sample_options.hpp>
 #include <graft/ir/interface.hpp>
 #include <graft/measure/compare_options.hpp>
 
@@ -8,11 +9,13 @@
 #include <string>
 #include <vector>
 
+#include "images/arguments.hpp"
 #include "subcommand.hpp"
 
 namespace graft::cli {
 
-/// The options of every subcommand that runs a model: `--data`, `--batch`, `--carry` and `--seed`.
+/// The options of every subcommand that runs a model: `--data`, `--batch`, `--carry`, `--seed` and those
+/// for images.
 class data_arguments {
  public:
   void declare(const option_list& options);
@@ -27,10 +30,14 @@ class data_arguments {
                                      bool calibration = false) const;
 
  private:
+  [[nodiscard]] sample_source open_files(const model_interface& ports, const data::sample_options& options,
+                                         const context& shared) const;
+
   std::optional<std::string> path_;
   std::size_t batch_ = 0;
   std::vector<std::string> carries_;
   std::size_t seed_ = 0;
+  image_arguments images_;
 };
 
 }  // namespace graft::cli

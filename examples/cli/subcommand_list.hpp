@@ -33,6 +33,7 @@ inline constexpr std::array subcommands{
         "quantize", make_quantize, "Turn a model's weights, or its arithmetic too, into integers",
         "graft quantize model.onnx -o weights.onnx\n"
         "graft quantize model.onnx -o int8.onnx --data samples.npz --report report.html\n"
+        "graft quantize model.onnx -o int8.onnx --data photos --image-mean 0.5 --image-std 0.5\n"
         "graft quantize model.onnx -o int4.onnx --mode weights --bits 4 --block 32 --data samples.npz"},
     listed_subcommand{"calibrate", make_calibrate, "Gather statistics from samples, for quantize",
                       "graft calibrate model.onnx -o 0.stats --data samples.npz --shard 0/2\n"

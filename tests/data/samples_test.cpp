@@ -79,6 +79,14 @@ TEST_CASE("axis 0 is cut in three cases") {
   CHECK_FAILS(runs_of({{4, 3}, {6, 3}}, {{1, 3}, {1, 3}}), "differ in their number of samples");
 }
 
+TEST_CASE("a missing batch axis is added, unless another axis may be the one missing") {
+  CHECK(runs_of({{3}, {}}, {{"n", 3}, {1}}) == "[1, 3][1];");
+  CHECK(runs_of({{3}, {4}}, {{"n", 3}, {4}}) == "[1, 3][4];");
+  CHECK(runs_of({{2, 1, 3}, {4}}, {{1, 3}, {1, 4}}) == "[1, 3][1, 4];[1, 3][1, 4];");
+  CHECK_FAILS(runs_of({{2, 3}, {2}}, {{"n", 3}, {"m", "k"}}), "'b' must be float32[m, k]");
+  CHECK_FAILS(runs_of({{3}}, {{2, 3}}), "but the array is float32[3]");
+}
+
 TEST_CASE("a folder is read in natural order, each file a stream, as often as asked") {
   const test::scratch_folder folder;
   for (const int length : {10, 2, 9})

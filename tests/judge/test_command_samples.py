@@ -45,6 +45,31 @@ def test_npz_by_name_or_position(graft: Command, save: type) -> None:
     assert zipfile.ZipFile(graft.folder / "out.npz").testzip() is None
 
 
+@pytest.mark.parametrize("dtype", ["int32", "uint8", ">i8", "bool"])
+def test_other_integers_for_int64(graft: Command, dtype: str) -> None:
+    np.save(graft.folder / "x.npy", np.array([[1, 0, 1]], dtype))
+    model = graft.model("g (int64[n, length] x) => (int64[n, length] y) { y = Neg(x) }")
+    assert_array_equal(graft.outputs(model, "x.npy")["y"], np.int64([[-1, 0, -1]]), strict=True)
+
+
+def test_a_missing_batch_axis(graft: Command) -> None:
+    model = graft.model("g (float[n, k] a, float[m, k] b) => (float[n, k] y) { y = Sub(a, b) }")
+    np.savez(graft.folder / "one.npz", a=X[0], b=X[2:3])
+    assert_array_equal(graft.outputs(model, "one.npz")["y"], X[:1] - X[2], strict=True)
+    np.savez(graft.folder / "row_or_column.npz", a=X[:3], b=X[0])
+    message = graft.error("run", model, "--data", "row_or_column.npz", "-o", "o.npz")
+    assert "'b' must be float32[m, k], but the array is float32[3]" in message
+
+
+def test_a_scalar_saved_with_an_axis(graft: Command) -> None:
+    model = graft.model("g (float[1, 3] x, float gain) => (float[1, 3] y) { y = Mul(x, gain) }")
+    gains = np.arange(5, dtype=np.float32)[:, None]
+    for x, gain in [(X[:1], [2.0]), (X, [2.0]), (X[:, None], [2.0]), (X[:, None], gains)]:
+        np.savez(graft.folder / "d.npz", x=x, gain=gain)
+        expected = (x.reshape(-1, 3) * np.float32(gain)).reshape(x.shape)
+        assert_array_equal(graft.outputs(model, "d.npz")["y"], expected, strict=True)
+
+
 def test_outputs_are_laid_out_like_the_inputs(graft: Command) -> None:
     model = graft.model(
         "g (float[n, 3] x) => (float[n, 3] y, float s) { y = Add(x, x) s = ReduceSum<keepdims=0>(x) }"
@@ -106,6 +131,7 @@ def test_local_functions_run(graft: Command) -> None:
     ("arrays", "fragment"),
     [
         ({"input": X}, "no array is named after the input 'x' (float32[n, 3]); found 'input'"),
+        ({"X": X}, "did you mean 'X'?"),
         ({"x": X.T}, "must be float32[n, 3], but the array is float32[3, 5]"),
         ({"x": X.astype(np.uint8)}, "must be float32[n, 3], but the array is uint8[5, 3]"),
         ({"x": X.astype(np.float64) * 1e300}, "does not fit float32"),
@@ -131,8 +157,11 @@ def test_wrong_files(graft: Command, tmp_path: Path) -> None:
     (tmp_path / "empty.npy").touch()
     (tmp_path / "table.csv").write_text("1,2,3")
     (tmp_path / "nothing").mkdir()
-    (tmp_path / "photos").mkdir()
-    (tmp_path / "photos" / "cat.JPEG").touch()
+    with zipfile.ZipFile(tmp_path / "photos.zip", "w") as archive:
+        archive.writestr("cat.jpg", "")
+    with zipfile.ZipFile(tmp_path / "swollen.npz", "w", zipfile.ZIP_DEFLATED, compresslevel=0) as archive:
+        archive.writestr("x.npy", bytes(6 << 20))
+        archive.getinfo("x.npy").file_size = 5 << 30
     for data, fragment in {
         "short.npz": "truncated",
         "damaged.npz": "it is damaged",
@@ -140,7 +169,8 @@ def test_wrong_files(graft: Command, tmp_path: Path) -> None:
         "table.csv": "not a NumPy",
         "absent.npz": "No such file",
         "nothing": "holds no .npy",
-        "photos": "does not read images",
+        "photos.zip": "no NumPy arrays; unpack it",
+        "swollen.npz": "the limit is 100 times",
     }.items():
         message = graft.error("run", graft.model(DOUBLING), "--data", data, "-o", "o.npz")
         assert data in message

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 DEMO_MODEL = Path(__file__).resolve().parents[2] / "examples" / "fashion_mnist" / "model.onnx"
 
@@ -31,6 +32,9 @@ def demo(graft):
     np.savez(
         graft.folder / "samples.npz", image=np.random.default_rng(0).random((16, 1, 1, 28, 28), np.float32)
     )
+    (graft.folder / "photos").mkdir()
+    for angle in (0, 90):
+        Image.linear_gradient("L").rotate(angle).save(graft.folder / "photos" / f"{angle}.jpg")
 
 
 def test_every_example_in_the_help_works(graft, demo):

@@ -29,11 +29,12 @@ class file_runs {
             const sample_options& options) {
     for (const named_tensor& array : arrays) {
       const interface_port& port = *find_named(ports, array.name);
-      const bool extra_axis =
-          port.shape && array.value.rank() == port.shape->size() + 1 && is_divisible(array.value);
-      columns_.push_back({&port, array.value, extra_axis});
+      tensor value = without_scalar_axis(array.value, port);
+      const bool extra_axis = port.shape && value.rank() == port.shape->size() + 1 && is_divisible(value);
+      columns_.push_back({&port, std::move(value), extra_axis});
       stacked_ = stacked_ || extra_axis;
     }
+    add_missing_batch_axes();
     if (!stacked_) choose_cut(options);
     measure_length();
     for (const column& each : columns_) check_fit(each);
@@ -65,10 +66,39 @@ class file_runs {
     bool divided;
 
     [[nodiscard]] std::int64_t length() const { return array.shape()[0]; }
-    [[nodiscard]] dim leading_dim() const { return port->shape ? port->shape->front() : dim{}; }
+    [[nodiscard]] dim leading_dim() const {
+      return port->shape && !port->shape->empty() ? port->shape->front() : dim{};
+    }
+    [[nodiscard]] bool lacks_an_axis() const {
+      return port->shape && array.rank() + 1 == port->shape->size();
+    }
   };
 
   static bool is_divisible(const tensor& array) { return array.rank() > 0 && bit_width(array.type()) >= 8; }
+
+  /// People save a scalar as shape [1], and so several of them as [n, 1].
+  static tensor without_scalar_axis(const tensor& array, const interface_port& port) {
+    extents shape = array.shape();
+    if (!port.shape || !port.shape->empty() || shape.empty() || shape.size() > 2 || shape.back() != 1)
+      return array;
+    shape.pop_back();
+    return array.reshaped(std::move(shape));
+  }
+
+  /// An array that lacks only its input's first axis is one sample. Beside arrays of several samples it might
+  /// as well lack another axis, so there the input must fix its first at 1.
+  void add_missing_batch_axes() {
+    const bool several = std::any_of(columns_.begin(), columns_.end(), [](const column& each) {
+      if (each.array.rank() == 0 || each.lacks_an_axis() || each.length() <= 1) return false;
+      return each.divided || !same(each.leading_dim(), each.length());
+    });
+    for (column& each : columns_) {
+      if (!each.lacks_an_axis() || (several && !same(each.leading_dim(), 1))) continue;
+      extents shape = each.array.shape();
+      shape.insert(shape.begin(), 1);
+      if (each.port->admits(shape)) each.array = each.array.reshaped(std::move(shape));
+    }
+  }
 
   void choose_cut(const sample_options& options) {
     std::vector<column*> candidates;

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <graft/core/os/mapped_file.hpp>
+#include <graft/core/spelling.hpp>
 #include <graft/data/detail/file_runs.hpp>
 #include <graft/data/detail/zip.hpp>
+#include <graft/data/file_names.hpp>
 #include <graft/data/npy.hpp>
 #include <graft/onnx/load.hpp>
 
@@ -18,72 +20,16 @@
 // Which files hold samples, and which array in one is for which input.
 namespace graft::data::detail {
 
-/// Runs of digits compare as numbers, so "2.npy" comes before "10.npy".
-inline bool naturally_before(std::string_view a, std::string_view b) {
-  const auto take_number = [](std::string_view& rest) {
-    std::string_view digits = rest.substr(0, rest.find_first_not_of("0123456789"));
-    rest.remove_prefix(digits.size());
-    while (digits.starts_with('0')) digits.remove_prefix(1);
-    return std::pair{digits.size(), digits};
-  };
-  const auto is_digit = [](char c) { return c >= '0' && c <= '9'; };
-  const bool plainly_before = a < b;
-  while (!a.empty() && !b.empty()) {
-    if (is_digit(a[0]) && is_digit(b[0])) {
-      const auto left = take_number(a);
-      const auto right = take_number(b);
-      if (left != right) return left < right;
-    } else if (a[0] != b[0]) {
-      return a.substr(0, 1) < b.substr(0, 1);
-    } else {
-      a.remove_prefix(1);
-      b.remove_prefix(1);
-    }
-  }
-  return a.empty() && b.empty() ? plainly_before : a.empty();
-}
-
-inline bool has_extension(const std::filesystem::path& path,
-                          std::initializer_list<std::string_view> extensions) {
-  std::string found = path.extension().string();
-  for (char& c : found) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-  return std::find(extensions.begin(), extensions.end(), found) != extensions.end();
-}
-
-inline bool is_pb_folder(const std::filesystem::path& path) {
-  std::error_code ignored;
-  return std::filesystem::exists(path / "input_0.pb", ignored);
-}
-
 /// Each is a NumPy file, a .pb file, or a folder with `input_0.pb`.
 inline std::vector<std::filesystem::path> list_sample_files(const std::filesystem::path& path) {
   std::error_code failure;
   const bool is_folder = std::filesystem::is_directory(path, failure);
   require(!failure, "cannot open '", path.string(), "': ", failure.message());
-  const auto is_image = [](const std::filesystem::path& file) {
-    return has_extension(file, {".jpg", ".jpeg", ".png", ".bmp"});
-  };
-  constexpr std::string_view no_images =
-      "Graft does not read images yet; preprocess them, and save them with numpy.savez";
-  require(is_folder || !is_image(path), no_images);
   if (!is_folder || is_pb_folder(path)) return {path};
-
-  std::vector<std::string> names;
-  bool has_images = false;
-  for (std::filesystem::directory_iterator entry{path, failure};
-       entry != std::filesystem::directory_iterator{}; entry.increment(failure)) {
-    std::string name = entry->path().filename().string();
-    if (name.starts_with('.')) continue;
-    has_images = has_images || is_image(name);
-    if (has_extension(name, {".npy", ".npz"}) || is_pb_folder(entry->path()))
-      names.push_back(std::move(name));
-  }
+  std::vector<std::filesystem::path> files = visible_entries(path, failure);
   require(!failure, "cannot list '", path.string(), "': ", failure.message());
-  require(!names.empty(), has_images ? no_images : "the folder holds no .npy, .npz or input_0.pb");
-  std::sort(names.begin(), names.end(), naturally_before);
-  std::vector<std::filesystem::path> files;
-  files.reserve(names.size());
-  for (const std::string& name : names) files.push_back(path / name);
+  std::erase_if(files, [](const std::filesystem::path& file) { return !is_sample_file(file); });
+  require(!files.empty(), "the folder holds no .npy, .npz or input_0.pb");
   return files;
 }
 
@@ -119,9 +65,10 @@ class array_finder {
 
   [[nodiscard]] named_tensors from_npz(const zip_reader& archive) const {
     std::vector<zip_reader::entry> members = archive.entries();
-    for (zip_reader::entry& member : members) {
-      if (member.name.ends_with(".npy")) member.name.resize(member.name.size() - 4);
-    }
+    std::erase_if(members, [](const zip_reader::entry& member) { return !member.name.ends_with(".npy"); });
+    require(!members.empty() || archive.entries().empty(),
+            "the archive holds no NumPy arrays; unpack it, or save the samples with numpy.savez");
+    for (zip_reader::entry& member : members) member.name.resize(member.name.size() - 4);
     named_tensors arrays;
     for (const interface_port& port : ports_) {
       const zip_reader::entry* member = find_named(members, port.name);
@@ -131,7 +78,7 @@ class array_finder {
         member = find_named(members, text("arr_", needed - required_.data()));
         if (member == nullptr)
           fail("no array is named after the input '", port.name, "' (", port, "); found ",
-               quoted_names(members));
+               quoted_names(members), did_you_mean(port.name, members, &zip_reader::entry::name));
       }
       if (member == nullptr) continue;
       try {

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string_view>
+
+#include "image.hpp"
+
+namespace graft::cli {
+
+/// The upright picture in a JPEG, PNG or BMP file, as 8-bit red, green and blue. Alpha is dropped.
+image decode_image(std::string_view file);
+
+}  // namespace graft::cli
