@@ -17,7 +17,7 @@ std::optional<Number> parse_number(std::string_view spelled) {
   return number;
 }
 
-/// Nothing unless all of `spelled` is numbers, with one of `separators` between each two. Spaces and the
+/// Nothing unless all of `spelled` is numbers, with one of `separators` between each two. White space and the
 /// brackets of a list that was pasted from Python are passed over.
 template <class Number>
 std::optional<std::vector<Number>> parse_list(std::string_view spelled, std::string_view separators) {
@@ -26,7 +26,7 @@ std::optional<std::vector<Number>> parse_list(std::string_view spelled, std::str
     return part.substr(0, part.find_last_not_of(after) + 1);
   };
   std::vector<Number> numbers;
-  for (std::string_view rest = trimmed(spelled, " ([", " )]");;) {
+  for (std::string_view rest = trimmed(spelled, " \t\r\n([", " \t\r\n)]");;) {
     const std::size_t end = rest.find_first_of(separators);
     const std::optional<Number> number = parse_number<Number>(trimmed(rest.substr(0, end), " ", " "));
     if (!number) return std::nullopt;

@@ -4,15 +4,12 @@ Its inner convolutions have weights and inputs of -1 and 1. The first and the la
 as is usual. It needs what train.py needs, and has the same input and output.
 """
 
-import argparse
-from pathlib import Path
-
 import numpy as np
 import onnx
 import torch
 from onnx import TensorProto, helper, numpy_helper
 from torch import nn
-from train import SEED, load_split, train
+from training import load_split, parse_arguments, report, trained
 
 OPENVINO = "org.openvinotoolkit"
 
@@ -94,20 +91,8 @@ def export(network: nn.Sequential) -> onnx.ModelProto:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description="Trains a binary Fashion-MNIST network.")
-    parser.add_argument("--data", type=Path, default=Path("/usr/share/datasets/fashion-mnist"))
-    parser.add_argument("--out", type=Path, default=Path(__file__).with_name("binary.onnx"))
-    parser.add_argument("--epochs", type=int, default=6)
-    arguments = parser.parse_args()
-    if not arguments.data.is_dir():
-        parser.error(
-            f"{arguments.data} does not exist; install Debian's dataset-fashion-mnist or pass --data"
-        )
-
-    torch.manual_seed(SEED)
-    torch.set_num_threads(1)
-    network = build_network().to(memory_format=torch.channels_last)
-    train(network, *load_split(arguments.data, "train"), arguments.epochs)
+    arguments = parse_arguments("Trains a binary Fashion-MNIST network.", "binary.onnx", epochs=6)
+    network = trained(build_network, arguments)
 
     model = export(network.eval())
     onnx.checker.check_model(model)
@@ -116,7 +101,7 @@ def main() -> None:
     with torch.no_grad():
         choices = torch.cat([network(part).argmax(1) for part in images.split(500)])
     accuracy = float((choices == labels).float().mean())
-    print(f"{arguments.out}: {arguments.out.stat().st_size:,} bytes, test accuracy {accuracy:.2%}")
+    report(arguments.out, accuracy)
 
 
 if __name__ == "__main__":

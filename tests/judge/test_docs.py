@@ -4,9 +4,8 @@ import re
 import textwrap
 from pathlib import Path
 
-import pytest
-
 ROOT = Path(__file__).resolve().parents[2]
+PAGES = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
 
 
 def test_the_catalogue_page_lists_the_rules(graft):
@@ -14,27 +13,21 @@ def test_the_catalogue_page_lists_the_rules(graft):
     assert f"```\n{graft('rules').stdout}```\n" in page, "paste the output of `graft rules` into the page"
 
 
-@pytest.mark.parametrize(
-    ("page_name", "examples"),
-    [
-        ("../README.md", ["tour.cpp"]),
-        ("passes.md", ["custom_pass.cpp"]),
-        ("runtime.md", ["custom_device.cpp", "embedded/embedded.cpp"]),
-        ("writing-rules.md", ["custom_rules.cpp"]),
-    ],
-)
-def test_a_page_quotes_its_examples(page_name, examples):
-    source = "".join((ROOT / "examples" / example).read_text() for example in examples)
+def test_the_pages_quote_the_examples():
     marked = {
-        name: textwrap.dedent(code)
-        for name, code in re.findall(r"// \[(\w+)\]\n(.*?) *// \[\1\]", source, re.S)
+        (name, textwrap.dedent(code))
+        for example in (ROOT / "examples").rglob("*.cpp")
+        for name, code in re.findall(r"// \[(\w+)\]\n(.*?) *// \[\1\]", example.read_text(), re.S)
     }
-    page = (ROOT / "docs" / page_name).read_text()
-    assert len(marked) == page.count("```cpp") > 0
-    assert dict(re.findall(r"<!-- (\w+) -->\n```cpp\n(.*?)```", page, re.S)) == marked
+    quoted = set()
+    for page in PAGES:
+        for name, code in re.findall(r"(?:<!-- (\w+) -->\n)?```cpp\n(.*?)```", page.read_text(), re.S):
+            assert (name, code) in marked, f"no example has this code of {page.name}:\n{code}"
+            quoted.add((name, code))
+    assert quoted == marked
 
 
 def test_links_lead_somewhere():
-    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+    for page in PAGES:
         for target in re.findall(r"\]\((?!https?:)([^)#\s]+\.\w+)", page.read_text()):
             assert (page.parent / target).exists(), f"{page.name} links to {target}"

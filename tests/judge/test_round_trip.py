@@ -7,8 +7,7 @@ import onnx
 import pytest
 from judges import Converter, assert_same_outputs, parse, run_onnxruntime, standard_opset
 from onnx import TensorProto, helper, numpy_helper
-
-X = np.array([[1.5, -2, 3], [-4, 5.25, -6]], np.float32)
+from round_trip import X, op_types, survives
 
 
 def constants_model(tensors: list[TensorProto], opset: int = 25) -> onnx.ModelProto:
@@ -26,25 +25,6 @@ def contents(tensor: TensorProto) -> tuple:
         array.shape,
         array.tolist() if array.dtype == object else array.tobytes(),
     )
-
-
-def survives(
-    model: onnx.ModelProto, convert: Converter, *feeds: dict, options: tuple = ()
-) -> onnx.ModelProto:
-    """The saved model, which is valid, gives the same answers, and does not change again."""
-    outcome = convert(model, *options)
-    saved = outcome.load()
-    onnx.checker.check_model(saved, full_check=True)
-    for feed in feeds:
-        for optimize in (False, True):
-            expected = run_onnxruntime(model, feed, optimize)
-            assert_same_outputs(run_onnxruntime(outcome.path, feed, optimize), expected, 1e-6)
-    assert convert(outcome.path, *options).load() == saved
-    return saved
-
-
-def op_types(graph: onnx.GraphProto) -> list[str]:
-    return [node.op_type for node in graph.node]
 
 
 def test_every_type_in_raw_and_typed_fields(convert: Converter) -> None:
@@ -250,138 +230,6 @@ def test_unknown_opsets_are_left_alone(convert: Converter, opset: int) -> None:
         ["Add"],
     )
     assert "Add making 'y'" in convert(model, "opset=17").error
-
-
-FUNCTIONS = """g (float[2,3] x, bool c) => (float[2,3] y, float[2,3] z, float[2,3] same) <float top = {2}> {
-    t = local.outer<slope = 0.5>(x, top)
-    y, same = local.inner(t)
-    z = local.choose<branch = b () => (float[2,3] r) { r = Mul(t, x) }>(c, x)
-}
-<domain: "local", opset_import: ["": 12, "local": 1]>
-outer <slope> (x, top) => (y) {
-    t, unused = local.inner<alpha: float = @slope>(x, top)
-    y = Softmax<axis = 0>(t)
-}
-<domain: "local", opset_import: ["": 12]>
-inner <alpha: float = 0.25, keep> (x, top) => (y, copy) {
-    w = Constant<value = float[3] {1, 2, 3}>()
-    t = LeakyRelu<alpha: float = @alpha>(x)
-    s = ReduceSum<axes = [1], keepdims: int = @keep>(t)
-    u = Sum(t, s, w)
-    y = Clip(u, , top)
-    copy = Identity(x)
-}
-<domain: "local", opset_import: ["": 12]>
-choose <branch> (c, v) => (y) {
-    y = If<then_branch: graph = @branch, else_branch = e () => (float[2,3] q) { q = Neg(v) }>(c)
-}
-<domain: "local", opset_import: ["": 12]>
-never_called (x) => (y) { y = Neg(x) }"""
-
-
-def test_functions_are_written_as_they_were(convert: Converter) -> None:
-    model = parse(12, FUNCTIONS, 9, ', "local": 1')
-    saved = convert(model).load()
-    assert (op_types(saved.graph), saved.functions, saved.ir_version) == (
-        op_types(model.graph),
-        model.functions[:3],
-        9,
-    )
-    onnx.checker.check_model(saved)
-
-
-@pytest.mark.parametrize("c", [True, False])
-def test_functions_are_inlined_for_another_opset(convert: Converter, c: bool) -> None:
-    def inner(x: np.ndarray, alpha: float, top: float) -> np.ndarray:
-        t = np.where(x < 0, alpha * x, x)
-        return np.minimum(t + t.sum(1, keepdims=True) + np.float32([1, 2, 3]), top)
-
-    t = np.exp(inner(X, 0.5, 2))
-    t /= t.sum()
-    saved = convert(parse(12, FUNCTIONS, 9, ', "local": 1'), "opset=18").load()
-    onnx.checker.check_model(saved, full_check=True)
-    assert not saved.functions
-    expected = [inner(t, 0.25, np.inf), t * X if c else -X, t]
-    assert_same_outputs(run_onnxruntime(saved, {"x": X, "c": np.array(c)}), expected, 1e-5)
-
-
-def test_overloads_are_told_apart(convert: Converter) -> None:
-    model = parse(
-        18,
-        """g (float[2,3] x) => (float[2,3] y) { t = local.f:minus(x)  y = local.f:positive(t) }
-        <domain: "local", overload: "positive", opset_import: ["": 18]> f (x) => (y) { y = Relu(x) }
-        <domain: "local", overload: "minus", opset_import: ["": 18]> f (x) => (y) { y = Neg(x) }""",
-        10,
-        ', "local": 1',
-    )
-    saved = survives(model, convert)  # ONNX Runtime itself mixes the two up.
-    assert (saved.ir_version, [node.overload for node in saved.graph.node]) == (10, ["minus", "positive"])
-    assert op_types(survives(model, convert, options=("opset=19",)).graph) == ["Neg", "Relu"]
-
-
-def test_external_data_everywhere(convert: Converter, tmp_path: Path) -> None:
-    def big(seed: int) -> str:
-        return "{" + ", ".join(map(str, np.random.default_rng(seed).integers(-99, 99, 1500))) + "}"
-
-    model = parse(
-        17,
-        f"""g (bool c) => (float[1500] y) <float[1500] a = {big(0)}> {{
-            b = Constant<value = float[1500] {big(1)}>()
-            d = If<then_branch = yes () => (float[1500] r) <float[1500] k = {big(2)}> {{ r = Neg(k) }},
-                   else_branch = no () => (float[1500] r) {{ r = Neg(a) }}>(c)
-            e = local.f(d)
-            y = Sum(a, b, e)
-        }}
-        <domain: "local", opset_import: ["": 17]>
-        f (x) => (y) {{ w = Constant<value = float[1500] {big(3)}>()  y = Mul(x, w) }}""",
-        imports=', "local": 1',
-    )
-    feed = {"c": np.array(True)}
-    expected = run_onnxruntime(model, feed)
-    tensors = list(onnx.external_data_helper._get_all_tensors(model))
-    for tensor in tensors:
-        tensor.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(tensor), tensor.name))
-    source = tmp_path / "source" / "model.onnx"
-    source.parent.mkdir()
-    onnx.save(model, source, save_as_external_data=True, location="model.onnx.data", convert_attribute=True)
-    assert [t.data_location for t in tensors] == [TensorProto.EXTERNAL] * 4
-
-    inline, beside = convert(source), convert(source, "external")
-    in_place = convert(source, "external", to=source)
-    for outcome in (inline, beside, in_place):
-        assert_same_outputs(run_onnxruntime(outcome.load(), feed), expected)
-    assert_same_outputs(run_onnxruntime(beside.path, feed), expected)
-    stored = onnx.external_data_helper._get_all_tensors(onnx.load(beside.path, load_external_data=False))
-    assert sorted(int(e.value) for t in stored for e in t.external_data if e.key == "offset") == [
-        0,
-        8192,
-        16384,
-    ]
-
-
-@pytest.mark.slow
-def test_over_two_gigabytes(convert: Converter, tmp_path: Path) -> None:
-    count = 300_000_000
-    model = parse(
-        17,
-        "g (int64[2] i) => (float[2] y) { p = Gather(a, i)  q = Gather(b, i)  y = Sub(p, q) }",
-    )
-    with (tmp_path / "weights").open("wb") as weights:
-        for index, name in enumerate("ab"):
-            tensor = model.graph.initializer.add(name=name, data_type=TensorProto.FLOAT, dims=[count])
-            tensor.data_location = TensorProto.EXTERNAL
-            tensor.external_data.add(key="location", value="weights")
-            tensor.external_data.add(key="offset", value=str(4 * count * index))
-            weights.seek(4 * count * (index + 1) - 4)
-            weights.write(np.float32(3 + 4 * index).tobytes())
-    outcome = convert(model)
-    data = outcome.path.with_name(outcome.path.name + ".data")
-    try:
-        onnx.checker.check_model(outcome.path)
-        assert data.stat().st_size > 2**31
-        assert run_onnxruntime(outcome.path, {"i": np.int64([0, count - 1])})[0].tolist() == [0, -4]
-    finally:
-        data.unlink()
 
 
 @pytest.mark.slow

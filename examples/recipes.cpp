@@ -1,0 +1,199 @@
+// The short examples of the manual, each run on the demo's model: recipes MODEL.onnx
+#include <graft/data/npz_writer.hpp>
+#include <graft/graft.hpp>
+#include <graft/measure/made_up.hpp>
+#include <graft/quant/annotate.hpp>
+#include <graft/quant/calibrate.hpp>
+#include <graft/quant/collect.hpp>
+#include <graft/quant/partition.hpp>
+#include <graft/quant/realize.hpp>
+#include <graft/simd/min_max.hpp>
+#include <graft/simd/rounding.hpp>
+#include <graft/simd/scale_search.hpp>
+
+#include <atomic>
+#include <cstdio>
+#include <filesystem>
+
+namespace {
+
+void read_and_write() {
+  // [read_and_write]
+  // From <graft/onnx/load.hpp>, opset.hpp and save.hpp.
+  graft::model model = graft::load("model.onnx", {.input_shapes = {{"image", {1, 1, 28, 28}}}});
+  graft::raise_opset(model, 21);
+  const std::size_t bytes = graft::save(model, "fixed.onnx");  // The target may be the input too.
+  // [read_and_write]
+  std::puts(graft::text("Saved ", bytes, " bytes").c_str());
+}
+
+void run_on_samples(const graft::model& model, const graft::tensor& image) {
+  // [samples]
+  // From <graft/data/samples.hpp>. Any range of `named_tensors` is a source too.
+  const auto files = graft::data::open_samples("samples.npz", graft::interface_of(model), {.batch = 2});
+  const graft::sample_source mine = std::vector<graft::named_tensors>{{{"image", image}}};
+
+  graft::evaluator network{model};
+  for (const graft::sample_source& source : {files, mine}) {
+    for (auto read = source.read(); auto sample = read();)
+      std::puts(to_string(network.run(sample->inputs)[0].value).c_str());
+  }
+  // [samples]
+}
+
+void check_a_change(graft::model model) {
+  // [check]
+  // From <graft/measure/compare.hpp>.
+  graft::baseline before{model, {.lossless = true}};  // Also .samples, .carries, .pool, .seed, .min_runs.
+  graft::raise_opset(model, 21);
+  const graft::comparison found = before.compare(model);
+  if (graft::judge_lossless(found).failed()) graft::fail(found);
+  // [check]
+}
+
+void compile_and_compare(const graft::sample_source& samples) {
+  // [compile]
+  // From <graft/compile.hpp>.
+  const graft::model model = graft::load("model.onnx");
+  const graft::program program = graft::compile(model);
+  if (graft::check_program(model, program, {.lossless = true}).check.passed())
+    graft::save(program, "model.graft");
+  // [compile]
+
+  // [compare_programs]
+  graft::baseline before{graft::compiled(model), {.samples = samples}};
+  const graft::comparison moved = before.compare(graft::as_runnable(program));
+  // [compare_programs]
+  std::fputs(to_string(moved).c_str(), stdout);
+}
+
+void quantize_weights(graft::model model) {
+  // [quantize_weights]
+  // From <graft/quantize.hpp>.
+  const graft::quantize_report report = graft::quantize(model, {.exclude = {"classifier.*"}});
+  // [quantize_weights]
+  std::fputs(to_string(report).c_str(), stdout);
+}
+
+void quantize_other_weights(graft::model model) {
+  // [weight_rule]
+  using namespace graft::pattern;
+  constexpr auto gains = graft::weights::rule<"gains">(value<"x"> * graft::weights::weight, 0);
+
+  graft::quantize(model, {.weight_rules = {gains}});
+  // [weight_rule]
+}
+
+void quantize_activations(graft::model model, const graft::sample_source& samples) {
+  // [quantize_activations]
+  // From <graft/quantize.hpp>.
+  const graft::quantize_report report = graft::quantize(model, samples, {.min_sqnr = 25});
+  // [quantize_activations]
+  std::fputs(to_string(report).c_str(), stdout);
+}
+
+// [calibrator]
+struct never_negative {
+  static constexpr std::string_view name = "positive";
+  static graft::quant::range choose(const graft::quant::histogram& seen,
+                                    const graft::quant::activation_format& /*format*/) {
+    return {0, seen.extremes().high};
+  }
+};
+
+void quantize_positive(graft::model model, const graft::sample_source& samples) {
+  graft::quantize(model, samples, {.activations = {.ranges = never_negative{}}});
+}
+// [calibrator]
+
+void quantize_in_stages(graft::model model, const graft::sample_source& samples) {
+  // [stages]
+  using namespace graft::quant;
+  const config how{.activations = {.type = graft::element_type::int8, .power_of_two = true},
+                   .skip = {"*stem*"}};
+
+  partition(model, how);  // Closes each region with a CastHint and a Barrier.
+  annotate(model, how);   // Adds FakeQuantize nodes whose limits are free.
+  calibrate(model, collect(model, sample_set{{.samples = samples}}), entropy{}, how);  // Sets the limits.
+  realize(model);  // Writes QDQ, and drops the markers.
+  // [stages]
+}
+
+void partition_further(graft::model model, const graft::quant::config& how) {
+  using namespace graft::quant;
+  // [forward_rule]
+  struct leaky_rule {  // The region of a convolution goes on through a LeakyRelu.
+    using operators = graft::ops::family<graft::ops::leaky_relu>;
+    static std::optional<open_region> apply(partitioner::step step) { return step.take(0); }
+  };
+
+  partition<leaky_rule>(model, how);
+  // [forward_rule]
+}
+
+void compress_to_a_ratio(const graft::model& model, const graft::sample_source& samples) {
+  // [compress]
+  // From <graft/compress.hpp>.
+  const auto [program, report] =
+      graft::compress(model, {.aim = graft::goal::ratio{10}, .checking = {.samples = samples}});
+  graft::save(program, "model.graft");
+  // [compress]
+}
+
+void quantize_until(const std::atomic<bool>& stop, graft::model model) {
+  // [progress]
+  const graft::progress_scope watching{[&](const graft::progress& now) {
+    if (now.done) std::puts(graft::text(now.stage, ": ", 100 * *now.done, '%').c_str());
+    return !stop;
+  }};
+  try {
+    graft::quantize(model);
+  } catch (const graft::cancelled&) {
+    std::puts("Stopped.");
+  }
+  // [progress]
+}
+
+void round_per_channel(const graft::tensor& weights, std::size_t axis, graft::thread_pool& pool) {
+  using namespace graft;
+  // [round_per_channel]
+  const simd::float_view values = weights.bytes();  // A float32 tensor.
+  const axis_split split = split_at(weights.shape(), axis);
+  const simd::code_range range{-127, 127};
+
+  const std::vector<float> scales = simd::covering_scales(simd::min_max(values, split, pool), range);
+  std::vector<std::int8_t> codes(values.size());
+  const auto errors = simd::round_to_codes(values, split, {scales, range}, std::span{codes}, pool);
+  // [round_per_channel]
+  std::puts(text("Rounded ", errors.size(), " channels").c_str());
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  if (argc != 2) return 2;
+  std::filesystem::copy_file(argv[1], "model.onnx", std::filesystem::copy_options::overwrite_existing);
+  const graft::tensor images = graft::made_up_tensor(graft::element_type::float32, {4, 1, 28, 28}, 0);
+  graft::data::npz_writer writer{"samples.npz"};
+  writer.add({{"image", images}});
+  writer.commit();
+
+  graft::model model = graft::load("model.onnx");
+  graft::optimize(model);
+  const auto samples = graft::data::open_samples("samples.npz", graft::interface_of(model), {.batch = 1});
+
+  read_and_write();
+  run_on_samples(model, images);
+  check_a_change(model);
+  compile_and_compare(samples);
+  quantize_weights(model);
+  quantize_other_weights(model);
+  quantize_activations(model, samples);
+  quantize_positive(model, samples);
+  quantize_in_stages(model, samples);
+  partition_further(model, {});
+  compress_to_a_ratio(model, samples);
+  quantize_until(true, model);
+  round_per_channel(images, 0, graft::thread_pool::serial());
+  return 0;
+}
