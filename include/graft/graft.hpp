@@ -6,6 +6,7 @@
 #include <graft/data/samples.hpp>
 #include <graft/ir/evaluator.hpp>
 #include <graft/ir/print.hpp>
+#include <graft/lower/variant.hpp>
 #include <graft/measure/compare.hpp>
 #include <graft/measure/compare_layers.hpp>
 #include <graft/onnx/load.hpp>
@@ -28,6 +29,7 @@
 #include <graft/ops/reshaping.hpp>
 #include <graft/ops/softmax.hpp>
 #include <graft/optimize.hpp>
+#include <graft/passes/context.hpp>
 #include <graft/pattern.hpp>
 #include <graft/pattern/check.hpp>
 #include <graft/quantize.hpp>

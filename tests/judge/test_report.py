@@ -67,6 +67,13 @@ def test_rescaled_channels_are_no_error(graft, report, x):
     assert [float(row["Own"][:-3]) for row in rows[:2]] == pytest.approx([40, 30.5], abs=1)
 
 
+def test_a_factor_that_nothing_undoes_is_blamed_on_its_layer(graft, report, x):
+    exact = rotations(4)
+    wrong = graft.model(chain([exact[0], exact[1] * 1.1, *exact[2:]]), "b.onnx")
+    page = report("compare", graft.model(chain(exact)), wrong, *DATA)
+    assert [row["Own"] for row in page["layers"].rows()] == ["exact", "20.0 dB", "exact", "exact"]
+
+
 @pytest.mark.parametrize("options", [(), ("--simulate",), ("--activation-bits", 6)])
 def test_the_ranges_are_those_of_the_file(graft, report, x, options):
     arguments = ("quantize", graft.model(chain(rotations(2))), "-o", "q.onnx", *DATA, *options)

@@ -7,12 +7,15 @@
 #include <set>
 
 #include "figures.hpp"
+#include "html.hpp"
 #include "tensor_rows.hpp"
 
 namespace graft::cli::page {
 namespace {
 
-std::string file_name(const subject& side) { return std::filesystem::path{side.path}.filename().string(); }
+std::string file_name(const subject& side) {
+  return shortened(std::filesystem::path{side.path}.filename().string(), 48);
+}
 
 std::size_t bytes_of(const subject& side) {
   const model* onnx = std::get_if<model>(&side.contents);

@@ -17,7 +17,10 @@ struct value_axis {
     high = std::max(high, to);
   }
 
-  [[nodiscard]] double place(double x) const { return std::clamp((x - low) / (high - low), 0.0, 1.0); }
+  /// With a margin, so that an outlier does not vanish into the edge.
+  [[nodiscard]] double place(double x) const {
+    return std::clamp(0.02 + 0.96 * (x - low) / (high - low), 0.0, 1.0);
+  }
 };
 
 /// Heights are logarithmic: the few values in the tails decide a range.
@@ -53,13 +56,14 @@ html histogram_chart(const distribution& values, const std::optional<clipping>& 
   }
 
   html drawing;
-  if (has_band) drawing += band("rect.range", axis.place(range->low), axis.place(range->high));
+  if (has_band) {
+    const double low = axis.place(range->low);
+    const double high = axis.place(range->high);
+    drawing += {band("rect.range", low, high), straight_line("line.range", low, 0, low, 1),
+                straight_line("line.range", high, 0, high, 1)};
+  }
   drawing += stretched_path("counts", silhouette(values, axis));
   if (has_outline) drawing += stretched_path("outline", silhouette(*outline, axis));
-  if (has_band) {
-    for (const double end : {axis.place(range->low), axis.place(range->high)})
-      drawing += straight_line("line.range", end, 0, end, 1);
-  }
   drawing += {straight_line("line.grid", 0, 1, 1, 1), bottom_label(0, roughly(axis.low)),
               bottom_label(1, roughly(axis.high))};
   if (const double zero = axis.place(0); zero > 0.25 && zero < 0.75) drawing += bottom_label(zero, "0");

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <vector>
 
 #include "charts.hpp"
 #include "svg.hpp"
@@ -17,10 +18,13 @@ class decibel_axis {
     std::vector<double> figures;
     for (const compared_layer& layer : layers)
       figures.insert(figures.end(), {layer.accumulated_sqnr, layer.own_sqnr});
+    const auto is_off_the_bottom = [](double sqnr) { return as_rank(sqnr) < lowest_level; };
+    is_cut_off_ = std::any_of(figures.begin(), figures.end(), is_off_the_bottom);
     std::erase_if(figures, [](double sqnr) { return !is_finite(sqnr); });
     if (figures.empty()) return;
     const auto [least, greatest] = std::minmax_element(figures.begin(), figures.end());
-    low_ = step * std::floor(std::max(*least, -step * 2) / step - 0.2);
+    low_ = step * std::floor(*least / step - 0.2);
+    low_ = std::max(is_cut_off_ ? std::min(low_, 0.0) : low_, lowest_level);
     high_ = std::clamp(step * std::ceil(*greatest / step + 0.2), low_ + 2 * step, low_ + widest);
   }
 
@@ -34,7 +38,11 @@ class decibel_axis {
       const double level = low_ + i * step;
       const double y = place(level);
       lines += straight_line(level == worrying_sqnr ? "line.limit" : "line.grid", 0, y, 1, y);
-      lines += element("text", text(level == high_ ? "≥ " : "", with_places(level, 0), " dB"),
+      lines += element("text",
+                       text(level == high_          ? "≥ "
+                            : i == 0 && is_cut_off_ ? "≤ "
+                                                    : "",
+                            with_places(level, 0), " dB"),
                        {{"x", "-8"}, {"y", percent(y)}, {"dy", "4"}, {"text-anchor", "end"}});
     }
     return lines;
@@ -42,6 +50,8 @@ class decibel_axis {
 
  private:
   static constexpr double step = 10;
+  static constexpr double lowest_level = -10;
+  bool is_cut_off_ = false;
   double low_ = 0;
   double high_ = 60;
 };
@@ -97,7 +107,7 @@ html layer_chart(std::span<const compared_layer> layers, std::span<const std::si
         {{"href", text("#worst-", rank + 1)}});
   }
 
-  html labels = bottom_label(0.5, text(counted(layers.size(), "layer"), " in graph order →"));
+  const html labels = bottom_label(0.5, text(counted(layers.size(), "layer"), " in graph order →"), 24);
   return element(
       "div.layer-chart",
       element("svg", {axis.grid(), stretched_path("accumulated", accumulated), dots, tooltips, pins, labels},

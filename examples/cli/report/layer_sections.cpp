@@ -38,9 +38,9 @@ std::string coverage(const layer_comparison& inside) {
   const auto rescaled = std::count_if(inside.layers.begin(), inside.layers.end(),
                                       [](const compared_layer& layer) { return layer.rescaled; });
   if (rescaled > 0) {
-    words +=
-        text(" In ", counted(to_size(rescaled), "layer"),
-             " each channel differs by a factor, as after equalization, and that is not counted as error.");
+    words += text(
+        " In ", counted(to_size(rescaled), "layer"),
+        " each channel has a factor that later layers undo, as after equalization, and that is no error.");
   }
   return words;
 }
@@ -65,8 +65,7 @@ html captioned(const html& heading, const html& chart, std::string_view note) {
 }
 
 std::string range_note(const layer_operand& operand) {
-  if (operand.is_weight)
-    return text(operand.type, operand.shape, is_float(operand.type) ? ", as decoded" : "");
+  if (operand.is_weight) return text(is_float(operand.type) ? "Shape " : "Codes of shape ", operand.shape);
   if (!operand.range) return "It has no single fixed range.";
   const auto& [low, high, below, above] = *operand.range;
   const auto share = [&](std::uint64_t count) {
@@ -93,8 +92,11 @@ html layer_card(const findings& found, std::size_t index, std::size_t rank) {
   } else {
     figures += captioned(element("b", "Result"), {}, "None of its elements is finite.");
   }
-  const html facts{kind_of(layer), text(" · layer ", index + 1, " · own "),
-                   element("b", as_decibels(layer.own_sqnr)), " · accumulated ",
+  const html facts{kind_of(layer),
+                   layer.node.empty() ? html{} : html{" ", name_of(layer.node)},
+                   text(" · layer ", index + 1, " · own "),
+                   element("b", as_decibels(layer.own_sqnr)),
+                   " · accumulated ",
                    as_decibels(layer.accumulated_sqnr)};
   return element("article",
                  {element("h3", {element("span.rank", text(rank)), name_of(layer.name)}),
@@ -138,7 +140,9 @@ html layer_sections(const findings& found) {
           {inside.made_up_runs > 0 ? made_up_notice() : html{},
            element("ul.legend", {key("own", "Own: the layer alone, on inputs without error"),
                                  key("accumulated", "Accumulated: with all the layers before it")}),
-           layer_chart(inside.layers, worst), element("p.quiet", {"Lower is worse. ", coverage(inside)}),
+           layer_chart(inside.layers, worst),
+           element("p.quiet",
+                   {"Lower is worse, and an output under 20 dB earns a warning. ", coverage(inside)}),
            folded(text("Table of ", counted(inside.layers.size(), "layer")), layer_table(inside.layers))}),
       worst_section(found, worst)};
 }

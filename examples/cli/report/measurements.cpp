@@ -39,8 +39,9 @@ double time_one_run(session& running, const named_tensors& inputs) {
 speeds time_both(const model_or_program& before, const model_or_program& after,
                  const compare_options& how) try {
   const progress_stage stage{"timing"};
+  const program first_program = as_program(before, how.pool);
   const program second_program = as_program(after, how.pool);
-  session first{as_program(before, how.pool), {.pool = how.pool, .seed = how.seed}};
+  session first{first_program, {.pool = how.pool, .seed = how.seed}};
   session second{second_program, {.pool = how.pool, .seed = how.seed}};
   const named_tensors inputs = inputs_to_time(second_program, second, how);
   first.run(inputs);

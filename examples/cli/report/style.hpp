@@ -60,20 +60,21 @@ th, td { padding: .3rem .5rem; border-bottom: 1px solid var(--rule); text-align:
 th { color: var(--quiet); white-space: nowrap; }
 td { overflow-wrap: normal; }
 td.name, td.remark { min-width: 6rem; overflow-wrap: anywhere; }
-td.remark { color: var(--quiet); }
+td.remark { padding-left: 1rem; color: var(--quiet); }
+th.remark { padding-left: 1rem; }
 td.shape { white-space: nowrap; }
 
 .legend { display: flex; flex-wrap: wrap; gap: .1rem 1.25rem; margin: .5rem 0; padding: 0; list-style: none; font-size: .9em; }
 .swatch { display: inline-block; width: 1rem; height: .6rem; margin-right: .4rem; vertical-align: middle; }
 .swatch.own { width: .5rem; height: .5rem; margin: 0 .65rem 0 .25rem; border-radius: 50%; background: var(--own); }
 .swatch.accumulated { height: 2px; background: var(--after); }
-.swatch.counts { background: var(--after); opacity: .6; }
+.swatch.counts { background: var(--after); opacity: .75; }
 .swatch.outline { height: 1px; background: var(--ink); }
-.swatch.range { border: solid var(--own); border-width: 0 2px; background: #f5a04d30; }
+.swatch.range { border: solid var(--own); border-width: 0 1px; background: #f5a04d30; }
 svg { overflow: visible; }
 svg text { fill: var(--quiet); font-size: 11px; }
 path { fill: none; vector-effect: non-scaling-stroke; }
-.layer-chart { padding: .75rem .5rem 1.5rem 3.6rem; }
+.layer-chart { padding: .75rem .5rem 2rem 4rem; }
 .layer-chart > svg { display: block; width: 100%; height: 15rem; }
 line.grid { stroke: var(--rule); }
 line.limit { stroke: var(--bad); stroke-dasharray: 4 4; opacity: .6; }
@@ -90,11 +91,12 @@ article:target { outline: 2px solid var(--own); }
 .figures { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(17rem, 100%), 1fr)); gap: 0 1.5rem; }
 figure { display: grid; grid-row: span 3; grid-template-rows: subgrid; margin: .4rem 0 0; font-size: .9em; }
 figure p { margin: 0; }
+figcaption code { font-size: .8em; }
 .histogram { width: 100%; height: 4.5rem; margin: .3rem 0 1.3rem; }
-path.counts { fill: var(--after); fill-opacity: .6; }
+path.counts { fill: var(--after); fill-opacity: .75; }
 path.outline { stroke: var(--ink); stroke-opacity: .7; }
 rect.range { fill: #f5a04d30; }
-line.range { stroke: var(--own); stroke-width: 2; }
+line.range { stroke: var(--own); }
 
 @media (max-width: 44rem) {
   body { padding: 1rem .75rem; }

@@ -13,7 +13,8 @@ namespace {
 html listed(const std::vector<std::string>& reasons, std::string_view lead = {}) {
   constexpr std::size_t most = 5;
   html items;
-  for (std::size_t i = 0; i < std::min(reasons.size(), most); ++i) items += element("li", {lead, reasons[i]});
+  for (std::size_t i = 0; i < std::min(reasons.size(), most); ++i)
+    items += element("li", {lead, shortened(reasons[i], 240)});
   if (reasons.size() > most) items += element("li", text("and ", reasons.size() - most, " more"));
   return items;
 }
@@ -163,7 +164,7 @@ html output_section(const findings& found) {
                 "40 dB it is 1%. These are pooled over ",
                 inputs, "."}),
        table_of({element("th", "Output"), element("th.wide", "Type"), element("th.number", "SQNR"),
-                 element("th", "Remarks")},
+                 element("th.remark", "Remarks")},
                 rows)});
 }
 

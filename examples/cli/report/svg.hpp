@@ -34,9 +34,10 @@ inline html band(std::string_view tag, double left, double right, const html& co
 }
 
 /// Under the chart. Near its ends the words turn inwards.
-inline html bottom_label(double x, std::string_view words) {
-  const char* const anchor = x < 0.01 ? "start" : x > 0.99 ? "end" : "middle";
-  return element("text", words, {{"x", percent(x)}, {"y", "100%"}, {"dy", "15"}, {"text-anchor", anchor}});
+inline html bottom_label(double x, std::string_view words, int pixels_down = 15) {
+  const char* const anchor = x < 0.1 ? "start" : x > 0.9 ? "end" : "middle";
+  return element("text", words,
+                 {{"x", percent(x)}, {"y", "100%"}, {"dy", text(pixels_down)}, {"text-anchor", anchor}});
 }
 
 }  // namespace graft::cli::page

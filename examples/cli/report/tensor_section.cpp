@@ -26,10 +26,11 @@ html tensor_table(const std::vector<tensor_row>& tensors) {
     if (has_sqnr) cells += element("td.number", t.sqnr ? as_decibels(*t.sqnr) : "");
     rows += element("tr", cells);
   }
-  return table_of({element("th", "Tensor"), element("th.wide", "Shape"), element("th.wide", "Stored as"),
-                   element("th.number", "Size"), element("th.number", "Bits"), element("th.wide"),
-                   has_sqnr ? element("th.number", "SQNR") : html{}},
-                  rows);
+  return table_of(
+      {element("th", "Tensor"), element("th.wide", "Shape"), element("th.wide.remark", "Stored as"),
+       element("th.number", "Size"), element("th.number", "Bits"), element("th.wide"),
+       has_sqnr ? element("th.number", "SQNR") : html{}},
+      rows);
 }
 
 }  // namespace

@@ -14,7 +14,7 @@ constexpr std::string_view preamble = R"(<meta charset="utf-8">
 )";
 
 html page_header(const findings& found) {
-  return element("header", {element("h1", shortened(found.title, 160)), element("p", found.method),
+  return element("header", {element("h1", found.title), element("p", found.method),
                             element("p.quiet", {found.before.role, ": ", name_of(found.before.path), " · ",
                                                 found.after.role, ": ", name_of(found.after.path)})});
 }
@@ -32,7 +32,7 @@ html page_footer(const findings& found) {
 }  // namespace
 
 std::string whole_page(const findings& found) {
-  const html head{html::from_markup(std::string{preamble}), element("title", shortened(found.title, 160)),
+  const html head{html::from_markup(std::string{preamble}), element("title", found.title),
                   element("style", html::from_markup(std::string{style_sheet}))};
   const html body{page_header(found),
                   element("main", {summary_sections(found), output_section(found), layer_sections(found),

@@ -35,14 +35,16 @@ struct layer_operand {
 /// NaN if one of them has a NaN or an infinity that the other lacks.
 struct compared_layer {
   std::string name;
-  /// What makes it in the reference: "Relu", or "Conv + BatchNormalization" if the candidate has them as one.
+  std::string node;  ///< The name of the node that makes it in the reference, if that has one.
+  /// That node's operator: "Relu", or "Conv + BatchNormalization" if the candidate has them as one.
   std::string op;
   extents shape = {};  ///< In the first run.
   /// With the error of all the layers before it.
   double accumulated_sqnr = 0;
   /// With the reference's results in the place of those of the layers before it.
   double own_sqnr = 0;
-  /// Each channel differs by a factor, as after equalization. The figures leave those factors out.
+  /// Each channel differs by a factor that later layers undo, as after equalization. The figures leave those
+  /// out.
   bool rescaled = false;
   distribution reference = {};
   distribution candidate = {};

@@ -10,6 +10,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <limits>
 #include <optional>
 #include <string>
 #include <utility>
@@ -22,7 +23,8 @@ namespace detail {
 /// the channels were rescaled; the second gives the layer's own.
 class layer_tally {
  public:
-  layer_tally(const layer_pair& pair, bool may_be_rescaled) : found_{std::string{pair.name}, pair.op} {
+  layer_tally(const layer_pair& pair, bool may_be_rescaled)
+      : found_{std::string{pair.name}, pair.reference->producer()->name, pair.op} {
     if (may_be_rescaled && !pair.reference->is_output()) fits_ = {channel_fit{1}, channel_fit{-1}};
   }
 
@@ -35,19 +37,25 @@ class layer_tally {
     return reference.size();
   }
 
-  /// Rounding errors also have a part that goes with the signal, but a small one.
-  void end_first_pass() {
+  /// Rounding errors also have a part that goes with the signal, but a small one. And factors are an error
+  /// like any other unless the layers `downstream` undo them. Returns what is downstream of this layer's
+  /// inputs.
+  std::optional<double> end_first_pass(std::optional<double> downstream) {
     constexpr double unmistakable = 30;  // dB; the factors are off by 3% or more.
+    constexpr double least_recovery = 3;
     constexpr double least_gain = 6;
-    found_.accumulated_sqnr = std::exchange(meter_, {}).sqnr();
-    if (is_nan(found_.accumulated_sqnr) || found_.accumulated_sqnr > unmistakable) fits_.clear();
-    double to_beat = found_.accumulated_sqnr + least_gain;
+    const double plain = found_.accumulated_sqnr = std::exchange(meter_, {}).sqnr();
+    if (is_nan(plain) || plain > unmistakable || !downstream || *downstream < plain + least_recovery)
+      fits_.clear();
+    double to_beat = plain + least_gain;
     for (const channel_fit& fit : std::exchange(fits_, {})) {
       if (!fit.is_usable() || fit.sqnr() <= to_beat) continue;
       found_.accumulated_sqnr = to_beat = fit.sqnr();
       fits_ = {channel_fit{fit.axis()}};
     }
     found_.rescaled = !fits_.empty();
+    if (found_.rescaled || !has_result()) return downstream;
+    return is_nan(plain) ? std::numeric_limits<double>::lowest() : plain;
   }
 
   /// Returns what the candidate would have computed without any error.
@@ -100,7 +108,7 @@ class layer_comparer {
     if (pairs_.empty()) return std::move(found_);
     operand_watch operands{candidate_.graph(), pairs_};
     measure_accumulated(operands);
-    for (layer_tally& tally : tallies_) tally.end_first_pass();
+    end_first_pass();
     if (found_.obstacle.empty()) measure_own();
     if (!found_.obstacle.empty()) return {.obstacle = std::move(found_.obstacle)};
 
@@ -152,6 +160,27 @@ class layer_comparer {
                             share(compared, options_.most_elements)}));
       return ++found_.runs < options_.most_runs && compared < options_.most_elements;
     });
+  }
+
+  /// Walks backwards, to tell each layer the lowest SQNR of the next ones that are not rescaled.
+  void end_first_pass() {
+    const ir::graph& main = runs_.original().graph();
+    std::vector<std::optional<double>> downstream(main.value_id_limit());
+    const auto lower = [](std::optional<double>& known, std::optional<double> other) {
+      if (!known || (other && *other < *known)) known = other;
+    };
+    std::size_t pairs_left = pairs_.size();
+    for (auto n = main.nodes().rbegin(); n != main.nodes().rend(); ++n) {
+      std::optional<double> onward;
+      for (std::size_t i = n->output_count(); i-- > 0;) {
+        const std::optional<double> after = downstream[n->output(i).id()];
+        const bool is_paired = pairs_left > 0 && pairs_[pairs_left - 1].reference == &n->output(i);
+        lower(onward, is_paired ? tallies_[--pairs_left].end_first_pass(after) : after);
+      }
+      for (const ir::value* operand : n->inputs()) {
+        if (operand != nullptr && !is_one_of(*n, {"Shape", "Size"})) lower(downstream[operand->id()], onward);
+      }
+    }
   }
 
   void measure_own() {
