@@ -20,7 +20,7 @@ outcome describe(const std::string& path, const run_tally& runs,
   json outputs = json::array();
   for (const data::written_array& array : arrays) {
     const bool separate = array.joined == data::joining::separate;
-    const std::string name = printable(array.name);
+    const std::string& name = array.name;
     result.text += separate ? text("  ", name, "/0 to ", name, '/', runs.count - 1, ": ", array.type,
                                    ", of different shapes\n")
                             : text("  ", name, ": ", array.type, array.shape, '\n');

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/core/printable.hpp>
 #include <graft/core/readable_size.hpp>
 
 #include <string>
@@ -7,9 +8,6 @@
 
 // Names come from model files, and a terminal obeys the control characters in what it is sent.
 namespace graft::cli {
-
-/// One line of UTF-8, with control characters and stray bytes spelled like `\x1b`.
-std::string printable(std::string_view raw);
 
 /// Writes to standard output, keeping line breaks and nothing else that is not printable.
 void print(std::string_view lines);

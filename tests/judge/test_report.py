@@ -112,6 +112,9 @@ def test_every_mode_of_quantize(graft, report, options, bits):
     before, after = ((graft.folder / name).stat().st_size for name in ("m.onnx", "q.onnx"))
     assert f"{before / after:.2f}× smaller" in page["size"].text
 
+    graft("compile", "q.onnx", "-o", "q.graft")
+    assert float(report("compare", "m.onnx", "q.graft", *DATA)["tensors"].rows()[1]["Bits"]) == bits
+
     graft("quantize", "m.onnx", "-o", "plain.onnx", *DATA, *options)
     assert (graft.folder / "plain.onnx").read_bytes() == (graft.folder / "q.onnx").read_bytes()
 

@@ -1,11 +1,10 @@
 #include "html.hpp"
 
+#include <graft/core/printable.hpp>
 #include <graft/core/text.hpp>
 
 #include <algorithm>
 #include <utility>
-
-#include "../terminal.hpp"
 
 namespace graft::cli::page {
 namespace {

@@ -1,6 +1,7 @@
 #include "tensor_rows.hpp"
 
 #include <graft/ir/traverse.hpp>
+#include <graft/lower/compile.hpp>
 
 #include <algorithm>
 #include <map>
@@ -56,13 +57,19 @@ std::vector<tensor_row> rows_of(const model& m) {
 
 std::vector<tensor_row> rows_of(const program& p) {
   const code::listing& listing = p.listing();
+  const auto decodes = [](const code::step& s) { return s.op->name == "DecodeWeight"; };
+  // Only the graph tells which scales belong to which codes, but in it compressed weights are floats.
+  if (!listing.source.graph.empty() &&
+      std::none_of(listing.load.steps.begin(), listing.load.steps.end(), decodes))
+    return rows_of(export_model(p));
+
   std::map<code::value_id, tensor_row> rows;
   for (code::value_id id = 0; id < listing.values.size(); ++id) {
     const code::value& v = listing.values[id];
     if (is_weight(v.constant)) rows.emplace(id, row_with_scales(v.name, v.constant, {}));
   }
   for (const code::step& s : listing.load.steps) {
-    if (s.op->name != "DecodeWeight") continue;
+    if (!decodes(s)) continue;
     const code::value& decoded = listing.values[s.outputs[0]];
     const std::size_t bytes = listing.values[s.inputs[0]].constant.bytes().size();
     if (const std::optional<extents> shape = decoded.shape ? to_extents(*decoded.shape) : std::nullopt)

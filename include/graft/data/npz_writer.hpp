@@ -1,6 +1,7 @@
 #pragma once
 
 #include <graft/core/os/spool_file.hpp>
+#include <graft/core/printable.hpp>
 #include <graft/core/samples.hpp>
 #include <graft/data/detail/zip.hpp>
 #include <graft/data/npy.hpp>
@@ -8,6 +9,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -22,8 +24,26 @@ enum class joining {
   separate,      ///< The shapes differ, so run i is the array "NAME/i".
 };
 
+namespace detail {
+
+/// An archive's names are UTF-8 paths. This one is readable, and leads out of no folder that it is unpacked
+/// in.
+inline std::string entry_name(std::string_view output) {
+  std::string name = printable(output);
+  for (std::size_t at = name.find(".."); at != std::string::npos; at = name.find("..", at + 1)) {
+    const auto is_border = [&](std::size_t i) {
+      return i >= name.size() || name[i] == '/' || name[i] == '\\';
+    };
+    if ((at == 0 || is_border(at - 1)) && is_border(at + 2)) name.replace(at, 2, "__");
+  }
+  return name;
+}
+
+}  // namespace detail
+
 struct written_array {
-  std::string name;
+  std::string
+      name;  ///< That of the output, but printable, and with "__" for each ".." that would be a folder.
   element_type type;
   extents shape;  ///< That of the first run, if they are separate.
   joining joined;
@@ -37,18 +57,14 @@ class npz_writer {
 
   /// `source` tells how the run's inputs were laid out, which its outputs follow.
   void add(const named_tensors& outputs, const sample& source = {}) {
-    if (runs_++ == 0) {
-      for (const named_tensor& output : outputs)
-        arrays_.push_back(
-            {output.name, detail::storable_type(output.value.type()), output.value.shape(), joining::alone});
-    }
+    if (runs_++ == 0) name_arrays(outputs);
     require(outputs.size() == arrays_.size(), "expected ", arrays_.size(), " outputs, found ",
             outputs.size());
     stretch next{{}, source.rows};
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       const tensor& value = outputs[i].value;
-      require(outputs[i].name == arrays_[i].name && detail::storable_type(value.type()) == arrays_[i].type,
-              "the output '", arrays_[i].name, "' changes its name or type between runs");
+      require(outputs[i].name == outputs_[i] && detail::storable_type(value.type()) == arrays_[i].type,
+              "the output '", outputs_[i], "' changes its name or type between runs");
       spool_.append((value.type() == arrays_[i].type ? value : value.converted(arrays_[i].type)).bytes());
       next.shapes.push_back(value.shape());
     }
@@ -85,6 +101,17 @@ class npz_writer {
     std::size_t offset;
     std::size_t size;
   };
+
+  void name_arrays(const named_tensors& outputs) {
+    std::map<std::string, std::string_view> bearers;
+    for (const auto& [output, value] : outputs) {
+      const auto& [name, first] = *bearers.emplace(detail::entry_name(output), output).first;
+      require(first == output, "the outputs '", first, "' and '", output, "' would both be the array '", name,
+              '\'');
+      outputs_.push_back(output);
+      arrays_.push_back({name, detail::storable_type(value.type()), value.shape(), joining::alone});
+    }
+  }
 
   void join(std::size_t output) {
     written_array& array = arrays_[output];
@@ -152,6 +179,7 @@ class npz_writer {
   detail::zip_writer zip_;
   os::spool_file spool_;
   std::vector<std::byte> buffer_ = std::vector<std::byte>(std::size_t{1} << 18U);
+  std::vector<std::string> outputs_;
   std::vector<written_array> arrays_;
   std::vector<stretch> stretches_;
   std::size_t runs_ = 0;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/core/printable.hpp>
 #include <graft/ir/graph.hpp>
 #include <graft/ir/print.hpp>
 
@@ -24,9 +25,10 @@ class dot_writer {
  private:
   static std::string escaped(std::string_view raw) {
     std::string safe;
-    for (const char c : raw) {
+    for (const char c : printable(raw)) {
       if (c == '"' || c == '\\') safe += '\\';
-      safe += static_cast<unsigned char>(c) < 0x20 ? ' ' : c;
+      safe += c;
+      if (c == '&') safe += "amp;";  // Graphviz reads entities in any label.
     }
     return safe;
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/core/printable.hpp>
 #include <graft/ir/graph.hpp>
 
 #include <cstddef>
@@ -65,6 +66,8 @@ class printer {
     list += list.empty() ? item : ", " + item;
   }
 
+  void add_line(std::string_view line) { out_ += printable(line) + '\n'; }
+
   static std::string definition(const value& v) {
     const bool known = v.info.type != element_type::unknown || v.info.shape;
     return known ? text(reference_to(&v), ": ", v.info) : reference_to(&v);
@@ -73,10 +76,10 @@ class printer {
   void print_graph(const graph& g, const std::string& title, const std::string& indent) {
     std::string inputs;
     for (const value* input : g.inputs()) append_item(inputs, definition(*input));
-    out_ += text(indent, title, '(', inputs, ") {\n");
+    add_line(text(indent, title, '(', inputs, ") {"));
     for (const value& source : g.sources()) {
       if (source.is_initializer())
-        out_ += text(indent, "  ", reference_to(&source), " = ", brief(source.constant()), '\n');
+        add_line(text(indent, "  ", reference_to(&source), " = ", brief(source.constant())));
     }
     for (const node& n : g.nodes()) print_node(n, indent + "  ");
     std::string outputs;
@@ -86,7 +89,8 @@ class printer {
       const bool renamed = !name.empty() && (output == nullptr || output->name != name);
       append_item(outputs, text(reference_to(output), renamed ? " as " + name : ""));
     }
-    out_ += text(indent, "  return ", outputs, '\n', indent, "}\n");
+    add_line(text(indent, "  return ", outputs));
+    add_line(indent + '}');
   }
 
   void print_node(const node& n, const std::string& indent) {
@@ -105,8 +109,8 @@ class printer {
         append_item(arguments, text(name, '=', brief(n.attributes[i])));
       }
     }
-    out_ += text(indent, results, " = ", qualified_name(n.op()), '(', arguments, ')',
-                 n.name.empty() ? "" : "  # ", n.name, '\n');
+    add_line(text(indent, results, " = ", qualified_name(n.op()), '(', arguments, ')',
+                  n.name.empty() ? "" : "  # ", n.name));
     for (std::size_t i = 0; i < titles.size(); ++i) print_graph(*n.bodies()[i], titles[i], indent + "  ");
   }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/core/printable.hpp>
 #include <graft/lower/walk.hpp>
 #include <graft/runtime/code.hpp>
 
@@ -27,9 +28,10 @@ inline std::string spell_function(const code::listing& listing, const code::func
                                   const std::string& title, const std::string& indent) {
   std::string lines = text(indent, title, '(', spell_ids(function.parameters), ")\n");
   for (const code::step& s : function.steps) {
-    lines += text(indent, "  ", spell_ids(s.outputs), " = ", s.op->name, '(', spell_ids(s.inputs),
-                  ") : ", spell_result(listing.values[s.outputs[0]]), ", on ", s.device, ", stream ",
-                  s.stream, '\n');
+    lines += printable(text(indent, "  ", spell_ids(s.outputs), " = ", s.op->name, '(', spell_ids(s.inputs),
+                            ") : ", spell_result(listing.values[s.outputs[0]]), ", on ", s.device,
+                            ", stream ", s.stream)) +
+             '\n';
     for (const std::uint32_t index : s.bodies)
       lines += spell_function(listing, listing.bodies[index], "body", indent + "    ");
   }

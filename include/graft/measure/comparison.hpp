@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/core/printable.hpp>
 #include <graft/core/progress.hpp>
 #include <graft/core/samples.hpp>
 #include <graft/ir/interface.hpp>
@@ -42,10 +43,10 @@ struct run_tally {
   friend std::string to_string(const run_tally& tally) {
     std::string out = text(tally.count, tally.count == 1 ? " run" : " runs");
     if (tally.groups.size() == 1)
-      return tally.groups[0].inputs.empty() ? out : text(out, " of ", tally.groups[0].inputs);
+      return tally.groups[0].inputs.empty() ? out : text(out, " of ", printable(tally.groups[0].inputs));
     std::size_t listed = 0;
     for (const group& each : tally.groups) {
-      out += text("\n  ", each.runs, " of ", each.inputs);
+      out += text("\n  ", each.runs, " of ", printable(each.inputs));
       listed += each.runs;
     }
     return listed < tally.count ? text(out, "\n  ", tally.count - listed, " of other shapes") : out;
@@ -171,10 +172,12 @@ inline std::string to_string(const comparison& found) {
     out += text(all ? "The inputs" : text("The inputs of ", found.made_up_runs, " runs"),
                 " were made up, so these figures are no measure of accuracy.\n");
   }
-  for (const output_error& output : found.outputs) out += text("  ", output.name, ": ", output, '\n');
-  for (const output_error& input : found.tie_inputs) out += text("  ", input.name, ": ", input, '\n');
-  if (!found.breakdown.empty()) out += text("The changed model fails: ", found.breakdown, '\n');
-  for (const std::string& gap : found.unchecked()) out += text("not checked: ", gap, '\n');
+  for (const output_error& output : found.outputs)
+    out += text("  ", printable(output.name), ": ", output, '\n');
+  for (const output_error& input : found.tie_inputs)
+    out += text("  ", printable(input.name), ": ", input, '\n');
+  if (!found.breakdown.empty()) out += text("The changed model fails: ", printable(found.breakdown), '\n');
+  for (const std::string& gap : found.unchecked()) out += text("not checked: ", printable(gap), '\n');
   return out;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/core/printable.hpp>
 #include <graft/measure/comparison.hpp>
 
 #include <algorithm>
@@ -61,16 +62,17 @@ inline std::string describe_nodes(const report& r) {
       continue;
     }
     ++all;
-    products += text("  ", n.node, ": ", n.reason.empty() ? "integers" : "float, as " + n.reason);
+    products += printable(text("  ", n.node, ": ", n.reason.empty() ? "integers" : "float, as " + n.reason));
     if (n.sqnr) products += is_finite(*n.sqnr) ? ", " + graft::detail::decibels(*n.sqnr) : ", exact";
     products += '\n';
   }
   std::string out = text(r.integer_products(), " of ", all,
                          " convolutions and matrix products run as integers\n", products);
   for (const auto& [reason, counts] : others) {
-    out += reason.empty() ? "Also as integers" : text("In float, as ", reason);
+    out += reason.empty() ? "Also as integers" : text("In float, as ", printable(reason));
     char separator = ':';
-    for (const auto& [op, count] : counts) out += text(std::exchange(separator, ','), ' ', count, ' ', op);
+    for (const auto& [op, count] : counts)
+      out += text(std::exchange(separator, ','), ' ', count, ' ', printable(op));
     out += '\n';
   }
   return out;
@@ -90,7 +92,8 @@ inline std::string to_string(const report& r) {
                 step.places == 1 ? " place: " : " places: ", decibels(step.sqnr_before), " -> ",
                 decibels(step.sqnr_after), step.kept ? ", kept\n" : ", dropped\n");
   }
-  if (!r.spared.empty()) out += text("Left in float to meet the minimum SQNR: ", r.spared, '\n');
+  if (!r.spared.empty())
+    out += text("Left in float to meet the minimum SQNR: ", printable(text(r.spared)), '\n');
   return out + detail::describe_nodes(r);
 }
 

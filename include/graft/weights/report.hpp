@@ -2,6 +2,7 @@
 
 #include <graft/core/element_type.hpp>
 #include <graft/core/extents.hpp>
+#include <graft/core/printable.hpp>
 
 #include <array>
 #include <cstddef>
@@ -58,12 +59,12 @@ struct tensor_report {
 };
 
 inline std::string label_of(const tensor_report& t) {
-  return text(t.name.empty() ? "(for " + t.reader + ')' : t.name, ' ', t.type, t.shape);
+  return text(printable(t.name.empty() ? "(for " + t.reader + ')' : t.name), ' ', t.type, t.shape);
 }
 
 inline std::string why_not_rounded(const tensor_report& t) {
-  if (t.what == outcome::tied) return text("tied to '", t.tied_to, "', whose transpose it is");
-  return text("left alone, ", t.what, t.what == outcome::not_a_weight ? " by " + t.reader : "");
+  if (t.what == outcome::tied) return text("tied to '", printable(t.tied_to), "', whose transpose it is");
+  return text("left alone, ", t.what, t.what == outcome::not_a_weight ? " by " + printable(t.reader) : "");
 }
 
 }  // namespace graft::weights
