@@ -14,7 +14,7 @@ using namespace graft;
 constexpr std::string_view introduction = R"(# Operators
 
 Graft infers the shapes of these operators, runs them, and rewrites around them. It carries any other operator
-along untouched, and refuses by name to run it. [custom_operator.cpp](../examples/custom_operator.cpp) adds
+along untouched, and refuses by name to run it. [Extending Graft](extending.md#an-operator) adds
 one from outside the library.
 
 Each is shown in its one canonical form, that of the newest opset; older forms are converted as a model is read

@@ -75,13 +75,15 @@ void quantize_weights(graft::model model) {
   std::fputs(to_string(report).c_str(), stdout);
 }
 
-void quantize_other_weights(graft::model model) {
-  // [weight_rule]
-  using namespace graft::pattern;
-  constexpr auto gains = graft::weights::rule<"gains">(value<"x"> * graft::weights::weight, 0);
-
-  graft::quantize(model, {.weight_rules = {gains}});
-  // [weight_rule]
+void compare_inside(const graft::model& original, const graft::sample_source& samples) {
+  graft::model quantized = original;
+  graft::quantize(quantized);
+  // [compare_layers]
+  // From <graft/measure/compare_layers.hpp>.
+  const graft::layer_comparison inside = graft::compare_layers(original, quantized, {.samples = samples});
+  for (const graft::compared_layer& layer : inside.layers)
+    std::printf("%.1f dB in %s\n", layer.own_sqnr, graft::printable(layer.name).c_str());
+  // [compare_layers]
 }
 
 void quantize_activations(graft::model model, const graft::sample_source& samples) {
@@ -91,20 +93,6 @@ void quantize_activations(graft::model model, const graft::sample_source& sample
   // [quantize_activations]
   std::fputs(to_string(report).c_str(), stdout);
 }
-
-// [calibrator]
-struct never_negative {
-  static constexpr std::string_view name = "positive";
-  static graft::quant::range choose(const graft::quant::histogram& seen,
-                                    const graft::quant::activation_format& /*format*/) {
-    return {0, seen.extremes().high};
-  }
-};
-
-void quantize_positive(graft::model model, const graft::sample_source& samples) {
-  graft::quantize(model, samples, {.activations = {.ranges = never_negative{}}});
-}
-// [calibrator]
 
 void quantize_in_stages(graft::model model, const graft::sample_source& samples) {
   // [stages]
@@ -187,9 +175,8 @@ int main(int argc, char** argv) {
   check_a_change(model);
   compile_and_compare(samples);
   quantize_weights(model);
-  quantize_other_weights(model);
+  compare_inside(model, samples);
   quantize_activations(model, samples);
-  quantize_positive(model, samples);
   quantize_in_stages(model, samples);
   partition_further(model, {});
   compress_to_a_ratio(model, samples);
