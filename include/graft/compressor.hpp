@@ -36,6 +36,7 @@ inline void require_usable(const compress_options& options) {
   }
 }
 
+template <class Lazy>
 class compressor {
  public:
   compressor(const model& original, const compress_options& options)
@@ -184,10 +185,10 @@ class compressor {
 
 }  // namespace detail
 
-template <class>
+template <class Lazy>
 compress_result compress(const model& m, const compress_options& options) try {
   detail::require_usable(options);
-  return detail::compressor{m, options}.run();
+  return detail::compressor<Lazy>{m, options}.run();
 } catch (const error& e) {
   throw e.stage().empty() ? e.in_stage("compressing") : e;
 }

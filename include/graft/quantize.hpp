@@ -203,11 +203,12 @@ inline quant::detail::request request_of(const model& original, const quant::con
 }
 
 /// The other two modes.
-inline void quantize_activations(const model& original, model& m, const quantize_options& options,
-                                 const pattern::rule_table& mine, quantize_report& report) {
+template <class Lazy>
+void quantize_activations(const model& original, model& m, const quantize_options& options,
+                          const pattern::rule_table& mine, quantize_report& report) {
   const quant::config how = prepare(m, options, mine, report.rewrites);
   quant::detail::result made =
-      quant::detail::quantize_activations(std::move(m), request_of(original, how, options));
+      quant::detail::quantize_activations<Lazy>(std::move(m), request_of(original, how, options));
   m = std::move(made.quantized);
   report.tensors = std::move(made.other_weights);
   report.moved = std::move(made.moved);
@@ -238,7 +239,7 @@ quantize_report quantize(model& m, const quantize_options& options = {},
   if (report.mode == quantize_mode::weights) {
     detail::quantize_weights<Lazy>(changed, options, mine, report);
   } else {
-    detail::quantize_activations(m, changed, options, mine, report);
+    detail::quantize_activations<Lazy>(m, changed, options, mine, report);
   }
   report.opset_after = changed.opset;
   report.bytes_after = detail::stored_bytes(changed.graph());

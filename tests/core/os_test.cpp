@@ -47,6 +47,20 @@ TEST_CASE("a replaced file keeps its permissions, and a hidden file in the way i
   CHECK(folder.file_count() == 2);
 }
 
+TEST_CASE("an output can be cancelled until it is finished, and not after") {
+  const test::scratch_folder folder;
+  os::output_file finished{folder / "finished"};
+  finished.write("whole");
+  finished.finish();
+
+  const progress_scope cancelling{[](const progress& /*now*/) { return false; }};
+  CHECK_THROWS_AS(test::write_file(folder / "small", "x"), cancelled);
+  CHECK_THROWS_AS(os::output_file{folder / "large"}.write(std::string(200'000, 'x')), cancelled);
+  finished.commit();
+  CHECK(test::read_file(folder / "finished") == "whole");
+  CHECK(folder.file_count() == 1);
+}
+
 TEST_CASE("a mapping keeps its contents when the file is replaced") {
   const test::scratch_folder folder;
   test::write_file(folder / "model", "earlier");

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <type_traits>
 #include <utility>
 
 namespace graft {
@@ -12,16 +11,19 @@ class function_ref;
 template <class Result, class... Args>
 class function_ref<Result(Args...)> {
  public:
+  // Not std::is_invocable_r, which instantiates a dozen classes for each lambda.
   template <class F>
-    requires(!std::is_same_v<F, function_ref> && std::is_invocable_r_v<Result, const F&, Args...>)
-  function_ref(const F& callable) noexcept
-      : callable_{&callable}, invoke_{[](const void* f, Args... args) -> Result {
-          return (*static_cast<const F*>(f))(std::forward<Args>(args)...);
-        }} {}
+    requires requires(const F& f, Args... args) { static_cast<Result>(f(static_cast<Args&&>(args)...)); }
+  function_ref(const F& callable) noexcept : callable_{&callable}, invoke_{&invoke<F>} {}
 
   Result operator()(Args... args) const { return invoke_(callable_, std::forward<Args>(args)...); }
 
  private:
+  template <class F>
+  static Result invoke(const void* callable, Args... args) {
+    return (*static_cast<const F*>(callable))(std::forward<Args>(args)...);
+  }
+
   const void* callable_;
   Result (*invoke_)(const void*, Args...);
 };

@@ -42,6 +42,9 @@ inline void advise(std::span<const std::byte> bytes, advice what);
 /// An open file. Its `purpose`, such as "write 'model.onnx'", goes into the message of every failure.
 class file {
  public:
+  /// The most that one call to the system reads or writes.
+  static constexpr std::size_t largest_transfer = std::size_t{8} << 20U;
+
   static file open_to_read(const std::filesystem::path& path, std::string purpose);
   /// For a device or a pipe.
   static file open_to_write(const std::filesystem::path& path, std::string purpose);
@@ -95,7 +98,6 @@ class file {
   using handle = int;
 #endif
   static constexpr handle closed = -1;
-  static constexpr std::size_t largest_transfer = std::size_t{8} << 20U;
 
   /// Takes the result of the call that was just made.
   file(handle opened, std::string&& purpose) : handle_{opened}, purpose_{std::move(purpose)} {

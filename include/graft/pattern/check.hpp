@@ -25,8 +25,9 @@ extern template check_report examine<void>(const rule_table&, const check_option
 /// rewrites them, and runs both versions. The results have to be equal, NaN included; those of an approximate
 /// rule may differ by as much as rounding errors in the original could explain. A failure comes with a small
 /// counterexample. A rule fails too if it never fires, or if one of its examples does not.
-[[nodiscard]] inline check_report check(const pattern::rule_table& rules, const check_options& options = {}) {
-  return pattern::detail::testing::examine<void>(rules, options);
+template <class Lazy = void>
+[[nodiscard]] check_report check(const pattern::rule_table& rules, const check_options& options = {}) {
+  return pattern::detail::testing::examine<Lazy>(rules, options);
 }
 
 }  // namespace graft

@@ -7,6 +7,7 @@
 
 #include <array>
 #include <cstdint>
+#include <initializer_list>
 #include <span>
 
 namespace graft::pattern {
@@ -48,10 +49,10 @@ constexpr std::size_t index_roots(std::span<const rule_info* const> rules, std::
   return size;
 }
 
-constexpr culprit repeated_name(std::span<const std::string_view> names) {
-  for (std::size_t i = 0; i < names.size(); ++i) {
-    for (std::size_t j = 0; j < i; ++j) {
-      if (names[i] == names[j]) return names[i];
+constexpr culprit repeated_name(std::initializer_list<std::string_view> names) {
+  for (const std::string_view* name = names.begin(); name != names.end(); ++name) {
+    for (const std::string_view* earlier = names.begin(); earlier != name; ++earlier) {
+      if (*name == *earlier) return *name;
     }
   }
   return {};
@@ -110,14 +111,12 @@ constexpr rule_set<rule_type<Name, Action, Flags, Guards, Examples>> as_set(
   return {};
 }
 
-struct require_distinct_names {
-  template <class... Rules>
-  constexpr rule_set<Rules...> operator()(Rules... /*rules*/) const {
-    constexpr culprit name = repeated_name(std::array<std::string_view, sizeof...(Rules)>{Rules::name...});
-    report_repeated<spelled<name>, name.found>();
-    return {};
-  }
-};
+template <class... Rules>
+constexpr rule_set<Rules...> with_distinct_names(rule_set<Rules...> /*set*/) {
+  constexpr culprit name = repeated_name({Rules::name...});
+  if constexpr (name.found) report_repeated<spelled<name>, name.found>();
+  return {};
+}
 
 template <class... Sets>
 constexpr auto join(Sets... sets) {
@@ -129,8 +128,7 @@ constexpr auto join(Sets... sets) {
 /// Joins rules and sets of rules into one flat set.
 template <class... Parts>
 constexpr auto rules(Parts... parts) {
-  return boost::hana::unpack(decltype(detail::join(detail::as_set(parts)...))::members,
-                             detail::require_distinct_names{});
+  return detail::with_distinct_names(detail::join(detail::as_set(parts)...));
 }
 
 }  // namespace graft::pattern

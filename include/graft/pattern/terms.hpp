@@ -7,8 +7,8 @@
 
 #include <array>
 #include <bit>
-#include <concepts>
 #include <cstdint>
+#include <type_traits>
 
 /// The rule language. Every term is an empty type that lists its children; the variables and functions
 /// here only spell those types.
@@ -17,7 +17,7 @@ namespace graft::pattern {
 using graft::attr;
 
 template <class T>
-concept term = std::same_as<decltype(T::form), const detail::outline>;
+concept term = requires { static_cast<const detail::outline*>(&T::form); };
 
 namespace detail {
 

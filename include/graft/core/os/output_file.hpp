@@ -2,7 +2,9 @@
 
 #include <graft/core/error.hpp>
 #include <graft/core/os.hpp>
+#include <graft/core/progress.hpp>
 
+#include <algorithm>
 #include <cstddef>
 #include <filesystem>
 #include <optional>
@@ -50,7 +52,7 @@ class output_file {
     constexpr std::size_t buffer_size = std::size_t{1} << 16U;
     size_ += bytes.size();
     if (pending_.size() + bytes.size() > buffer_size) flush();
-    if (bytes.size() > buffer_size) return file_->append(bytes);
+    if (bytes.size() > buffer_size) return write_through(bytes);
     pending_.append(reinterpret_cast<const char*>(bytes.data()), bytes.size());
   }
   void write(std::string_view bytes) { write(std::as_bytes(std::span{bytes})); }
@@ -58,10 +60,13 @@ class output_file {
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
 
   /// Ends writing, and reports any failure that is still to come. With several files that belong
-  /// together, finish them all before committing any.
+  /// together, finish them all before committing any: from here on, nothing can be cancelled.
   void finish() {
+    if (is_finished_) return;
+    allow_cancelling();
     flush();
     if (!is_nameless_) file_->close();
+    is_finished_ = true;
   }
 
   void commit() {
@@ -88,14 +93,22 @@ class output_file {
   }
 
   void flush() {
-    file_->append(std::as_bytes(std::span{pending_}));
+    write_through(std::as_bytes(std::span{pending_}));
     pending_.clear();
+  }
+
+  void write_through(std::span<const std::byte> bytes) const {
+    for (std::size_t done = 0; done < bytes.size(); done += detail::file::largest_transfer) {
+      allow_cancelling();
+      file_->append(bytes.subspan(done, std::min(bytes.size() - done, detail::file::largest_transfer)));
+    }
   }
 
   std::filesystem::path target_;
   std::string purpose_;
   std::optional<detail::file> file_;
   bool is_nameless_ = false;
+  bool is_finished_ = false;
   std::filesystem::path partial_;
   std::string pending_;
   std::size_t size_ = 0;

@@ -3,10 +3,6 @@
 #include <graft/simd/kernels/lanes.hpp>
 #include <graft/simd/tables/binary.hpp>
 
-#if defined(__x86_64__)
-#include <immintrin.h>
-#endif
-
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -57,7 +53,7 @@ struct bit_lanes {
   /// The number of set bits in each byte.
   static words count_in_bytes(words x) {
     const words nibble(0x0f0f0f0f);
-#if defined(__x86_64__)
+#if defined(__AVX2__)
     if constexpr (v::width > 4) {
       const __m128i counts = _mm_setr_epi8(0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4);
       const auto look_up = [&](words indices) -> words {
@@ -69,6 +65,8 @@ struct bit_lanes {
       };
       return look_up(x & nibble) + look_up(shifted<4>(x) & nibble);
     }
+#endif
+#if defined(__x86_64__)
     x = x - (shifted<1>(x) & words(0x55555555));
     x = (x & words(0x33333333)) + (shifted<2>(x) & words(0x33333333));
     return (x + shifted<4>(x)) & nibble;
