@@ -3,12 +3,11 @@
 import os
 import statistics
 import subprocess
-import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from .harness import nodes_in, print_table
+from .process_cost import Cost, cost_of
 
 _COMPILER = os.environ.get("CXX", "g++")
 _DEMO_MODEL = Path("examples/fashion_mnist/model.onnx")
@@ -21,19 +20,7 @@ int main(int, char** argv) {
 }
 """
 
-# In a process of its own, because a child's peak memory starts from that of its parent.
-_MEASURE = """import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True)
-used = resource.getrusage(resource.RUSAGE_CHILDREN)
-print(used.ru_utime + used.ru_stime, used.ru_maxrss * 1024 / 1e9)
-"""
-
 _UNARY = ["relu", "sigmoid", "tanh", "exp", "log", "sqrt", "abs", "erf", "floor", "ceil"]
-
-
-class Cost(NamedTuple):
-    seconds: float
-    gigabytes: float
 
 
 def _rules_source(count: int, headers: Sequence[str] = ("ops/activation", "ops/math", "pattern")) -> str:
@@ -58,14 +45,14 @@ def _rules_source(count: int, headers: Sequence[str] = ("ops/activation", "ops/m
 
 def _compile(source: str, file: Path, *flags: str) -> Cost:
     file.write_text(source)
-    command = [_COMPILER, "-std=c++20", "-O2", "-Iinclude", *flags, "-c", str(file)]
-    measured = [sys.executable, "-c", _MEASURE, *command, "-o", str(file.with_suffix(".o"))]
-    return Cost(*map(float, subprocess.run(measured, check=True, stdout=subprocess.PIPE).stdout.split()))
+    return cost_of(
+        [_COMPILER, "-std=c++20", "-O2", "-Iinclude", *flags, "-c", file, "-o", file.with_suffix(".o")]
+    )
 
 
 def _print_costs(cases: dict[str, tuple[str, list[str]]], scratch: Path) -> None:
     def baseline() -> float:
-        return _compile("#include <xsimd/xsimd.hpp>\n", scratch / "xsimd.cpp").seconds
+        return _compile("#include <xsimd/xsimd.hpp>\n", scratch / "xsimd.cpp").processor_seconds
 
     def row(name: str) -> list[object]:
         source, flags = cases[name]
@@ -73,10 +60,10 @@ def _print_costs(cases: dict[str, tuple[str, list[str]]], scratch: Path) -> None
         unit = statistics.mean([before, after])
         return [
             name,
-            f"{cost.seconds:.1f}",
-            f"{cost.gigabytes:.2f}",
+            f"{cost.processor_seconds:.1f}",
+            f"{cost.peak_bytes / 1e9:.2f}",
             f"{unit:.2f}",
-            f"{cost.seconds / unit:.1f}",
+            f"{cost.processor_seconds / unit:.1f}",
         ]
 
     print_table(["File", "CPU seconds", "Peak GB", "xsimd alone", "Times xsimd"], map(row, cases))
