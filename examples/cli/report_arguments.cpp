@@ -42,7 +42,7 @@ void report_arguments::write(page::findings found, outcome& result) const {
   os::output_file file{*path_};
   file.write(page::whole_page(found));
   file.commit();
-  result.text += text("Wrote the report ", *path_, '\n');
+  if (!result.is_the_product) result.text += text("Wrote the report ", *path_, '\n');
   result.object.set("report", *path_);
 }
 

@@ -55,6 +55,15 @@ def test_layers_agree_with_numpy(graft, report, x):
     assert graft.json("bench", "a.onnx", "--runs", 1)["isa"] in page["speed"].text
 
 
+def test_layers_are_measured_on_the_first_samples(graft, report):
+    x = save_samples(graft.folder, runs=70)[: 64 * 8]
+    (exact,) = rotations(1)
+    rounded = with_noise(exact, 0.01)
+    page = report("compare", graft.model(chain([exact]), "a.onnx"), graft.model(chain([rounded])), *DATA)
+    assert "first 64 runs" in page["layers"].text and "70 runs" in page["outputs"].text
+    assert sqnr(x @ exact, x @ rounded) == figure(page["layers"].rows()[0]["Own"])
+
+
 def test_rescaled_channels_are_no_error(graft, report, x):
     exact = rotations(3)
     factors = np.geomspace(0.25, 4, 32)

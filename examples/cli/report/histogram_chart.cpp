@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <vector>
 
 #include "charts.hpp"
 #include "svg.hpp"
@@ -23,20 +24,26 @@ struct value_axis {
   }
 };
 
-/// Heights are logarithmic: the few values in the tails decide a range.
-std::string silhouette(const distribution& values, const value_axis& axis) {
-  std::uint64_t tallest = 0;
-  for (std::int64_t bin = 0; bin < distribution::bins; ++bin) tallest = std::max(tallest, values.count(bin));
+double bin_width(const distribution& values) { return values.edge(1) - values.edge(0); }
+
+/// Joins bins to make them `width` wide. Heights are logarithmic: the few values in the tails decide a range.
+std::string silhouette(const distribution& values, double width, const value_axis& axis) {
+  const auto joined =
+      static_cast<std::int64_t>(std::min(width / bin_width(values), distribution::bins / 2.0));
+  std::vector<double> heights(to_size(distribution::bins / joined));
+  for (std::int64_t bin = 0; bin < distribution::bins; ++bin)
+    heights[to_size(bin / joined)] += static_cast<double>(values.count(bin));
+  const double tallest = *std::max_element(heights.begin(), heights.end());
+
   std::string data;
-  for (std::int64_t bin = 0; bin < distribution::bins; ++bin) {
-    if (values.edge(bin + 1) <= values.least() || values.edge(bin) > values.greatest()) continue;
-    const double y = 1 - 0.95 * std::log1p(static_cast<double>(values.count(bin))) /
-                             std::log1p(static_cast<double>(tallest));
-    const double left = axis.place(values.edge(bin));
-    const double right = axis.place(values.edge(bin + 1));
-    if (data.empty()) data = 'M' + point(left, 1);
-    data += point(left, y) + point(right, y);
-    if (values.edge(bin + 1) > values.greatest()) data += point(right, 1);
+  for (std::int64_t bin = 0; bin < distribution::bins; bin += joined) {
+    const double from = values.edge(bin);
+    const double to = values.edge(bin + joined);
+    if (to <= values.least() || from > values.greatest()) continue;
+    const double y = 1 - 0.95 * std::log1p(heights[to_size(bin / joined)]) / std::log1p(tallest);
+    if (data.empty()) data = 'M' + point(axis.place(from), 1);
+    data += point(axis.place(from), y) + point(axis.place(to), y);
+    if (to > values.greatest()) data += point(axis.place(to), 1);
   }
   return data;
 }
@@ -62,8 +69,9 @@ html histogram_chart(const distribution& values, const std::optional<clipping>& 
     drawing += {band("rect.range", low, high), straight_line("line.range", low, 0, low, 1),
                 straight_line("line.range", high, 0, high, 1)};
   }
-  drawing += stretched_path("counts", silhouette(values, axis));
-  if (has_outline) drawing += stretched_path("outline", silhouette(*outline, axis));
+  const double width = std::max(bin_width(values), has_outline ? bin_width(*outline) : 0);
+  drawing += stretched_path("counts", silhouette(values, width, axis));
+  if (has_outline) drawing += stretched_path("outline", silhouette(*outline, width, axis));
   drawing += {straight_line("line.grid", 0, 1, 1, 1), bottom_label(0, roughly(axis.low)),
               bottom_label(1, roughly(axis.high))};
   if (const double zero = axis.place(0); zero > 0.25 && zero < 0.75) drawing += bottom_label(zero, "0");
