@@ -12,6 +12,7 @@
 #include <atomic>
 #include <cmath>
 #include <memory>
+#include <optional>
 #include <random>
 #include <string>
 #include <thread>
@@ -142,6 +143,23 @@ TEST_CASE("a warm run into the caller's buffers allocates nothing") {
   }
 }
 
+TEST_CASE("a result's memory is used again only after it has been dropped") {
+  probing a;
+  const id x = a.input("x", {16});
+  a.output("y", a.add("Add", {x, x}));
+  session s{a.link()};
+  const auto doubled = [&](const tensor& t) { return s.run({{"x", t}})[0].value; };
+
+  const tensor kept = doubled(floats_of(floats(16, 1)));
+  tensor state = kept;
+  std::vector<std::weak_ptr<const void>> owners;
+  for (int run = 0; run < 6; ++run) owners.emplace_back((state = doubled(state)).storage().owner);
+  CHECK(kept == floats_of(floats(16, 2)));
+  CHECK(state == floats_of(floats(16, 128)));
+  CHECK(owners[3].lock() == state.storage().owner);
+  CHECK(owners[4].lock() != state.storage().owner);
+}
+
 TEST_CASE("work that depends only on shapes is done when they change") {
   probing a;
   a.listing.main.buffers = {{}};
@@ -218,6 +236,25 @@ TEST_CASE("load-time values are freed as kernels absorb them") {
   CHECK(most_weights_alive == 1);
   CHECK_FALSE(weights_seen.at(0).expired());
   CHECK(first_output(s, {{"x", floats_of(floats(256, 1))}}) == floats(256, 1028));
+}
+
+TEST_CASE("a session that has the only copy of a program frees the stored weights too") {
+  for (const bool is_shared : {false, true}) {
+    probing a;
+    const id weight = a.constant(floats_of(floats(256, -2)));
+    a.output("y", a.add("Mul", {a.input("x", {256}), weight}));
+    a.listing.source.weights = {a.listing.values[weight].constant};
+    const std::weak_ptr<const void> stored = a.listing.values[weight].constant.storage().owner;
+    program p = a.link();
+    a.listing = {};
+
+    const std::optional<program> copy = is_shared ? std::optional{p} : std::nullopt;
+    session s{std::move(p)};
+    CHECK(stored.expired() == !is_shared);
+    CHECK(s.ports().inputs.at(0).name == "x");
+    CHECK(first_output(s, {{"x", floats_of(floats(256, 3))}}) == floats(256, -6));
+    if (copy) CHECK(copy->listing().values[weight].constant == floats_of(floats(256, -2)));
+  }
 }
 
 TEST_CASE("load-time steps that several readers share run on a pool") {

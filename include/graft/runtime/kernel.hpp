@@ -18,7 +18,7 @@ struct operand {
   std::optional<std::size_t> rank = std::nullopt;
   /// The same on every run: a stored constant, or a value that is computed at load.
   bool invariant = false;
-  /// The elements of an invariant input. Only a kernel's constructor can count on them.
+  /// The elements of an invariant input, at any alignment. Only a kernel's constructor can count on them.
   tensor value = {};
 
   /// False where it is omitted.

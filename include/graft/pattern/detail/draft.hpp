@@ -1,6 +1,7 @@
 #pragma once
 
 #include <graft/core/os/allocation.hpp>
+#include <graft/core/os/mapped_file.hpp>
 #include <graft/ir/copy.hpp>
 #include <graft/ir/infer.hpp>
 #include <graft/ops/invoke.hpp>
@@ -84,6 +85,7 @@ class draft final : public rewriter {
     std::vector<ir::value*> results;
     for (tensor& result : invoke(n.op(), n.attributes, inputs, n.output_count(), host, allocate))
       results.push_back(constant(std::move(result)));
+    for (const tensor& input : inputs) os::release_pages(input.storage());  // The results take their place.
     return results;
   }
 

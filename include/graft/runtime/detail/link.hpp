@@ -58,7 +58,7 @@ program_state link_program(code::listing listing, const program_options& options
     v.shape = to_symbolic(v.constant.shape());
   }
   auto linked = std::make_shared<linked_program>();
-  linked->listing = std::make_shared<const code::listing>(std::move(listing));
+  linked->listing = std::make_shared<code::listing>(std::move(listing));
   linked->devices = options.devices;
   linked->devices.push_back(cpu_device());
 

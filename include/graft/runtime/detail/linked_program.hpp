@@ -45,7 +45,7 @@ struct invariant_value {
 /// What the sessions of one program share. Nothing changes once `is_loaded` is set.
 class linked_program {
  public:
-  std::shared_ptr<const code::listing> listing;
+  std::shared_ptr<code::listing> listing;  ///< It loses its weights if nobody is left to ask for them.
   std::vector<device> devices;
   std::vector<value_origin> origins;
   std::vector<linked_step> hoisted;

@@ -6,6 +6,7 @@
 #include <graft/runtime/view.hpp>
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -91,7 +92,7 @@ class slot {
     if (is_planned()) {
       start = grown_to(*place_.buffer, place_.offset + size_) + place_.offset;
     } else {
-      start = offered_.size() == size_ ? offered_.data() : grown_to(own_, size_);
+      start = offered_.size() == size_ ? offered_.data() : own_room();
     }
     bytes_ = {start, size_};
     return start;
@@ -120,10 +121,12 @@ class slot {
     return bytes_.data() == own_.bytes.data() ? own_.owner : nullptr;
   }
 
-  /// Lets go of that memory, which is then never written again.
+  /// Lets go of that memory, which is not written again while anybody else has a share in it.
   void disown() {
     held_ = {};
-    own_ = {};
+    if (own_.owner == nullptr) return;
+    if (lent_[0].owner != nullptr) lent_[1] = std::move(lent_[0]);
+    lent_[0] = std::exchange(own_, {});
   }
 
   [[nodiscard]] tensor to_tensor(std::shared_ptr<const void> owner = nullptr) const {
@@ -135,6 +138,16 @@ class slot {
  private:
   [[nodiscard]] bool is_planned() const {
     return place_.buffer != nullptr && size_ <= place_.room && !displaced_;
+  }
+
+  /// Takes back the memory of a result that has been dropped, since fresh pages can cost more than a run.
+  std::byte* own_room() {
+    for (writable_bytes& block : lent_) {
+      if (own_.owner != nullptr || block.owner.use_count() != 1) continue;
+      own_ = block;
+      block = {};  // Unlike a move, this is ordered after the last reader's letting go on another thread.
+    }
+    return grown_to(own_, size_);
   }
 
   const code::value* declared_;
@@ -149,6 +162,7 @@ class slot {
   extents shape_;
   std::span<std::byte> offered_;
   writable_bytes own_;
+  std::array<writable_bytes, 2> lent_;  ///< Two, as the latest result may be an input of the next run.
   shared_bytes held_;
 };
 

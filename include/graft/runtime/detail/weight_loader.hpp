@@ -33,10 +33,14 @@ class weight_loader {
         readers_(values_.size()),
         states_(linked.hoisted.size()) {}
 
-  void run() {
+  /// A listing that nobody can save or read any more gives up its weights, so that they can be freed.
+  void run(bool is_listing_private) {
     linked_->invariants.assign(values_.size(), {});
+    if (is_listing_private) linked_->listing->source = {};
     for (std::size_t id = 0; id < values_.size(); ++id) {
-      if (values_[id].constant) linked_->invariants[id] = invariant_value::of(values_[id].constant);
+      tensor& constant = linked_->listing->values[id].constant;
+      if (constant) linked_->invariants[id] = invariant_value::of(constant);
+      if (is_listing_private) constant = {};
     }
     std::vector<std::pair<linked_step*, std::size_t>> jobs;
     for (const linked_step& step : linked_->hoisted) count_readers(step.code->inputs);
@@ -180,7 +184,7 @@ class weight_loader {
 
   [[nodiscard]] operand known(code::value_id id) const {
     const invariant_value& v = linked_->invariants[id];
-    return {v.type, v.shape.size(), true, aligned(v.elements)};
+    return {v.type, v.shape.size(), true, v.elements};
   }
 
   linked_program* linked_;
@@ -191,10 +195,10 @@ class weight_loader {
 };
 
 /// Loads the program, unless that has been done.
-inline void load_weights(linked_program& linked, thread_pool& pool) {
+inline void load_weights(linked_program& linked, thread_pool& pool, bool is_listing_private) {
   const std::lock_guard lock{linked.loading};
   if (linked.is_loaded) return;
-  weight_loader{linked, pool}.run();
+  weight_loader{linked, pool}.run(is_listing_private);
   linked.is_loaded = true;
 }
 
