@@ -13,7 +13,6 @@
 #include <cstring>
 #include <vector>
 
-#include "simd_peaks.hpp"
 #include "simd_race.hpp"
 
 namespace graft::dense_bench {
@@ -57,15 +56,15 @@ struct layer {
   [[nodiscard]] workers one_thread() const { return {&thread_pool::serial(), seats}; }
 };
 
-template <class Peak>
-void race_against(benchmark::State& state, const layer& l, function_ref<void()> kernel) {
+void race_against(void (*peak)(std::size_t), benchmark::State& state, const layer& l,
+                  function_ref<void()> kernel) {
   const std::size_t calls = 1 + 100'000'000 / l.multiply_adds();  // Enough to dwarf reading the clock.
   bench::race(
       state, 2 * static_cast<double>(calls * l.multiply_adds()),
       [&] {
         for (std::size_t call = 0; call < calls; ++call) kernel();
       },
-      [&] { bench::run_with_active_set(Peak{calls * l.multiply_adds()}); });
+      [&] { peak(calls * l.multiply_adds()); });
 }
 
 template <auto Make>
@@ -73,7 +72,7 @@ void floats_against_peak(benchmark::State& state) {
   const layer l = Make(state);
   const packed_matrix packed = pack_floats(l.stored(), thread_pool::serial());
   const implicit_gemm plan{packed, l.window, 1};
-  race_against<bench::float_peak>(state, l, [&] {
+  race_against(bench::peaks().multiply_floats, state, l, [&] {
     plan.run(l.input.bytes.data(), {l.output.bytes.data(), l.filters}, l.one_thread());
   });
 }
@@ -85,7 +84,7 @@ void winograd_against_peak(benchmark::State& state) {
   const winograd_transforms& transforms = state.range(2) == 4 ? kernels.winograd_4 : kernels.winograd_2;
   const packed_matrix packed = pack_winograd(l.stored(), transforms, thread_pool::serial());
   const winograd_convolution plan{packed, transforms, l.window, 1};
-  race_against<bench::float_peak>(state, l, [&] {
+  race_against(bench::peaks().multiply_floats, state, l, [&] {
     plan.run(reinterpret_cast<const float*>(l.input.bytes.data()), {l.output.bytes.data(), l.filters},
              l.one_thread());
   });
@@ -104,8 +103,8 @@ void int8_against_peak(benchmark::State& state) {
   const requantization steps{.scales = scales.data(), .output = stored_as::codes, .highest = 255};
   const epilogue finish{
       .output = l.output.bytes.data(), .stride = l.filters, .bias = scales.data(), .integer = &steps};
-  race_against<bench::integer_peak>(state, l,
-                                    [&] { plan.run(l.input.bytes.data(), finish, l.one_thread()); });
+  race_against(bench::peaks().multiply_codes, state, l,
+               [&] { plan.run(l.input.bytes.data(), finish, l.one_thread()); });
 }
 
 /// One token waits for the weights, so its limit is a streaming read of as many bytes.
@@ -118,10 +117,7 @@ void one_token_against_memory(benchmark::State& state) {
       [&] {
         plan.run(l.input.bytes.data(), {l.output.bytes.data(), l.filters}, l.one_thread());
       },
-      [&] {
-        bench::run_with_active_set(bench::streaming_read{
-            {reinterpret_cast<const float*>(l.weights.bytes.data()), l.multiply_adds()}});
-      });
+      [&] { bench::read_through(l.weights.bytes); });
 }
 
 void timed(benchmark::internal::Benchmark* b) {

@@ -7,7 +7,6 @@
 #include <cstddef>
 #include <vector>
 
-#include "simd_peaks.hpp"
 #include "simd_race.hpp"
 
 namespace {
@@ -31,7 +30,7 @@ void gemm_against_peak(benchmark::State& state) {
           simd::gemm(m, n, k, {a.data(), k, 1}, b_view, c.data(), n, thread_pool::serial());
         }
       },
-      [&] { bench::run_with_active_set(bench::float_peak{calls * m * n * k}); });
+      [&] { bench::peaks().multiply_floats(calls * m * n * k); });
 }
 
 BENCHMARK(gemm_against_peak)

@@ -14,7 +14,6 @@
 #include <span>
 #include <vector>
 
-#include "simd_peaks.hpp"
 #include "simd_race.hpp"
 
 namespace {
@@ -37,7 +36,7 @@ void min_max_against_read(benchmark::State& state) {
   bench::race(
       state, w.bytes(),
       [&] { benchmark::DoNotOptimize(simd::min_max(w.values, w.split, thread_pool::serial())); },
-      [&] { bench::run_with_active_set(bench::streaming_read{w.values}); });
+      [&] { bench::read_through(std::as_bytes(std::span{w.values})); });
 }
 
 /// All that per-channel int8 takes: ranges, scales, codes and errors.
@@ -53,7 +52,7 @@ void int8_against_read(benchmark::State& state) {
             simd::covering_scales(simd::min_max(w.values, w.split, pool), range);
         simd::round_to_codes(w.values, w.split, {scales, range}, std::span{codes}, pool);
       },
-      [&] { bench::run_with_active_set(bench::streaming_read{w.values}); });
+      [&] { bench::read_through(std::as_bytes(std::span{w.values})); });
 }
 
 void step_search_against_bisection(benchmark::State& state) {

@@ -2,6 +2,7 @@
 
 #include <graft/core/function_ref.hpp>
 #include <graft/simd/isa.hpp>
+#include <graft/simd/peaks.hpp>
 
 #include <benchmark/benchmark.h>
 
@@ -9,6 +10,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <ctime>
+#include <span>
 #include <vector>
 
 namespace graft::bench {
@@ -57,32 +59,11 @@ inline std::vector<float> made_up_weights(std::size_t count) {
   return values;
 }
 
-template <class T, std::size_t Bytes>
-struct vector_of {
-  using type [[gnu::vector_size(Bytes)]] = T;
-};
-
-#ifdef __x86_64__
-template <class Baseline>
-[[gnu::target("avx2,fma"), gnu::flatten]] void run_with_avx2(const Baseline& baseline) {
-  baseline.template run<32>();
+/// The limits of one core, as baselines.
+inline const simd::detail::peak_kernels& peaks() {
+  return simd::detail::active<simd::detail::peak_kernels>();
 }
 
-template <class Baseline>
-[[gnu::target("avx512f,fma"), gnu::flatten]] void run_with_avx512(const Baseline& baseline) {
-  baseline.template run<64>();
-}
-#endif
-
-/// Calls `baseline.run<bytes in a vector>()`, compiled for the instruction set that the kernels use.
-/// Baselines are written on the compiler's own vectors, so that they share no code with what they judge.
-template <class Baseline>
-void run_with_active_set(const Baseline& baseline) {
-#ifdef __x86_64__
-  if (isa().name == "avx2") return run_with_avx2(baseline);
-  if (isa().name.starts_with("avx512")) return run_with_avx512(baseline);
-#endif
-  baseline.template run<16>();
-}
+inline void read_through(std::span<const std::byte> bytes) { peaks().read(bytes.data(), bytes.size()); }
 
 }  // namespace graft::bench

@@ -16,7 +16,8 @@ from .harness import MODELS
 from .precision import half_precision
 from .programs import programs
 from .quantizers import quantizers
-from .runtime import first_answer, runtime
+from .runtime import first_answer, roofline, runtime
+from .runtime_size import runtime_size
 from .simplifiers import simplifiers
 from .static_int8 import static_int8
 
@@ -26,6 +27,7 @@ ON_MODELS: list[Benchmark] = [
     fidelity,
     programs,
     runtime,
+    roofline,
     first_answer,
     agreement,
     half_precision,
@@ -41,7 +43,8 @@ ON_MODELS: list[Benchmark] = [
     simplifiers,
 ]
 BENCHMARKS = {
-    each.__name__: each for each in [*ON_MODELS, growth, rule_compile_time, header_only_compile_time]
+    each.__name__: each
+    for each in [*ON_MODELS, growth, runtime_size, rule_compile_time, header_only_compile_time]
 }
 
 

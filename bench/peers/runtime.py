@@ -14,6 +14,7 @@ import numpy as np
 import onnxruntime
 
 from .harness import COMMAND, Arrays, answers, decibels, graft, model_path, print_table, seconds, worst_sqnr
+from .process_cost import cost_of
 from .runtime_cases import Case, cases
 
 ROUNDS = 3
@@ -92,21 +93,43 @@ def runtime(names: Sequence[str], scratch: Path) -> None:
             graft("compile", case.model, "-o", program, "--strip", "--no-check")
             for setting in settings:
                 ours, theirs = _race(case, program, peers[setting.threads], setting)
-                if case.form != "4-bit":  # ONNX Runtime is so slow on that file that it would sway the mean.
-                    ratios[setting].append(ours / theirs)
+                ratios[setting].append(ours / theirs)
                 row.append(f"{ours:.1f} / {theirs:.1f} ms = {ours / theirs:.2f}")
             yield row
         if ratios[settings[0]]:
             means = (f"{statistics.geometric_mean(r):.2f}" for r in ratios.values())
-            yield ["geometric mean of float and int8", "", *means]
+            yield ["geometric mean", "", *means]
 
     print_table(["Graft / ONNX Runtime", "Agreement", *(setting.title for setting in settings)], rows())
 
 
-def _cold_start(*arguments: str | Path) -> tuple[float, float]:
+def roofline(names: Sequence[str], scratch: Path) -> None:
+    """On one thread, the kernels that take a twentieth of a run or more, against the peaks."""
+
+    def rows() -> Iterator[list[str]]:
+        for case in cases(names, scratch):
+            report = graft("bench", case.model, "--data", case.data, "--threads", "1", "--roofline")
+            peaks, total = report["peaks"], sum(kernel["ms"] for kernel in report["kernels"])
+            rates = [peaks[f"{kind}_multiply_adds_per_second"] for kind in ("float", "int8")]
+            rates.append(peaks["reads"][-1]["bytes_per_second"])
+            limits = "{:.0f} G float or {:.0f} G int8 multiply-adds, {:.0f} GB".format(*np.divide(rates, 1e9))
+            yield [str(case), "all", f"{total:.1f}", f"{report['share_of_limit']:.0%}", f"{limits} a second"]
+            for k in report["kernels"]:
+                if k["ms"] >= total / 20:
+                    yield ["", k["kernel"], f"{k['ms']:.1f}", f"{k['share_of_limit']:.0%}", k["limited_by"]]
+
+    print_table(["Case", "Kernel", "ms", "Share of its limit", "Limit"], rows())
+
+
+def _start_of_graft(model: Path, data: Path, scratch: Path) -> tuple[float, float]:
+    output = scratch / "answers.npz"
+    cost = cost_of([COMMAND, "run", model, "--data", data, "-o", output, "--threads", "1", "--quiet"])
+    return cost.seconds, cost.peak_bytes
+
+
+def _start_of_peer(model: Path, data: Path) -> tuple[float, float]:
     script = Path(__file__).with_name("cold_start.py")
-    done = subprocess.run([sys.executable, "-P", script, *arguments], capture_output=True, check=True)
-    time, memory = map(float, done.stdout.split())
+    time, memory = map(float, subprocess.check_output([sys.executable, "-P", script, model, data]).split())
     return time, memory
 
 
@@ -116,21 +139,14 @@ def first_answer(names: Sequence[str], scratch: Path) -> None:
     def row(case: Case) -> list[str]:
         program = scratch / "timed.graft"
         graft("compile", case.model, "-o", program, "--strip", "--no-check")
-        options: list[str | Path] = [
-            "--data",
-            case.data,
-            "-o",
-            scratch / "answers.npz",
-            "--threads",
-            "1",
-            "--quiet",
+        rounds = [
+            [
+                _start_of_graft(case.model, case.data, scratch),
+                _start_of_graft(program, case.data, scratch),
+                _start_of_peer(case.model, case.data),
+            ]
+            for _ in range(ROUNDS)
         ]
-        starts: list[list[str | Path]] = [
-            [COMMAND, "run", case.model, *options],
-            [COMMAND, "run", program, *options],
-            ["onnxruntime", case.model, case.data],
-        ]
-        rounds = [[_cold_start(*start) for start in starts] for _ in range(ROUNDS)]
         return [str(case), *(f"{t * 1000:.0f} ms, {m / 1e6:.0f} MB" for t, m in np.median(rounds, axis=0))]
 
     header = ["Time, peak memory", "Graft from ONNX", "Graft from a program", "ONNX Runtime"]

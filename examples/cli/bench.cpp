@@ -20,6 +20,8 @@ class bench_command final : public subcommand {
     options.count("--runs", 1, 1'000'000, runs_,
                   "How many runs to time (default: a second's worth, at least 5)");
     options.flag("--steps", by_step_, "List the time of each step instead of each kernel");
+    options.flag("--roofline", roofline_,
+                 "Measure the processor's peak rates, and show each kernel's share of its limit");
     data_.declare(options);
     running_.declare(options);
   }
@@ -54,7 +56,8 @@ class bench_command final : public subcommand {
       cpu_times.push_back(one.cpu_ms());
     }
     const double fastest = *std::min_element(times.begin(), times.end());
-    const kernel_times kernels{p, inputs, how, std::min(times.size(), most_profiled_runs), by_step_};
+    const kernel_times kernels{
+        p, inputs, how, {std::min(times.size(), most_profiled_runs), by_step_, roofline_}};
 
     json object = json::object({{"file", model_path_},
                                 {"isa", text(isa())},
@@ -63,8 +66,8 @@ class bench_command final : public subcommand {
                                 {"median_ms", median(times)},
                                 {"min_ms", fastest},
                                 {"cpu_ms", median(cpu_times)},
-                                {"made_up_inputs", !how.samples},
-                                {"kernels", kernels.to_json()}});
+                                {"made_up_inputs", !how.samples}});
+    kernels.add_to(object);
     add_runs(object, tally);
     return {text("Timed ", tally, how.samples ? "" : ", made up", "\nThreads: ", how.pool->size(),
                  "\nInstruction set: ", isa(), "\nLoad: ", milliseconds(load_ms),
@@ -83,6 +86,7 @@ class bench_command final : public subcommand {
   std::string model_path_;
   std::size_t runs_ = 0;
   bool by_step_ = false;
+  bool roofline_ = false;
   data_arguments data_;
   running_arguments running_;
 };

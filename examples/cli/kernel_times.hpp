@@ -2,8 +2,10 @@
 
 #include <graft/measure/compare_options.hpp>
 #include <graft/runtime/program.hpp>
+#include <graft/runtime/roofline.hpp>
 
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -18,11 +20,17 @@ std::string milliseconds(double ms);
 /// the machine disturbs least.
 class kernel_times {
  public:
-  kernel_times(const program& p, const named_tensors& inputs, const compare_options& how, std::size_t runs,
-               bool by_step);
+  struct settings {
+    std::size_t runs = 1;
+    bool by_step = false;
+    bool roofline = false;  ///< Measures the processor's limits, and holds each row to them.
+  };
+
+  kernel_times(const program& p, const named_tensors& inputs, const compare_options& how, settings wanted);
 
   [[nodiscard]] std::string to_text() const;
-  [[nodiscard]] json to_json() const;
+  /// Sets `kernels`, and for a roofline `peaks` and `share_of_limit`.
+  void add_to(json& object) const;
 
  private:
   struct row {
@@ -32,8 +40,20 @@ class kernel_times {
     std::string step;  ///< Its name and shapes. Empty for a whole kernel.
     std::size_t calls = 0;
     double ms = 0;
+    double multiply_adds = 0;
+    std::size_t bytes = 0;
+    double arithmetic_limit_ms = 0;  ///< The least time of those calls that arithmetic limits,
+    double memory_limit_ms = 0;      ///< and of the others.
+
+    void add_figures(const row& other);
+    [[nodiscard]] double share_of_limit() const;
+    [[nodiscard]] const char* limit() const;
   };
 
+  [[nodiscard]] row limits_of(const step_work& work, std::size_t weights_of_run) const;
+  [[nodiscard]] row total() const;
+
+  std::optional<simd::peak_rates> peaks_;
   std::vector<row> rows_;
 };
 

@@ -56,7 +56,7 @@ inline constexpr std::array subcommands{
                       "graft compare model.onnx small.graft --data samples.npz --min-sqnr 25"},
     listed_subcommand{"bench", make_bench, "Time a model, and each of its kernels",
                       "graft bench model.graft\n"
-                      "graft bench int8.onnx --data samples.npz --threads 1 --runs 20"},
+                      "graft bench int8.onnx --data samples.npz --threads 1 --runs 20 --roofline"},
 };
 
 }  // namespace graft::cli

@@ -79,6 +79,28 @@ def test_a_product_of_activations_reads_a_transposed_operand_in_place(graft):
     assert run.decibels() > 100
 
 
+def test_the_roofline_counts_each_kernels_work(graft):
+    body = """
+        p = MatMul(x, w)  q, k, v = Split<axis=2, num_outputs=3>(p)
+        qr = Reshape(q, heads)  kr = Reshape(k, heads)  vr = Reshape(v, heads)
+        qt = Transpose<perm=[0,2,1,3]>(qr)  kt = Transpose<perm=[0,2,3,1]>(kr)
+        vt = Transpose<perm=[0,2,1,3]>(vr)
+        s = MatMul(qt, kt)  a = Softmax(s)  y = MatMul(a, vt)"""
+    Compiled(graft, body, floats(1, 5, 7), w=floats(7, 24), heads=np.array([1, 5, 2, 4]))
+    report = graft.json("bench", "m.onnx", "--runs", 1, "--roofline", "--threads", 1)
+    work = {k["kernel"]: (k["multiply_adds"], k["bytes"]) for k in report["kernels"]}
+    assert work == {
+        "packed_matmul": (5 * 7 * 24, 4 * (5 * 7 + 7 * 24 + 5 * 24)),
+        "attention": (2 * 2 * 5 * 5 * 4, 4 * (5 * 24 + 5 * 8)),
+    }
+    peaks = report["peaks"]
+    for k in report["kernels"]:
+        arithmetic = k["multiply_adds"] / peaks["float_multiply_adds_per_second"]
+        memory = k["bytes"] / peaks["reads"][0]["bytes_per_second"]
+        assert k["share_of_limit"] == pytest.approx(1000 * max(arithmetic, memory) / k["ms"])
+        assert k["limited_by"] == ("arithmetic" if arithmetic > memory else "memory")
+
+
 def quantized_convolution(graft, dtype, group):
     """The bias has a scale that is not the product of the other two."""
     body = f"""
