@@ -8,6 +8,7 @@ import onnx
 import pytest
 from onnx import numpy_helper
 from pages import chain, read_page, rotations, save_samples, with_noise
+from random_graphs import random_case
 
 DATA = ("--data", "x.npy")
 
@@ -163,6 +164,37 @@ def test_made_up_inputs_give_no_accuracy(graft, report):
     assert "Not measured" in page["accuracy"].text and " dB" not in page["accuracy"].text
     for part in ("outputs", "layers", "worst"):
         assert "no measure of accuracy" in page[part].text
+
+
+def test_a_random_graph_is_exactly_itself_in_every_layer(graft):
+    """They have loops, branches, 16-bit floats and empty tensors."""
+    layers = 0
+    for number in range(30):
+        case = random_case(number)
+        np.savez(graft.folder / "x.npz", **case.samples[0])
+        graft(
+            "compare",
+            graft.model(case.model),
+            "m.onnx",
+            "--data",
+            "x.npz",
+            "--report",
+            "r.html",
+            "--threads",
+            1,
+        )
+        section = read_page(graft.folder / "r.html")["layers"]
+        if "no float values" not in section.text:
+            assert {(row["Own"], row["Accumulated"]) for row in section.rows()} == {("exact", "exact")}, (
+                number
+            )
+            layers += len(section.rows())
+    assert layers > 50
+
+
+def test_quantizing_in_place(graft, report, x):
+    page = report("quantize", graft.model(chain(rotations(2))), "-o", "m.onnx", *DATA, "--mode", "weights")
+    assert 35 < float(page["layers"].rows()[0]["Own"].removesuffix(" dB")) < 55
 
 
 def test_no_values_in_common(graft, report, x):

@@ -32,7 +32,7 @@ struct tensor_row {
   std::optional<double> sqnr = std::nullopt;
 
   [[nodiscard]] double bits() const {
-    return 8 * static_cast<double>(bytes) / static_cast<double>(element_count(shape));
+    return bytes == 0 ? 0 : 8 * static_cast<double>(bytes) / static_cast<double>(element_count(shape));
   }
 };
 
