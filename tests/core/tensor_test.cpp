@@ -11,6 +11,7 @@ TEST_CASE("a tensor checks its shape against its bytes") {
   CHECK_FAILS(tensor::of<float>({2, 2}, {1, 2, 3}), "takes 16 bytes, but has 12");
   CHECK_FAILS(tensor::of<float>({-1}, {1}), "negative extent");
   CHECK_FAILS((tensor_buffer{element_type::float32, {1LL << 40, 1LL << 40}}), "overflows");
+  CHECK_FAILS((tensor_buffer{element_type::float32, {0, 1LL << 40, 1LL << 40}}), "overflows");
   CHECK_FAILS((tensor_buffer{element_type::float32, {1LL << 50}}), "not enough memory");
 }
 

@@ -17,9 +17,14 @@ class Command:
         self.program = program
         self.folder = folder
 
-    def __call__(self, *arguments: object, status: int = 0) -> subprocess.CompletedProcess[str]:
+    def __call__(self, *arguments: object, status: int = 0, **how: Any) -> subprocess.CompletedProcess[str]:
         done = subprocess.run(
-            [self.program, *map(str, arguments)], cwd=self.folder, capture_output=True, text=True, check=False
+            [self.program, *map(str, arguments)],
+            cwd=self.folder,
+            capture_output=True,
+            text=True,
+            check=False,
+            **how,
         )
         assert done.returncode == status, done.stdout + done.stderr
         return done

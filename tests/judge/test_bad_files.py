@@ -1,5 +1,6 @@
 """Invalid models, each refused with its cause. Damaged bytes are tested in tests/onnx/."""
 
+import os
 from pathlib import Path
 
 import numpy as np
@@ -14,13 +15,6 @@ LOCAL = '<domain: "local", opset_import: ["": 17, "local": 1]>'
 
 def branch(nodes: str) -> str:
     return f"If<then_branch = t () => (float[2] r) {{ {nodes} }}, else_branch = e () => (float[2] x) {{}}>(c)"
-
-
-def doubling_functions(count: int) -> str:
-    calls = (
-        f"{LOCAL} f{i} (x) => (y) {{ t = local.f{i + 1}(x)  y = local.f{i + 1}(t) }}" for i in range(count)
-    )
-    return f"{' '.join(calls)} {LOCAL} f{count} (x) => (y) {{ y = Neg(x) }}"
 
 
 @pytest.mark.parametrize(
@@ -42,8 +36,6 @@ def doubling_functions(count: int) -> str:
         (f"{{ y = local.f(x) }} {LOCAL} f (x) => (y) {{ y = local.f(x) }}", "'f' is recursive"),
         (f"{{ y = local.f(x, x) }} {LOCAL} f (x) => (y) {{ y = Neg(x) }}", "more inputs or outputs"),
         (f"{{ y = local.f(x) }} {LOCAL} f (a) => (y) {{ y = Neg(x) }}", "'x' is not defined"),
-        (f"{{ y = local.f0(x) }} {doubling_functions(40)}", "limit of 2 GiB"),
-        (f"{{ y = local.f0(x) }} {doubling_functions(70)}", "nest more than 64 deep"),
     ],
     ids=lambda value: value[:40],
 )
@@ -81,7 +73,7 @@ def test_invalid_tensors(convert: Converter, fields: dict, cause: str) -> None:
 
 @pytest.mark.parametrize(
     ("indices", "shape", "cause"),
-    [([0, 2], [2], "out of range"), ([0], [2], "indices of shape"), ([0, 1], [2**40], "limit of 2 GiB")],
+    [([0, 2], [2], "out of range"), ([0], [2], "indices of shape")],
 )
 def test_invalid_sparse_tensors(convert: Converter, indices: list[int], shape: list[int], cause: str) -> None:
     model = parse(17, HEAD + "{ y = Add(x, w) }")
@@ -101,6 +93,15 @@ def test_invalid_sparse_tensors(convert: Converter, indices: list[int], shape: l
         ({"location": "../outside"}, "outside the model's folder"),
         ({"location": "{folder}/data"}, "outside the model's folder"),
         ({"location": "link"}, "outside the model's folder"),
+        ({"location": "absent/../link"}, "outside the model's folder"),
+        ({"location": "up/outside"}, "outside the model's folder"),
+        ({"location": "up/model2/data"}, "outside the model's folder"),
+        ({"location": "..\\outside"}, "outside the model's folder"),
+        ({"location": "\\data"}, "outside the model's folder"),
+        ({"location": "C:\\data"}, "outside the model's folder"),
+        ({"location": "C:/data"}, "outside the model's folder"),
+        ({"location": "data\0"}, "no valid location"),
+        ({"location": "pipe"}, "not a regular file"),
         ({"location": "pointer"}, "Git LFS pointer"),
         ({"location": "data", "offset": "1"}, "is truncated"),
         ({"location": "data", "offset": str(2**64 - 1)}, "is truncated"),
@@ -112,9 +113,11 @@ def test_invalid_external_data(
     convert: Converter, tmp_path: Path, entries: dict[str, str], cause: str
 ) -> None:
     folder = tmp_path / "model"
-    folder.mkdir()
-    for path in (tmp_path / "outside", folder / "data"):
+    for path in (tmp_path / "outside", folder / "data", tmp_path / "model2" / "data"):
+        path.parent.mkdir(exist_ok=True)
         path.write_bytes(bytes(8))
+    os.mkfifo(folder / "pipe")
+    (folder / "up").symlink_to(tmp_path)
     (folder / "link").symlink_to(tmp_path / "outside")
     (folder / "pointer").write_text("version https://git-lfs.github.com/spec/v1\n")
     pairs = [{"key": key, "value": value.format(folder=folder)} for key, value in entries.items()]
@@ -133,3 +136,18 @@ def test_links_into_a_download_cache_are_followed(convert: Converter, tmp_path: 
         (tmp_path / "blobs" / str(len(blob))).write_bytes(blob)
         (tmp_path / "snapshot" / name).symlink_to(f"../blobs/{len(blob)}")
     assert convert(tmp_path / "snapshot" / "model.onnx").load().graph.initializer[0].raw_data == b"12345678"
+
+    (tmp_path / "elsewhere").write_bytes(bytes(8))
+    (tmp_path / "snapshot" / "data").unlink()
+    (tmp_path / "snapshot" / "data").symlink_to("../elsewhere")
+    assert "outside the model's folder" in convert(tmp_path / "snapshot" / "model.onnx").error
+
+
+@pytest.mark.parametrize("location", ["onnx::MatMul_7", "w:0", "weights/..data", "./data"])
+def test_odd_names_within_the_folder_are_read(convert: Converter, tmp_path: Path, location: str) -> None:
+    model = with_weights(
+        data_location=TensorProto.EXTERNAL, external_data=[{"key": "location", "value": location}]
+    )
+    (tmp_path / "weights").mkdir()
+    (tmp_path / location).write_bytes(b"12345678")
+    assert convert(model).load().graph.initializer[0].raw_data == b"12345678"

@@ -7,6 +7,10 @@
 #include <graft/core/limits.hpp>
 #include <graft/core/memory_limit.hpp>
 
+#ifdef GRAFT_WITH_ASAN
+#include <sanitizer/asan_interface.h>
+#endif
+
 #include <cassert>
 #include <cstddef>
 #include <cstring>
@@ -166,7 +170,12 @@ struct writable_bytes {
                               }};
   require_within_limit(block != nullptr, "not enough memory for ", size, " bytes");
   std::size_t space = size + alignment;
-  return {std::move(owner), {static_cast<std::byte*>(std::align(alignment, size, block, space)), size}};
+  auto* start = static_cast<std::byte*>(std::align(alignment, size, block, space));
+#ifdef GRAFT_WITH_ASAN  // The room for aligning would hide a small overrun.
+  __asan_poison_memory_region(owner.get(), size + alignment);
+  __asan_unpoison_memory_region(start, size);
+#endif
+  return {std::move(owner), {start, size}};
 }
 
 /// A tensor in the making. Its elements start uninitialized.
