@@ -126,6 +126,22 @@ def test_rank_of_a_sample(capped):
     assert "a rank of 65" in capped.error("run", model, "--data", "x.npy", "-o", "y.npz")
 
 
+def test_samples_that_take_no_bytes(capped):
+    np.save(capped.folder / "x.npy", np.empty((HUGE, 0), np.float32))
+    model = capped.model("g (float[1, n] x) => (float[1, n] y) { y = Neg(x) }")
+    assert "empty samples, and the limit is 10000" in capped.error(
+        "run", model, "--data", "x.npy", "-o", "y.npz"
+    )
+
+
+def test_attributes_and_opsets(capped):
+    model = parse(17, HEAD + "{ y = Neg(x) }")
+    model.graph.node[0].attribute.extend(helper.make_attribute(f"a{i}", 1) for i in range(1001))
+    assert "more than 1000 attributes" in refusal(capped, model)
+    model.opset_import.extend(helper.make_opsetid(f"d{i}", 1) for i in range(1000))
+    assert "more than 1000 opsets" in refusal(capped, model)
+
+
 def doubling(levels: int, last: str = "(x) => (y) { y = Neg(x) }") -> list[str]:
     calls = [f"f{i} (x) => (y) {{ t = local.f{i + 1}(x)  y = local.f{i + 1}(t) }}" for i in range(levels)]
     return [*calls, f"f{levels} {last}"]
@@ -205,6 +221,11 @@ def test_a_huge_tensor_is_neither_folded_nor_made_for_the_check(capped, node):
         float zero = {{0}}, float step = {{1}}, float far = {{{HUGE}}}, float[2] pair = {{0, 1}}>
         {{ huge = {node}  sum = ReduceSum(huge)  y = Add(x, sum) }}"""
     assert "GB would take the memory past its limit of 8.6 GB" in why_not_checked(capped, graph)
+
+
+def test_a_huge_result_that_the_node_leaves_out(capped):
+    graph = f"g (float x) => (float[] y) <float[{HUGE}, 0] w = {{}}> {{ y = Unique<axis = 0>(w) }}"
+    assert "past its limit of 8.6 GB" in why_not_checked(capped, graph)
 
 
 COMPUTED_SIZE = f"""g (float[n, 4] x) => (float[] y) <int64[1] size = {{{HUGE}}}> {{

@@ -14,6 +14,9 @@ inline constexpr std::size_t nesting = 64;
 /// The axes of a tensor. NumPy allows as many.
 inline constexpr std::size_t rank = 64;
 
+/// The attributes of a node, and the opsets that a model or a function imports. Both are searched in turn.
+inline constexpr std::size_t names = 1000;
+
 /// The bytes that the reader of an ONNX model may add to those that its files hold.
 inline constexpr std::size_t expansion = std::size_t{2} << 30U;
 
@@ -26,6 +29,9 @@ inline constexpr std::size_t subgraph_runs = 10'000'000;
 /// The same for a check without samples, whose made-up inputs may well keep a loop from ending.
 inline constexpr std::size_t made_up_subgraph_runs = 100'000;
 
+/// In one file, if they have no elements.
+inline constexpr std::size_t empty_samples = 10'000;
+
 /// In all the made-up inputs of one run.
 inline constexpr std::size_t made_up_elements = 1'000'000'000;
 
@@ -34,6 +40,10 @@ constexpr std::size_t working_memory(std::size_t weights) { return (std::size_t{
 
 inline void check_nesting(std::size_t depth) {
   require_within_limit(depth <= nesting, "subgraphs and calls nest more than ", nesting, " deep");
+}
+
+inline void check_names(std::size_t count, const char* what) {
+  require_within_limit(count <= names, "there are more than ", names, ' ', what);
 }
 
 inline void check_rank(std::size_t axes) {

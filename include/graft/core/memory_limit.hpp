@@ -39,6 +39,26 @@ class memory_account : public std::enable_shared_from_this<memory_account> {
   std::atomic<std::size_t> in_use_ = 0;
 };
 
+/// Counts some bytes against the thread's account, if it has one, for as long as it lives.
+class memory_charge {
+ public:
+  explicit memory_charge(std::size_t size) : size_{size} {
+    if (memory_account* current = memory_account::current()) {
+      current->take(size);
+      account_ = current->shared_from_this();
+    }
+  }
+  memory_charge(memory_charge&&) noexcept = default;
+  memory_charge& operator=(memory_charge&&) = delete;
+  ~memory_charge() {
+    if (account_) account_->give_back(size_);
+  }
+
+ private:
+  std::shared_ptr<memory_account> account_;
+  std::size_t size_;
+};
+
 }  // namespace detail
 
 /// While it lives, the tensors and buffers that this thread makes, itself or through a `thread_pool`, may

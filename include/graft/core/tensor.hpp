@@ -158,17 +158,10 @@ struct writable_bytes {
 [[gnu::noinline]] inline writable_bytes allocate_bytes(std::size_t size) {
   constexpr std::size_t alignment = 64;
   constexpr std::size_t largest = std::size_t{1} << 46U;
-  std::shared_ptr<detail::memory_account> account;
-  if (detail::memory_account* current = detail::memory_account::current()) {
-    current->take(size);
-    account = current->shared_from_this();
-  }
+  detail::memory_charge charge{size};
   void* block = size < largest ? ::operator new(size + alignment, std::nothrow) : nullptr;
-  std::shared_ptr<void> owner{block, [size, account = std::move(account)](void* p) {
-                                ::operator delete(p);
-                                if (account) account->give_back(size);
-                              }};
   require_within_limit(block != nullptr, "not enough memory for ", size, " bytes");
+  std::shared_ptr<void> owner{block, [charge = std::move(charge)](void* p) { ::operator delete(p); }};
   std::size_t space = size + alignment;
   auto* start = static_cast<std::byte*>(std::align(alignment, size, block, space));
 #ifdef GRAFT_WITH_ASAN  // The room for aligning would hide a small overrun.

@@ -47,7 +47,9 @@ inline std::optional<writable_bytes> allocate_within_allowance(std::size_t size)
 inline writable_bytes allocate_spilled(std::size_t size) {
   if (size < spill_threshold) return allocate_bytes(size);
   if (std::optional<writable_bytes> block = detail::allocate_within_allowance(size)) return *std::move(block);
-  return detail::file::create_temporary().map_to_write(size);
+  graft::detail::memory_charge charge{size};
+  const writable_bytes mapped = detail::file::create_temporary().map_to_write(size);
+  return {{mapped.bytes.data(), [mapped, charge = std::move(charge)](void* /*start*/) {}}, mapped.bytes};
 }
 
 }  // namespace graft::os

@@ -123,6 +123,7 @@ class file_runs {
 
   void measure_length() {
     const column* first = nullptr;
+    bool has_elements = false;
     for (const column& each : columns_) {
       if (!each.divided) continue;
       if (first == nullptr) first = &each;
@@ -130,7 +131,12 @@ class file_runs {
       require(each.length() == length_, "the arrays differ in their number of samples: '", first->port->name,
               "' is ", first->array, " for ", *first->port, ", and '", each.port->name, "' is ", each.array,
               " for ", *each.port);
+      has_elements = has_elements || each.array.size() > 0;
     }
+    // The file bounds the number of samples, unless they take no bytes.
+    require_within_limit(has_elements || first == nullptr || to_size(length_) <= limits::empty_samples,
+                         "the arrays hold ", length_, " empty samples, and the limit is ",
+                         limits::empty_samples);
   }
 
   [[nodiscard]] extents shape_of(const column& each, std::int64_t rows) const {

@@ -35,7 +35,8 @@ class shape_proposals {
     }
     // 32 and 17 are a mask over a cache and new tokens; 3 is for colours, and the last few for images.
     for (const std::int64_t size : {32, 1, 17, 3, 16, 2, 64, 224, 256, 512}) {
-      for (std::size_t i = 0; i < free_.size(); ++i) {
+      for (std::size_t i = 0;
+           i < std::min(free_.size(), most_proposals) && proposals_.size() < most_proposals; ++i) {
         std::vector<free_dimension> sizes = uniform(2, 16);
         sizes[i].size = size;
         propose(sizes);
@@ -99,7 +100,7 @@ class shape_proposals {
       }
       if (!to_extents(*port.shape)) free_elements += elements;
     }
-    const bool affordable = free_elements <= most_elements && proposals_.size() < most_proposals;
+    const bool affordable = free_elements <= most_elements;
     if (affordable && std::find(proposals_.begin(), proposals_.end(), shapes) == proposals_.end())
       proposals_.push_back(std::move(shapes));
   }

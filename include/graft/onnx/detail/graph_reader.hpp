@@ -135,6 +135,7 @@ class graph_reader {
       }
     }
     require(!node.spelled.op_type.empty(), "the node has no operator");
+    limits::check_names(node.arguments.size(), "attributes");
     node.spelled.trim_inputs();
     while (node.outputs.size() > 1 && node.outputs.back().empty()) node.outputs.pop_back();
     for (const auto& argument : node.arguments) parse_attribute(argument.first, argument.second, node);
@@ -245,7 +246,7 @@ class graph_reader {
         case function_proto::input: add_parameter(f.bytes(), call, names); break;
         case function_proto::output: names.output_names.push_back(f.bytes()); break;
         case function_proto::node: names.nodes.push_back(f.bytes()); break;
-        case function_proto::opset_import: env.opsets.push_back(read_opset_import(f.bytes())); break;
+        case function_proto::opset_import: env.add_opset(read_opset_import(f.bytes())); break;
         case function_proto::default_attribute:
           env.attributes.add(bytes_field(f.bytes(), attribute_proto::name), scoped_proto{f.bytes(), &names});
           break;

@@ -26,7 +26,7 @@ inline model_parts scan_model(source_files& files, model_header& header) {
   for (const field& f : fields{files.contents()}) {
     switch (f.number) {
       case model_proto::ir_version: header.ir_version = f.integer(); break;
-      case model_proto::opset_import: parts.env.opsets.push_back(read_opset_import(f.bytes())); break;
+      case model_proto::opset_import: parts.env.add_opset(read_opset_import(f.bytes())); break;
       case model_proto::functions: parts.functions.push_back(f.bytes()); break;
       case model_proto::graph:
         require(!parts.graph, "the file has two graphs");
@@ -55,7 +55,7 @@ inline bool starts_like_model(std::string_view contents) {
 inline void gather_opsets(const model_parts& parts, model_header& header) {
   environment all;
   const auto add = [&](const opset_import& import) {
-    if (!all.opset_of(import.domain)) all.opsets.push_back(import);
+    if (!all.opset_of(import.domain)) all.add_opset(import);
   };
   for (const opset_import& import : parts.env.opsets) add(import);
   for (const std::string_view function : parts.functions) {

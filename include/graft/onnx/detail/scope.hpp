@@ -26,6 +26,11 @@ struct environment {
   std::vector<opset_import> opsets = {};
   name_map<scoped_proto> attributes = {};
 
+  void add_opset(opset_import opset) {
+    opsets.push_back(std::move(opset));
+    limits::check_names(opsets.size(), "opsets");
+  }
+
   [[nodiscard]] std::optional<int> opset_of(std::string_view domain) const {
     for (const opset_import& import : opsets) {
       if (import.domain == domain) return import.version;

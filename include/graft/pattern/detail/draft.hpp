@@ -102,6 +102,7 @@ class draft final : public rewriter {
     try {
       return os::allocate_spilled(size);
     } catch (const error& e) {
+      if (e.is_past_limit()) throw;
       throw e.in_stage("folding constants");
     }
   }
