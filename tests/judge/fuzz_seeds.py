@@ -164,6 +164,9 @@ class Seeds:
                     "compress", self.product(weight), "--error", error, "--no-check", suffix=".graft"
                 ),
             )
+        thin = self.random.normal(size=(48, 2)) @ self.random.normal(size=(2, 64)) + 0.05 * normal
+        with_samples = ["--data", self.samples(256, 48), "--ratio", 8, "--no-check"]
+        yield thin.size, self.made_by("compress", self.product(thin), *with_samples, suffix=".graft")
 
     def statistics(self) -> Iterator[bytes]:
         for scale in [1, 1e-38, 1e30]:

@@ -272,12 +272,12 @@ def test_a_program_whose_arena_is_huge(capped):
 
 def test_a_compressed_weight_whose_shape_is_huge(capped):
     model = parse(17, "g (float[n, 64] x) => (float[n, m] y) { y = MatMul(x, w) }")
-    weight = np.random.default_rng(0).normal(size=(64, 8192))
-    model.graph.initializer.append(numpy_helper.from_array(np.float32(weight > 4), "w"))
+    weight = np.random.default_rng(0).normal(size=(64, 64))
+    model.graph.initializer.append(numpy_helper.from_array(np.float32(weight), "w"))
     capped("compress", capped.model(model), "-o", "m.graft", "--error", 0.1, "--no-check")
     path = capped.folder / "m.graft"
     sections = programs.sections_of(path.read_bytes())
-    old, new = (b"".join(programs.varint(2 * n) for n in shape) for shape in [(64, 8192), (8191, 2**20 - 1)])
+    old, new = (b"".join(programs.varint(2 * n) for n in shape) for shape in [(64, 64), (8191, 8191)])
     assert old in sections[b"CODE"]
     sections[b"CODE"] = sections[b"CODE"].replace(old, new)
     path.write_bytes(programs.file_of(sections))
