@@ -2,6 +2,7 @@
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 from command import Command
 from judges import run_onnxruntime, standard_opset
@@ -83,6 +84,44 @@ def test_a_tied_embedding_has_one_set_of_codes(graft: Command) -> None:
 
     np.save(graft.folder / "bad.npy", feeds["ids"] + 1)
     assert "index 101 is out of range" in graft.error("run", "q.onnx", "--data", "bad.npy", "-o", "out.npz")
+
+
+@pytest.mark.parametrize("bits", [4, 8])
+def test_both_runtimes_keep_a_tied_embedding_in_codes(graft: Command, bits: int) -> None:
+    table = normal(3001, 80)
+    text = "g (int64[n] ids) => (float[n, 3001] y) { e = Gather(table, ids)  y = MatMul(e, head) }"
+    original = model_of(text, {"table": table, "head": np.ascontiguousarray(table.T)})
+    model, _ = quantized(graft, original, "--mode", "weights", "--bits", bits, "--block", 32)
+    assert model.ByteSize() < 3001 * (80 * bits / 8 + 3 * 4) + 2000
+    assert_runs_on_codes(graft, model, {"ids": np.array([0, 3000, -2, 7])})
+    steps = graft.json("bench", "q.graft", "--data", "in.npz", "--runs", 1)["kernels"]
+    assert {step["kernel"] for step in steps} == {"gather_codes", "weight_only_matmul"}
+    assert "and 0 at load" in graft("inspect", "q.graft").stdout
+
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+    options.optimized_model_filepath = str(graft.folder / "fused.onnx")
+    onnxruntime.InferenceSession(model.SerializeToString(), options)
+    operators = {node.op_type for node in onnx.load(graft.folder / "fused.onnx").graph.node}
+    assert "MatMulNBits" in operators
+    assert "DequantizeLinear" not in operators
+
+
+@pytest.mark.parametrize("kind", [np.float32, np.float16])
+def test_rows_of_blocks_are_looked_up_in_a_branch_and_transposed(graft: Command, kind: type) -> None:
+    table, name = normal(50, 70).astype(kind), "float" if kind == np.float32 else "float16"
+    text = f"""g (int64[2, 3] ids, bool first) => ({name}[70, 3, 2] y) {{
+      e = If(first) <then_branch = t () => ({name}[2, 3, 70] p) {{ p = Gather(table, ids) }},
+                     else_branch = f () => ({name}[2, 3, 70] q) {{ j = Neg(ids)  q = Gather(table, j) }}>
+      y = Transpose(e) }}"""
+    model, _ = quantized(graft, model_of(text, {"table": table}), *BLOCKS)
+    ids = np.array([[0, 49, 3], [7, 8, 7]])
+    for first in (True, False):
+        feeds = {"ids": ids, "first": np.array(first)}
+        (found,) = run_onnxruntime(model, feeds, optimize=True)
+        assert 19 < sqnr(table[ids if first else -ids].T, found) < 25
+        np.savez(graft.folder / "in.npz", **feeds)
+        np.testing.assert_array_equal(graft.outputs("q.onnx", "in.npz")["y"], found)
 
 
 @pytest.mark.parametrize("kind", [np.float32, np.float16])

@@ -2,6 +2,7 @@
 
 #include <graft/lower/fusion.hpp>
 #include <graft/lower/fusion/detail/node_copy.hpp>
+#include <graft/ops/conversion.hpp>
 #include <graft/ops/fused_products.hpp>
 #include <graft/ops/indexing.hpp>
 #include <graft/ops/weight_only.hpp>
@@ -10,6 +11,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 // A product with a dequantized weight, or a lookup in one, reads the codes instead, so that the floats never
 // exist. These wait until a product has taken in its epilogue.
@@ -23,6 +25,7 @@ inline constexpr auto scales = constant<"scales">;
 inline constexpr auto zeros = constant<"zeros">;
 inline constexpr auto block = attr_value<"block">;
 inline constexpr auto transposed = attr_value<"transposed">;
+inline constexpr auto swapped = attr<"perm"> = list<1, 0>;
 
 /// A tied weight is stored once, and its codes are transposed at load.
 inline constexpr auto stored_codes = codes =
@@ -44,14 +47,18 @@ inline bool has_whole_words(const value_info& matrix, const tensor& all_scales, 
   return run == (is_transposed ? grid.columns : grid.rows) || run * bit_width(matrix.type) % 32 == 0;
 }
 
-inline ir::value* multiply_by_codes(rewriter& builder, const ir::value& output, ir::value* matrix,
-                                    ir::value* all_scales, std::int64_t along, std::int64_t block_size) {
+inline node_copy product_with_codes(const ir::value& output, ir::value* matrix, ir::value* all_scales,
+                                    std::int64_t along, std::int64_t block_size) {
   return node_copy{*output.producer(), descriptor_of<ops::weight_only_matmul>()}
       .with_input(ops::detail::fused_input::weights, matrix)
       .with_input(ops::weight_only_matmul::scales, all_scales)
       .with_attribute("axis", along)
-      .with_attribute("block_size", block_size)
-      .add_to(builder);
+      .with_attribute("block_size", block_size);
+}
+
+inline ir::value* multiply_by_codes(rewriter& builder, const ir::value& output, ir::value* matrix,
+                                    ir::value* all_scales, std::int64_t along, std::int64_t block_size) {
+  return product_with_codes(output, matrix, all_scales, along, block_size).add_to(builder);
 }
 
 inline constexpr auto weight_only_matmul =
@@ -64,6 +71,35 @@ inline constexpr auto weight_only_matmul =
         .example(x = shaped<2, 8>, c = typed<element_type::int8, 8, 3>, scales = shaped<2, 3>, axis = lit<0>,
                  block = lit<4>);
 
+inline std::int64_t other_axis(std::int64_t along) { return 1 - to_int(normalize_axis(along, 2)); }
+
+inline bool has_whole_words_transposed(const value_info& matrix, const tensor& all_scales, std::int64_t along,
+                                       std::int64_t block_size) {
+  return all_scales.rank() == 2 && has_whole_words(matrix, all_scales, other_axis(along), block_size, true);
+}
+
+inline ir::value* multiply_by_transposed_codes(rewriter& builder, const ir::value& output, ir::value* matrix,
+                                               ir::value* all_scales, std::int64_t along,
+                                               std::int64_t block_size) {
+  return product_with_codes(output, matrix, all_scales, other_axis(along), block_size)
+      .with_attribute("transB", true)
+      .add_to(builder);
+}
+
+/// A tied weight in blocks, whose codes and scales the product can read as they are stored.
+inline constexpr auto weight_only_transposed_matmul =
+    rule<"weight_only_transposed_matmul">(
+        y = op<ops::fused_matmul>(
+            x,
+            shared(dequantize_linear(shared(transpose(c, swapped)), shared(transpose(scales, swapped)),
+                                     attr<"axis"> = axis, attr<"block_size"> = block)),
+            rest, attr<"algorithm"> = word<"packed">, attr<"transB"> = lit<false>, others),
+        apply<multiply_by_transposed_codes>(y, c, scales, axis, block))
+        .when<has_whole_words_transposed>(c, scales, axis, block)
+        .last()
+        .example(x = shaped<2, 8>, c = typed<element_type::int8, 3, 8>, scales = shaped<3, 2>, axis = lit<0>,
+                 block = lit<4>);
+
 inline constexpr auto weight_only_gather =
     rule<"weight_only_gather">(
         gather(weights, z),
@@ -71,7 +107,34 @@ inline constexpr auto weight_only_gather =
         .when<is_all_zero>(zeros)
         .example(c = typed<element_type::int8, 4, 6>, scales = shaped<4, 3>, axis = lit<1>, block = lit<2>);
 
-inline constexpr auto all = rules(weight_only_matmul, weight_only_gather);
+/// The size of the blocks, if `chosen` gives each column of the codes the scale of its own block.
+inline std::optional<std::int64_t> size_of_blocks(const tensor& matrix, const tensor& all_scales,
+                                                  const tensor& chosen) {
+  if (!ops::detail::signed_codes.contains(matrix.type()) || matrix.rank() != 2 || matrix.size() == 0 ||
+      chosen.shape() != extents{matrix.shape()[1]})
+    return std::nullopt;
+  const ints blocks = chosen.to_vector<std::int64_t>();
+  const std::int64_t size = std::count(blocks.begin(), blocks.end(), 0);
+  for (std::size_t column = 0; column < blocks.size(); ++column) {
+    if (size == 0 || blocks[column] != to_int(column) / size) return std::nullopt;
+  }
+  if (all_scales.shape() != extents{matrix.shape()[0], blocks.back() + 1}) return std::nullopt;
+  return size;
+}
+
+template <element_type Type>
+inline constexpr auto into = attr<"to"> = lit<static_cast<int>(Type)>;
+
+/// A lookup as `quantize --block` spells it.
+inline constexpr auto gather_codes_and_scales =
+    rule<"gather_codes_and_scales">(
+        cast(gather(either(c, shared(cast(c, into<element_type::int8>))), z), into<element_type::float32>) *
+            gather(gather(scales, z), b, attr<"axis"> = lit<-1>),
+        op<ops::gather_codes>(c, z, scales, attr<"block_size"> = apply<size_of_blocks>(c, scales, b)))
+        .example(c = typed<element_type::int8, 4, 5>, scales = shaped<4, 3>, b = list<0, 0, 1, 1, 2>);
+
+inline constexpr auto all =
+    rules(weight_only_matmul, weight_only_transposed_matmul, weight_only_gather, gather_codes_and_scales);
 
 }  // namespace detail::weight_only_fusions
 

@@ -2,6 +2,7 @@
 
 #include <graft/ir/builder.hpp>
 #include <graft/ops/arithmetic.hpp>
+#include <graft/ops/conversion.hpp>
 #include <graft/ops/convolution.hpp>
 #include <graft/ops/indexing.hpp>
 #include <graft/ops/matrix.hpp>
@@ -10,6 +11,7 @@
 #include <graft/weights/survey.hpp>
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <optional>
 #include <string>
@@ -48,14 +50,13 @@ class installer {
     return added_bytes_;
   }
 
-  /// ONNX has no Gather of int4, so here every reader gets the result of the DequantizeLinear.
+  /// The same for codes with a scale for each block.
   std::size_t install(const stored_tensor& stored, const encoded_weight& encoded, blocking blocks) {
     ir::value& codes = *stored.value;
     const job current{&stored, &encoded, codes.name, blocks.size};
     added_bytes_ = encoded.codes.bytes().size();
     codes.info = value_info::of(encoded.codes);
-    const std::vector<ir::use> uses{codes.uses().begin(), codes.uses().end()};
-    dequantize(current, codes, blocks.axis, uses, float_identity{codes});
+    decode_blocks(current, codes, *add_scales(current, codes.owner(), encoded.scales), blocks.axis);
     return added_bytes_;
   }
 
@@ -87,6 +88,22 @@ class installer {
     if (const std::optional<error> refusal = ir::infer_shapes(n)) throw error{*refusal};
   }
 
+  static ir::builder builder_after(ir::node& n) {
+    return n.next() != nullptr ? ir::builder{*n.next()} : ir::builder{n.owner()};
+  }
+
+  static bool can_move_codes(const ir::node& n) { return n.is<ops::transpose>() && !n.output().is_output(); }
+
+  /// Where an axis of a Transpose's input ends up.
+  static std::size_t moved(std::size_t axis, const ir::node& transpose) {
+    const ints order = permutation_of(transpose);
+    return to_size(std::find(order.begin(), order.end(), to_int(axis)) - order.begin());
+  }
+
+  static bool picks_rows(const ir::node& n) {
+    return n.is<ops::gather>() && n.input(0)->info.rank() == 2 && n.attribute<ops::gather, "axis">() == 0;
+  }
+
   static bool looks_up(const stored_tensor& stored, const ir::node& n) {
     return std::any_of(stored.readings.begin(), stored.readings.end(), [&](const reading& r) {
       return r.reader == &n && r.rule->is_lookup && r.axis == stored.leading().axis;
@@ -98,31 +115,80 @@ class installer {
     std::vector<ir::use> plain;
     for (const ir::use& use : std::vector<ir::use>{codes.uses().begin(), codes.uses().end()}) {
       ir::node& reader = *use.user;
-      if (reader.is<ops::transpose>() && !reader.output().is_output()) {
+      if (can_move_codes(reader)) {
         infer_again(reader);
-        const ints order = permutation_of(reader);
-        std::optional<std::size_t> moved;
-        if (axis) moved = to_size(std::find(order.begin(), order.end(), to_int(*axis)) - order.begin());
-        decode_for_readers(current, reader.output(), moved);
+        decode_for_readers(current, reader.output(), axis ? std::optional{moved(*axis, reader)} : axis);
       } else if (looks_up(*current.stored, reader)) {
         decode_after_lookup(current, use, axis);
       } else {
         plain.push_back(use);
       }
     }
-    if (!plain.empty()) dequantize(current, codes, axis, plain, floats);
+    if (plain.empty()) return;
+    dequantize(current, codes, *add_scales(current, codes.owner(), current.encoded->scales), axis, plain,
+               floats);
+  }
+
+  /// The scales have the rank of the codes, and go through the same Transposes. A runtime that folds those is
+  /// left with a DequantizeLinear in front of each product, which it can fuse.
+  void decode_blocks(const job& current, ir::value& codes, ir::value& scales, std::size_t axis) {
+    const float_identity floats{codes};
+    std::vector<ir::use> plain;
+    std::vector<ir::use> lookups;
+    for (const ir::use& use : std::vector<ir::use>{codes.uses().begin(), codes.uses().end()}) {
+      ir::node& reader = *use.user;
+      if (can_move_codes(reader) && &reader.owner() == &codes.owner()) {
+        infer_again(reader);
+        ir::node& of_scales =
+            ir::builder{reader}.add_node(reader.op(), 1, std::array{&scales}, reader.attributes);
+        infer_again(of_scales);
+        decode_blocks(current, reader.output(), of_scales.output(), moved(axis, reader));
+      } else {
+        (picks_rows(reader) && axis == 1 ? lookups : plain).push_back(use);
+      }
+    }
+    if (!lookups.empty()) decode_rows(current, codes, scales, lookups);
+    if (!plain.empty()) dequantize(current, codes, scales, axis, plain, floats);
+  }
+
+  /// ONNX has no Gather of int4, so the rows come from a Cast to int8. Each column then finds its scale.
+  void decode_rows(const job& current, ir::value& codes, ir::value& scales,
+                   std::span<const ir::use> lookups) {
+    ir::builder before{earliest_reader(codes.owner(), lookups)};
+    ir::value* bytes = codes.info.type == element_type::int8
+                           ? &codes
+                           : before.add<ops::cast>({&codes}, attr<"to"> = element_type::int8);
+    ints block_of_column(to_size(codes.info.fixed_shape().value().at(1)));
+    for (std::size_t i = 0; i < block_of_column.size(); ++i) block_of_column[i] = to_int(i / current.block);
+    ir::value* blocks = before.constant(tensor::list(block_of_column));
+    added_bytes_ += blocks->constant().bytes().size();
+
+    for (const ir::use& use : lookups) {
+      ir::node& lookup = *use.user;
+      ir::value& picked = lookup.output();
+      const std::vector<ir::use> readers{picked.uses().begin(), picked.uses().end()};
+      const float_identity floats{picked};
+      lookup.set_input(0, bytes);
+      infer_again(lookup);
+      ir::builder after = builder_after(lookup);
+      ir::value* row_scales = after.add<ops::gather>({&scales, lookup.input(1)});
+      ir::value* result = after.add<ops::mul>(
+          {after.add<ops::cast>({&picked}, attr<"to"> = scales.info.type),
+           after.add<ops::gather>({row_scales, blocks}, attr<"axis"> = std::int64_t{-1})});
+      floats.give_to(*result);
+      for (const ir::use& reader : readers) reader.user->set_input(reader.index, result);
+    }
   }
 
   /// As late as can be, so that a runtime holds few weights at a time. But the node and its constants stay in
   /// the graph of the codes: that keeps it out of loops, and ONNX Runtime rejects one that captures them.
-  void dequantize(const job& current, ir::value& codes, std::optional<std::size_t> axis,
+  void dequantize(const job& current, ir::value& codes, ir::value& scales, std::optional<std::size_t> axis,
                   std::span<const ir::use> uses, const float_identity& floats) {
     ir::graph& home = codes.owner();
-    const tensor& scales = current.encoded->scales;
     const bool needs_zeros = current.block == 0 || std::any_of(uses.begin(), uses.end(), may_be_transposed);
     ir::value* result = ir::builder{earliest_reader(home, uses)}.add<ops::dequantize_linear>(
-        {&codes, add_scales(current, home, scales),
-         needs_zeros ? zero_points(home, scales.shape(), codes.info.type) : nullptr},
+        {&codes, &scales,
+         needs_zeros ? zero_points(home, scales.info.fixed_shape().value(), codes.info.type) : nullptr},
         attr<"axis"> = to_int(axis.value_or(1)), attr<"block_size"> = to_int(current.block));
     floats.give_to(*result);
     for (const ir::use& use : uses) use.user->set_input(use.index, result);
@@ -137,7 +203,7 @@ class installer {
     infer_again(lookup);
 
     const tensor& scales = current.encoded->scales;
-    ir::builder after = lookup.next() != nullptr ? ir::builder{*lookup.next()} : ir::builder{lookup.owner()};
+    ir::builder after = builder_after(lookup);
     ir::value* picked_scales = nullptr;
     if (axis) {
       extents column(current.encoded->codes.rank(), 1);
