@@ -95,8 +95,9 @@ exit_status dispatch(int argc, const char* const* argv) {
 
 int main(int argc, char** argv) {
   using namespace graft::cli;
-  static_cast<void>(
-      std::signal(SIGXFSZ, SIG_IGN));  // A limit on file size is then an error like a full disk.
+#ifdef SIGXFSZ  // A limit on file size is then an error like a full disk.
+  static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
+#endif
   try {
     return dispatch(argc, argv);
   } catch (const usage_error& e) {
