@@ -4,9 +4,8 @@ For a smaller generated model: python -m bench.peers.compression_cost --help
 """
 
 import argparse
-import resource
+import os
 import shutil
-import subprocess
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,20 +16,30 @@ import onnx
 from bench.models import images
 
 from .harness import COMMAND, graft, model_path
-from .process_cost import peak_anonymous_bytes
+from .process_cost import cost_of, peak_anonymous_bytes
 
 ALONE = ("--threads", "1", "--quiet")
 
 
 def _processor_seconds(*command: str | Path) -> float:
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    subprocess.run(command, check=True)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    return cost_of(command).processor_seconds
+
+
+def _best_of_three(target: Path, *command: str | Path) -> float:
+    """Neither side pays for removing an earlier output."""
+    times = []
+    for _ in range(3):
+        times.append(_processor_seconds(*command, "-o", target))
+        if target.is_file():
+            target.unlink()
+    return min(times)
 
 
 def against_zstd(_names: Sequence[str], scratch: Path) -> None:
-    """zstd gets 32 MB from the middle of the file, as all of it would take minutes. Both write to files."""
+    """zstd gets 32 MB from the middle of the file, as all of it would take minutes.
+
+    It decodes copies of that, so that both sides yield as many bytes, to the same place.
+    """
     if not shutil.which("zstd") or not model_path("bert").exists():
         print("Skipped: it needs bert and zstd.")
         return
@@ -40,7 +49,8 @@ def against_zstd(_names: Sequence[str], scratch: Path) -> None:
         scratch / "part",
         scratch / "part.zst",
     )
-    size, part_size, repeats = source.stat().st_size / 1e6, 32, 10
+    size, part_size = source.stat().st_size / 1e6, 32
+    repeats = round(size / part_size)
     np.fromfile(source, np.uint8, part_size * 10**6, offset=source.stat().st_size // 2).tofile(part)
 
     theirs = part_size / _processor_seconds("zstd", "-19", "-q", part, "-o", packed)
@@ -50,9 +60,11 @@ def against_zstd(_names: Sequence[str], scratch: Path) -> None:
     )
 
     packed.write_bytes(packed.read_bytes() * repeats)
-    theirs = repeats * part_size / _processor_seconds("zstd", "-d", "-q", packed, "-o", scratch / "back")
-    ours = size / _processor_seconds(COMMAND, "export", program, "-o", scratch / "back.onnx", *ALONE)
-    print(f"Decoding to a file: graft export {ours:.0f} MB/s, zstd -d {theirs:.0f} MB/s.")
+    for label, target in (("and discarding the floats", Path(os.devnull)), ("to a file", scratch / "back")):
+        theirs = repeats * part_size / _best_of_three(target, "zstd", "-d", "-q", "-f", packed)
+        ours = size / _best_of_three(target, COMMAND, "export", program, *ALONE)
+        speeds = f"graft export {ours:.0f} MB/s, zstd -d {theirs:.0f} MB/s"
+        print(f"Decoding {label}: {speeds}: {ours / theirs:.2f} times as fast.")
 
 
 def ratio_cost(_names: Sequence[str], scratch: Path) -> None:

@@ -72,7 +72,11 @@ inline std::vector<ir::node*> nodes_in_domain(ir::graph& main, std::string_view 
   return found;
 }
 
-inline void replace_by_results(ir::node& n, thread_pool& pool) {
+/// Temporary files take longer to fill than weights take to decode, so they start only past this.
+inline constexpr std::size_t most_results_in_memory = std::size_t{1} << 30U;
+
+/// Returns the bytes of the results.
+inline std::size_t replace_by_results(ir::node& n, tensor_buffer::allocator allocate, thread_pool& pool) {
   std::vector<tensor> operands;
   for (const ir::value* input : n.inputs()) {
     require(input == nullptr || input->constant(),
@@ -82,10 +86,14 @@ inline void replace_by_results(ir::node& n, thread_pool& pool) {
   require(n.op().compute != nullptr, "this version of Graft does not know the operator");
   graft::detail::lone_host host{pool};
   const std::vector<tensor> results =
-      invoke(n.op(), n.attributes, operands, n.output_count(), host, os::allocate_spilled);
-  for (std::size_t i = 0; i < results.size(); ++i)
+      invoke(n.op(), n.attributes, operands, n.output_count(), host, allocate);
+  std::size_t bytes = 0;
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    bytes += results[i].bytes().size();
     n.output(i).replace_uses_with(n.owner().add_constant(results[i], n.output(i).name));
+  }
   ir::erase_with_operands({&n}, [](const ir::node& /*erased*/) {});
+  return bytes;
 }
 
 }  // namespace detail
@@ -126,10 +134,12 @@ inline model restore_source(const code::source_graph& source, operator_set opera
     input.name.erase(0, prefix.size());
     main.freeze_input(input, source.weights[i]);
   }
+  std::size_t made = 0;
   for (ir::node* n : detail::nodes_in_domain(main, detail::source_domain)) {
     const std::string name = to_string(*n);
     try {
-      detail::replace_by_results(*n, pool);
+      made += detail::replace_by_results(
+          *n, made < detail::most_results_in_memory ? os::allocate_huge_pages : os::allocate_spilled, pool);
     } catch (const error& e) {
       throw e.at_node(name);
     }
