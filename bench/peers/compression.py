@@ -20,8 +20,8 @@ from .size_plot import Panel, size_plot
 from .static_int8 import Contest, Counts, one_thread
 
 KNOWN = ("resnet18", "resnet50", "vit", "minilm")
-RATIOS = (6.0, 10.0, 16.0)
-ERRORS = (0.01, 0.03, 0.1, 0.3)
+RATIOS = (10.0, 16.0)
+ERRORS = (0.008, 0.04, 0.1, 0.25)
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 WIDTH, HEIGHT = 380, 240
-LEFT, TOP, BOTTOM = 46, 54, 44
+LEFT, ABOVE, BELOW, LEGEND = 46, 26, 44, 28
+COLUMNS = 2
 COLOURS = ("#8a8a8a", "#0b62c4")
 
 
@@ -26,7 +27,7 @@ def _text(x: float, y: float, words: object, anchor: str = "middle", colour: str
     return f'<text x="{x:.0f}" y="{y:.0f}" text-anchor="{anchor}" fill="{colour}">{words}</text>'
 
 
-def _panel(panel: Panel, left: int) -> Iterator[str]:
+def _panel(panel: Panel, left: int, top: int) -> Iterator[str]:
     sizes, figures = zip(*(point for curve in panel.curves.values() for point in curve), strict=True)
     across, up = _ticks(sizes), _ticks(figures)
 
@@ -34,13 +35,13 @@ def _panel(panel: Panel, left: int) -> Iterator[str]:
         return left + WIDTH * size / across[-1]
 
     def y_of(figure: float) -> float:
-        return TOP + HEIGHT * (up[-1] - figure) / (up[-1] - up[0])
+        return top + HEIGHT * (up[-1] - figure) / (up[-1] - up[0])
 
-    yield _text(left + WIDTH / 2, TOP - 10, panel.title)
-    yield _text(left + WIDTH / 2, TOP + HEIGHT + 34, "file size, MB")
+    yield _text(left + WIDTH / 2, top - 10, panel.title)
+    yield _text(left + WIDTH / 2, top + HEIGHT + 34, "file size, MB")
     for tick in across:
-        yield f'<path d="M{x_of(tick):.0f} {TOP}v{HEIGHT}" stroke="#e4e4e4"/>'
-        yield _text(x_of(tick), TOP + HEIGHT + 16, tick)
+        yield f'<path d="M{x_of(tick):.0f} {top}v{HEIGHT}" stroke="#e4e4e4"/>'
+        yield _text(x_of(tick), top + HEIGHT + 16, tick)
     for tick in up:
         yield f'<path d="M{left} {y_of(tick):.0f}h{WIDTH}" stroke="#e4e4e4"/>'
         yield _text(left - 6, y_of(tick) + 4, tick, "end")
@@ -52,7 +53,8 @@ def _panel(panel: Panel, left: int) -> Iterator[str]:
 
 
 def size_plot(panels: Sequence[Panel]) -> str:
-    width, height = len(panels) * (LEFT + WIDTH) + 20, TOP + HEIGHT + BOTTOM
+    across, down = LEFT + WIDTH, ABOVE + HEIGHT + BELOW
+    width, height = min(len(panels), COLUMNS) * across + 20, LEGEND + math.ceil(len(panels) / COLUMNS) * down
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" viewBox="0 0 {width} {height}"'
         ' font-family="sans-serif" font-size="13">',
@@ -62,5 +64,5 @@ def size_plot(panels: Sequence[Panel]) -> str:
     for index, (name, colour) in enumerate(zip(panels[0].curves, COLOURS, strict=True)):
         parts.append(_text(LEFT + 140 + 90 * index, 20, f"&#9679; {name}", "start", colour))
     for index, panel in enumerate(panels):
-        parts.extend(_panel(panel, LEFT + index * (LEFT + WIDTH)))
+        parts.extend(_panel(panel, LEFT + index % COLUMNS * across, LEGEND + ABOVE + index // COLUMNS * down))
     return "\n".join([*parts, "</svg>\n"])
