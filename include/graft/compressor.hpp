@@ -3,6 +3,8 @@
 // The definition of `compress`.
 #include <graft/compile.hpp>
 #include <graft/compress.hpp>
+#include <graft/core/progress.hpp>
+#include <graft/ir/traverse.hpp>
 #include <graft/lower/expand.hpp>
 #include <graft/passes/context.hpp>
 #include <graft/quant/goal_search.hpp>
@@ -51,6 +53,7 @@ class compressor {
     lower::expand_functions(model_);
     ir::infer_shapes(model_.graph());
     if (options_->compiling.optimize) excluded.shield_during(model_.graph(), [&] { rewrite(); });
+    drop_node_notes();
     weights::detail::weight_plan plan{model_.graph(), options_->weight_rules, excluded};
     stored_ = weights::detail::finite_weights(plan.due(), pool());
     for (const weights::stored_tensor& weight : stored_) floats_.push_back(weight.contents());
@@ -86,6 +89,13 @@ class compressor {
     chosen.rules.growth_limit =
         std::min(chosen.rules.growth_limit, byte_size(element_type::float16, weights::least_elements) - 1);
     report_.rewrites = pass_context{chosen}.rewrite(model_, std::array{chosen.rewrites, catalogue::table()});
+  }
+
+  /// Exporters leave stack traces there, which can take a twentieth of a compressed file.
+  void drop_node_notes() {
+    ir::for_each_node(model_.graph(), [](ir::node& n) {
+      if (!n.op().is(trait::foreign)) n.annex.clear();
+    });
   }
 
   /// Call it once: it takes the floats out of the model.
@@ -160,10 +170,12 @@ class compressor {
 
   void describe(const std::vector<weights::tensor_report>& planned, const candidate& made) {
     report_.bytes_after = made.bytes;
+    const progress_stage stage{"measuring each weight's error"};
     std::size_t i = 0;
     for (const weights::tensor_report& known : planned) {
       compressed_tensor& t = report_.tensors.emplace_back(compressed_tensor{known});
       if (t.what != weights::outcome::quantized) continue;
+      stage.reach(i, stored_.size());
       t.axis = stored_[i].leading().axis;
       const weights::weight_error lost =
           weights::error_of(made.weights[i].stream, floats_[i], t.axis, pool());

@@ -173,6 +173,37 @@ def test_errors_are_fed_back(graft: Command) -> None:
     assert not weight_of(informed, "w")[weight == 0].any()
 
 
+@pytest.mark.parametrize("layer", ["MatMul(x, w)", "Gemm<transB = 1>(x, w)"])
+def test_bits_go_to_the_channels_that_the_outputs_feel(graft: Command, layer: str) -> None:
+    """The inputs are white, so error feedback has nothing to gain."""
+    gains = np.where(np.arange(128) % 4 == 0, 1, 0.01).astype(np.float32)
+    text = f"g (float[n, 128] x) => (float[n, 128] y) {{ h = {layer}  t = Tanh(h)  y = Mul(t, gains) }}"
+    model = model_of(text, {"w": normal(128, 128) / 12, "gains": gains})
+    graft.model(model)
+    np.save(graft.folder / "x.npy", normal(600, 128, seed=1))
+    blind, _ = exported(graft, "--ratio", 6)
+    informed, _ = exported(graft, "--ratio", 6, "--data", "x.npy", "--no-check")
+    feeds = {"x": normal(200, 128, seed=2)}
+    exact, *found = (run_onnxruntime(m, feeds)[0] for m in (model, blind, informed))
+    assert sqnr(exact, found[1]) > sqnr(exact, found[0]) + 10
+
+
+@pytest.mark.parametrize("rank", [1, 6])
+@pytest.mark.parametrize("layer", ["MatMul(x, w)", "Gemm<transB = 1>(x, w)"])
+def test_a_few_large_directions_cost_little(graft: Command, layer: str, rank: int) -> None:
+    """Pruned, the same weight has to do without that, and keeps its zeros."""
+    rest = normal(200, 200, seed=2) / 30
+    dense = (normal(200, rank) @ normal(rank, 200, seed=1) + rest) * np.geomspace(1, 4, 200, dtype=np.float32)
+    np.save(graft.folder / "x.npy", normal(64, 200, seed=3))
+    figures = []
+    for weight in (dense, dense * (np.abs(rest) > 0.002)):
+        graft.model(model_of(f"g (float[n, 200] x) => (float[n, 200] y) {{ y = {layer} }}", {"w": weight}))
+        found = weight_of(exported(graft, "--ratio", 8, "--data", "x.npy")[0], "w")
+        assert not found[weight == 0].any()
+        figures.append(sqnr(weight, found))
+    assert figures[0] > figures[1] + 6
+
+
 def test_the_minimum_sqnr_is_met_with_little_to_spare(sampled: Command) -> None:
     back, report = exported(sampled, "--min-sqnr", 35, "--data", "x.npy")
     assert 35 <= report["held_out_sqnr"] < 35.5
@@ -189,6 +220,15 @@ def test_a_target_out_of_reach_is_refused_with_one_within(
     assert nearest
     assert not (sampled.folder / "m.graft").exists()
     sampled(*command, nearest[1])
+
+
+def test_the_notes_of_nodes_take_no_room(graft: Command) -> None:
+    model = network()
+    for node in model.graph.node:
+        node.doc_string = "a stack trace " * 1000
+    graft.model(model)
+    back, _ = exported(graft)
+    assert not any(node.doc_string for node in back.graph.node)
 
 
 def test_the_bytes_do_not_depend_on_the_threads(sampled: Command) -> None:

@@ -105,7 +105,7 @@ TEST_CASE("rows and columns of their own size go below the entropy of the whole"
 
 TEST_CASE("the operator applies step, offset and stretches, and keeps zeros") {
   const tensor stream =
-      encode_weight(codes{0, 1, -2, 300}, {2, 2, {0.5, 0.25}, {0, 2}, {4, 0}}, thread_pool::serial());
+      encode_weight(codes{0, 1, -2, 300}, {2, 2, {0.5, 0.25}, {0, 4}, {8, 0}}, thread_pool::serial());
   const auto as = [&](ints shape) {
     return evaluate<ops::decode_weight>({stream}, attr<"shape"> = std::move(shape),
                                         attr<"to"> = element_type::float32);
@@ -114,11 +114,31 @@ TEST_CASE("the operator applies step, offset and stretches, and keeps zeros") {
   CHECK_THROWS_AS(as({2, 3}), error);
 }
 
+TEST_CASE("on a trellis the parities pick the grid, and a transposed matrix is turned back") {
+  const weight_grid grid{
+      .rows = 2, .columns = 5, .row_stretches = {0, 4}, .on_trellis = true, .transposed = true};
+  const tensor stream = encode_weight(codes{1, 0, 2, -2, 3, 2, 2, -2, 2, 0}, grid, thread_pool::serial());
+  CHECK(decoded(stream.bytes(), 10) == std::vector<float>{2, 8, 0, 8, 4, -8, -3, 8, 6, 0});
+}
+
+TEST_CASE("a thin product is added, but may not have one of its own") {
+  const auto with = [](const thin_product& added) {
+    return encode_weight(codes{1, 0, 0, 2}, {.rows = 2, .columns = 2, .added = added}, thread_pool::serial());
+  };
+  const tensor stream = with({1, encoded({10, 20}, 2), encoded({1, -3}, 1)});
+  CHECK(decoded(stream.bytes(), 4) == std::vector<float>{11, -30, 20, -58});
+  CHECK_THROWS_AS(decoded(with({2, stream, stream}).bytes(), 4), error);
+}
+
 TEST_CASE("a damaged stream is an error") {
   std::mt19937 random{4};
   codes all = normal_codes(1024, 2, 1, random);
   for (std::size_t i = 0; i < all.size(); i += 2) all[i] *= 50;
-  const tensor stream = encoded(all, 64);
+  bool on_trellis = false;
+  SUBCASE("of plain codes") {}
+  SUBCASE("on a trellis") { on_trellis = true; }
+  const tensor stream =
+      encode_weight(all, {.rows = 64, .columns = 16, .on_trellis = on_trellis}, thread_pool::serial());
   const std::vector<std::byte> intact{stream.bytes().begin(), stream.bytes().end()};
   const auto is_refused = [&](std::span<const std::byte> bytes) {
     try {
@@ -138,17 +158,16 @@ TEST_CASE("a damaged stream is an error") {
   }
   CHECK(accepted == 0);
 
-  SUBCASE("and with its checksum mended, it is still read within bounds") {
-    std::size_t refused = 0;
-    for (std::size_t at = sizeof(std::uint64_t); at < intact.size(); ++at) {
-      std::vector<std::byte> forged = intact;
-      forged[at] ^= static_cast<std::byte>(1 + random() % 255);
-      const std::uint64_t sum = detail::checksum(std::span{forged}.subspan(sizeof sum));
-      std::memcpy(forged.data(), &sum, sizeof sum);
-      refused += is_refused(forged) ? 1U : 0U;
-    }
-    CHECK(refused > intact.size() / 2);
+  // With its checksum mended, it is still read within bounds.
+  std::size_t refused = 0;
+  for (std::size_t at = sizeof(std::uint64_t); at < intact.size(); ++at) {
+    std::vector<std::byte> forged = intact;
+    forged[at] ^= static_cast<std::byte>(1 + random() % 255);
+    const std::uint64_t sum = detail::checksum(std::span{forged}.subspan(sizeof sum));
+    std::memcpy(forged.data(), &sum, sizeof sum);
+    refused += is_refused(forged) ? 1U : 0U;
   }
+  CHECK(refused > intact.size() / 2);
 }
 
 }  // namespace graft::entropy::tests

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <graft/core/os/allocation.hpp>
+#include <graft/core/progress.hpp>
 #include <graft/measure/compare.hpp>
 #include <graft/quant/sensitivity.hpp>
 #include <graft/quant/weight_samples.hpp>
@@ -52,8 +53,11 @@ class block_quantizer {
       (blocking_of(next->stored, request_.encoding.block) ? blocked : others).push_back(next);
     stored_ = weights::detail::finite_weights(blocked, pool());
     if (request_.checking.samples && !stored_.empty())
-      samples_ = sample_weights(model_, stored_, request_.checking);
-    for (std::size_t i = 0; i < stored_.size(); ++i) narrow_.push_back(encode(i, request_.encoding.bits));
+      samples_ = sample_weights(model_, stored_, request_.checking, gradients::skipped);
+    for (const progress_stage stage{"rounding weights"}; narrow_.size() < stored_.size();) {
+      stage.reach(narrow_.size(), stored_.size());
+      narrow_.push_back(encode(narrow_.size(), request_.encoding.bits));
+    }
     wide_.resize(stored_.size());
 
     const bool mixes = request_.min_sqnr && request_.encoding.bits < wide_bits && !stored_.empty();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/core/progress.hpp>
 #include <graft/ir/builder.hpp>
 #include <graft/lower/compile.hpp>
 #include <graft/ops/compressed.hpp>
@@ -35,7 +36,8 @@ class compressed_model {
   [[nodiscard]] compressed_candidate compile(
       function_ref<weights::compressed_weight(std::size_t)> compress) const {
     std::vector<weights::compressed_weight> all;
-    for (ir::value* stream : streams_) {
+    for (const progress_stage stage{"rounding weights"}; ir::value * stream : streams_) {
+      stage.reach(all.size(), streams_.size());
       all.push_back(compress(all.size()));
       stream->info = value_info::of(all.back().stream);
     }

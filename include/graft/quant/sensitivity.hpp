@@ -1,6 +1,7 @@
 #pragma once
 
 #include <graft/core/function_ref.hpp>
+#include <graft/core/progress.hpp>
 #include <graft/ir/evaluator.hpp>
 #include <graft/measure/compare_options.hpp>
 #include <graft/weights/survey.hpp>
@@ -132,13 +133,19 @@ std::vector<std::optional<double>> output_noise(const model& m,
                                                 function_ref<tensor(std::size_t)> changed,
                                                 std::span<const named_tensors> probes,
                                                 const compare_options& options) {
-  detail::paused_runs runs{m, probes, options};
+  constexpr std::size_t most_runs = 4;  // Each is repeated for every weight.
+  const progress_stage stage{"measuring what each weight does"};
+  detail::paused_runs runs{m, probes.first(std::min(probes.size(), most_runs)), options};
   std::vector<std::pair<std::size_t, std::size_t>> order;
   for (std::size_t i = 0; i < stored.size(); ++i)
     order.emplace_back(runs.first_step_reading(*stored[i].value), i);
   std::sort(order.begin(), order.end());
   std::vector<std::optional<double>> noise(stored.size());
-  for (const auto& [step, i] : order) noise[i] = runs.noise_with(*stored[i].value, changed(i));
+  for (std::size_t done = 0; done < order.size(); ++done) {
+    stage.reach(done, order.size());
+    const std::size_t i = order[done].second;
+    noise[i] = runs.noise_with(*stored[i].value, changed(i));
+  }
   return noise;
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <graft/core/progress.hpp>
+#include <graft/quant/linear_sensitivity.hpp>
 #include <graft/quant/sensitivity.hpp>
 #include <graft/quant/weight_samples.hpp>
 #include <graft/weights/rate_aware.hpp>
@@ -24,11 +26,16 @@ class step_allocation {
   step_allocation(const model& m, std::span<const weights::stored_tensor> stored,
                   const compare_options& options)
       : pool_{options.pool != nullptr ? options.pool : &thread_pool::serial()} {
-    weight_samples sampled = options.samples ? sample_weights(m, stored, options) : weight_samples{};
-    for (std::size_t i = 0; i < stored.size(); ++i) {
+    weight_samples sampled =
+        options.samples ? sample_weights(m, stored, options, gradients::followed) : weight_samples{};
+    for (const progress_stage stage{"finding each weight's main directions"};
+         shares_.size() < stored.size();) {
+      const std::size_t i = shares_.size();
+      stage.reach(i, stored.size());
       const tensor& weight = stored[i].contents();
       shares_.push_back(
-          {{weight, options.samples ? std::move(sampled.inputs[i]) : weights::input_model::uniform(weight)}});
+          {{weight, options.samples ? std::move(sampled.inputs[i]) : weights::input_model::uniform(weight),
+            *pool_}});
     }
     held_out_ = std::move(sampled.held_out);
     if (options.samples) measure_gains(m, stored, sampled.probes, options);
@@ -90,7 +97,7 @@ class step_allocation {
   static double bits_per_code(double mean) { return std::log2(1 + 24 * mean * mean) / 2; }
 
   /// Rounds each weight as it will be rounded, since noise that is fed back travels unlike white noise, but
-  /// finely enough for the model to answer in proportion.
+  /// finely enough for the model to answer in proportion. Where gradients cannot tell the answer, runs do.
   void measure_gains(const model& m, std::span<const weights::stored_tensor> stored,
                      std::span<const named_tensors> probes, const compare_options& options) {
     constexpr double probing_grain = 0.25;
@@ -101,7 +108,20 @@ class step_allocation {
       costs[i] = cost;
       return weight;
     };
-    const std::vector<std::optional<double>> noise = output_noise(m, stored, rounded, probes, options);
+    std::vector<std::optional<double>> noise = linear_output_noise(m, stored, rounded, probes, options);
+
+    std::vector<std::size_t> unreached;
+    std::vector<weights::stored_tensor> rest;
+    for (std::size_t i = 0; i < stored.size(); ++i) {
+      if (noise[i]) continue;
+      unreached.push_back(i);
+      rest.push_back(stored[i]);
+    }
+    if (!rest.empty()) {
+      const std::vector<std::optional<double>> tried = output_noise(
+          m, rest, [&](std::size_t i) { return rounded(unreached[i]); }, probes, options);
+      for (std::size_t i = 0; i < rest.size(); ++i) noise[unreached[i]] = tried[i];
+    }
     for (std::size_t i = 0; i < shares_.size(); ++i) {
       if (noise[i] && costs[i] > 0 && is_finite(costs[i])) shares_[i].gain = std::sqrt(*noise[i] / costs[i]);
     }

@@ -30,8 +30,6 @@ struct block_map {
         size{std::min(how.size, along.extent)},
         blocks{simd::detail::piece_count(along.extent, size)} {}
 
-  [[nodiscard]] std::size_t scale_count() const { return along.outer * blocks * along.inner; }
-
   [[nodiscard]] std::size_t scale_of(std::size_t element) const {
     const std::size_t line = element / along.inner;
     return (line / along.extent * blocks + line % along.extent / size) * along.inner + element % along.inner;

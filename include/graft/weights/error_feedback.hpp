@@ -2,6 +2,7 @@
 
 #include <graft/core/function_ref.hpp>
 #include <graft/core/thread_pool.hpp>
+#include <graft/ops/entropy/trellis.hpp>
 #include <graft/simd/float_view.hpp>
 #include <graft/simd/gemm.hpp>
 #include <graft/weights/input_model.hpp>
@@ -15,7 +16,7 @@
 
 namespace graft::weights {
 
-/// Replaces the values of one input, for consecutive outputs, by the nearest that it can store.
+/// Replaces the values of one input, for the outputs of one run of the trellis, by some that it can store.
 using rounder = function_ref<void(std::size_t input, std::size_t first_output, std::span<float> values)>;
 
 namespace detail {
@@ -26,14 +27,18 @@ namespace detail {
 /// is least if the weight is rounded not as it is, but after adding Σ R(i, j) e(j) / R(i, i) over j > i.
 class feedback_slab {
  public:
-  static constexpr std::size_t most_outputs = 192;
+  static constexpr std::size_t most_outputs = entropy::trellis_run;
 
   feedback_slab(simd::float_view weight, const input_model& inputs, std::size_t first_output, rounder round)
       : weight_{weight},
         inputs_{inputs},
         first_output_{first_output},
         width_{std::min(most_outputs, inputs.matrix.outputs() - first_output)},
-        round_{round} {}
+        round_{round} {
+    output_importance_.fill(1);
+    if (!inputs.output_importance.empty())
+      std::copy_n(&inputs.output_importance[first_output], width_, output_importance_.begin());
+  }
 
   double round_plainly() {
     const row nothing{};
@@ -86,7 +91,7 @@ class feedback_slab {
     for (std::size_t o = 0; o < width_; ++o) {
       errors[o] -= values[o];
       const double left = errors[o] + owed[o];
-      squares += left * left;
+      squares += output_importance_[o] * left * left;
     }
     cost_ += inputs_.importance[input] * squares;
   }
@@ -96,6 +101,7 @@ class feedback_slab {
   std::size_t first_output_;
   std::size_t width_;
   rounder round_;
+  row output_importance_;
   double cost_ = 0;
 };
 

@@ -3,7 +3,7 @@
 #include <graft/core/os/allocation.hpp>
 #include <graft/core/tensor.hpp>
 #include <graft/core/thread_pool.hpp>
-#include <graft/simd/gemm.hpp>
+#include <graft/weights/cholesky.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -39,7 +39,7 @@ struct weight_matrix {
   }
 };
 
-/// What an error in a weight costs at its layer's output.
+/// What an error in a weight costs.
 struct input_model {
   weight_matrix matrix;
   /// For each input, the cost of a squared error, once other inputs have made up for what they can.
@@ -48,6 +48,8 @@ struct input_model {
   /// second moments. Both are empty where no input can stand in for another.
   std::vector<std::size_t> order = {};
   tensor factor = {};
+  /// For each output, a factor on those costs. Empty if they are all 1.
+  std::vector<float> output_importance = {};
 
   /// Every element costs the same.
   static input_model uniform(const tensor& weight) {
@@ -60,40 +62,54 @@ struct input_model {
 struct input_moments {
   std::span<const float> sums;  ///< Square. Only the diagonal and what lies above it are read.
   std::size_t vectors = 0;
-  bool has_other_readers = false;  ///< Some reader of the weight is not counted, and needs every element.
+  bool has_other_readers = false;      ///< Some reader of the weight is not counted, and needs every element.
+  std::span<const float> unseen = {};  ///< Other vectors, one after another, that are not in the sums.
 };
 
 namespace detail {
 
-inline constexpr std::size_t factor_block = 128;
+/// The factor of the moments, in `order` and in multiples of `unit`, once each diagonal entry d has gained
+/// `floor + doubt * d`.
+inline tensor damped_factor(std::span<const float> sums, std::span<const std::size_t> order, float unit,
+                            float floor, float doubt, thread_pool& pool) {
+  const std::size_t n = order.size();
+  const tensor_buffer factor{element_type::float32, {to_int(n), to_int(n)}, os::allocate_spilled};
+  float* r = factor.values<float>().data();
+  std::vector<float> damping(n);
+  pool.for_each(n, [&](std::size_t i) {
+    for (std::size_t j = i; j < n; ++j)
+      r[i * n + j] = sums[std::min(order[i], order[j]) * n + std::max(order[i], order[j])] / unit;
+    damping[i] = floor + doubt * r[i * (n + 1)];
+    r[i * (n + 1)] += damping[i];
+  });
+  factorize(r, damping, pool);
+  return factor.share();
+}
 
-/// Turns the upper half of a positive definite matrix into R, where RᵀR is the matrix. No pivot goes below
-/// its entry of `least_pivots`, which only the rounding of floats could bring about.
-inline void factorize(float* a, std::span<const float> least_pivots, thread_pool& pool) {
-  const std::size_t n = least_pivots.size();
-  std::vector<float> earlier_blocks(std::min(n, factor_block) * n);
-  std::vector<float> own_block(n);
-  for (std::size_t first = 0; first < n; first += factor_block) {
-    const std::size_t height = std::min(factor_block, n - first);
-    simd::gemm(height, n - first, first, {a + first, 1, n}, {a + first, n, 1}, &earlier_blocks[first], n,
-               pool);
-    for (std::size_t i = first; i < first + height; ++i) {
-      const float* above = a + first * n + i;
-      simd::gemm(1, n - i, i - first, {above, 1, n}, {above, n, 1}, &own_block[i], n, pool);
-      const float* earlier = &earlier_blocks[(i - first) * n];
-      float* row = a + i * n;
-      const float pivot = std::sqrt(std::max(row[i] - earlier[i] - own_block[i], least_pivots[i]));
-      const float inverse = 1 / pivot;
-      for (std::size_t j = i + 1; j < n; ++j) row[j] = (row[j] - earlier[j] - own_block[j]) * inverse;
-      row[i] = pivot;
-    }
+/// The logarithm, but for a constant, of the noise that some vectors meet in a weight that was rounded by
+/// this factor to a given size.
+inline double log_noise(const tensor& factor, std::span<const std::size_t> order,
+                        std::span<const float> vectors, thread_pool& pool) {
+  const std::size_t n = order.size();
+  const std::size_t count = vectors.size() / n;
+  std::vector<float> columns(vectors.size());
+  for (std::size_t i = 0; i < n; ++i) {
+    for (std::size_t j = 0; j < count; ++j) columns[i * count + j] = vectors[j * n + order[i]];
   }
+  const elements<float> r = factor.values<float>();
+  whiten(r.data(), n, columns, pool);
+  double energy = 0;
+  for (const double z : columns) energy += z * z;
+  double log_pivots = 0;
+  for (std::size_t i = 0; i < n; ++i) log_pivots += std::log(r[i * (n + 1)]);
+  return std::log(energy) + 2 * log_pivots / static_cast<double>(n);
 }
 
 }  // namespace detail
 
-/// Trusts the correlations less the fewer vectors there were for each input, and takes an input that never
-/// varied to be quiet, not dead. Moments that are all zero, or not finite, make every element cost the same.
+/// Trusts the correlations less the fewer vectors there were for each input, and less again for as long as
+/// the unseen vectors gain by that. It takes an input that never varied to be quiet, not dead. Moments that
+/// are all zero, or not finite, make every element cost the same.
 template <class = void>
 input_model model_inputs(const weight_matrix& matrix, const input_moments& moments, thread_pool& pool) {
   const std::size_t n = matrix.inputs();
@@ -113,19 +129,18 @@ input_model model_inputs(const weight_matrix& matrix, const input_moments& momen
   const float floor = moments.has_other_readers ? 1 : 0.02F;
   const float doubt = 0.005F + 0.2F * static_cast<float>(n) / static_cast<float>(moments.vectors);
 
-  const tensor_buffer factor{element_type::float32, {to_int(n), to_int(n)}, os::allocate_spilled};
-  float* r = factor.values<float>().data();
-  std::vector<float> damping(n);
-  pool.for_each(n, [&](std::size_t i) {
-    for (std::size_t j = i; j < n; ++j)
-      r[i * n + j] = moments.sums[std::min(order[i], order[j]) * n + std::max(order[i], order[j])] / unit;
-    damping[i] = floor + doubt * r[i * (n + 1)];
-    r[i * (n + 1)] += damping[i];
-  });
-  detail::factorize(r, damping, pool);
+  double least_noise = 0;
+  for (const float more : {0.0F, 0.08F, 0.3F, 1.0F}) {
+    tensor factor = detail::damped_factor(moments.sums, order, unit, floor + more, doubt + more / 2, pool);
+    const double noise = moments.unseen.empty() ? 0 : detail::log_noise(factor, order, moments.unseen, pool);
+    if (model.factor && !(is_finite(noise) && noise < least_noise)) break;
+    model.factor = std::move(factor);
+    least_noise = noise;
+    if (moments.unseen.empty()) break;
+  }
+  const elements<float> r = model.factor.values<float>();
   for (std::size_t i = 0; i < n; ++i) model.importance[order[i]] = r[i * (n + 1)] * r[i * (n + 1)];
   model.order = std::move(order);
-  model.factor = factor.share();
   return model;
 }
 

@@ -3,33 +3,38 @@
 #include <graft/core/os/allocation.hpp>
 #include <graft/ops/entropy/weight_stream.hpp>
 #include <graft/weights/compress.hpp>
+#include <graft/weights/detail/stretched_lines.hpp>
 #include <graft/weights/error_feedback.hpp>
+#include <graft/weights/low_rank.hpp>
+#include <graft/weights/trellis_search.hpp>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <optional>
+#include <span>
 #include <utility>
 #include <vector>
 
 namespace graft::weights {
 
-/// Rounds one weight of finite floats for the least cost at its layer's output for the bits that it takes.
+/// Rounds one weight of finite floats, on the trellis, for the least cost for the bits that it takes.
 ///
-/// That is so when every element adds the same cost, so an input that matters a quarter as much gets twice
-/// the step. A `grain` is the step of an input whose importance is 1, and each element then costs grain²
-/// / 12.
+/// That is so when every element adds the same cost, so an input or an output that matters a quarter as much
+/// gets twice the step. At a given `grain`, each element costs about grain² / 12.
 class rate_aware_coder {
  public:
-  rate_aware_coder(tensor weight, input_model inputs)
+  rate_aware_coder(tensor weight, input_model inputs, thread_pool& pool)
       : weight_{std::move(weight)},
         inputs_{std::move(inputs)},
-        top_importance_{*std::max_element(inputs_.importance.begin(), inputs_.importance.end())} {
-    for (const float importance : inputs_.importance) {
-      const double stretch = std::round(std::log2(top_importance_ / importance));
-      stretches_.push_back(static_cast<std::uint8_t>(std::min<double>(stretch, entropy::highest_stretch)));
-    }
+        down_{inputs_.importance, inputs_.matrix.inputs()},
+        across_{inputs_.output_importance, inputs_.matrix.outputs()},
+        grain_per_step_{
+            std::sqrt(12 * trellis_search::squared_error * down_.top_importance * across_.top_importance)},
+        low_rank_{low_rank_part::of(detail::as_floats(weight_).bytes(), inputs_.matrix.rows, pool)} {
     measure_magnitudes();
   }
 
@@ -38,42 +43,53 @@ class rate_aware_coder {
   /// The grain at which the mean code is 1 in magnitude, on a geometric average over the inputs.
   [[nodiscard]] double natural_grain() const { return natural_grain_; }
   /// Beyond these, the grain makes no difference.
-  [[nodiscard]] double finest_grain() const { return finest_step() * std::sqrt(top_importance_); }
-  [[nodiscard]] double coarsest_grain() const { return peak_ * std::sqrt(top_importance_); }
+  [[nodiscard]] double finest_grain() const { return finest_step() * grain_per_step_; }
+  [[nodiscard]] double coarsest_grain() const { return peak_ * grain_per_step_; }
 
   [[nodiscard]] compressed_weight compress(double grain, thread_pool& pool) const {
     const weight_matrix& matrix = inputs_.matrix;
     const tensor_buffer buffer{element_type::int32, weight_.shape(), os::allocate_spilled};
     const std::span<std::int32_t> codes = buffer.values<std::int32_t>();
-    round(grain, pool, [&](std::size_t element, std::int32_t code, float) { codes[element] = code; });
-    entropy::weight_grid grid{matrix.rows, matrix.columns, {step_at(grain)}};
-    if (*std::max_element(stretches_.begin(), stretches_.end()) > 0)
-      (matrix.inputs_are_rows ? grid.row_stretches : grid.column_stretches) = stretches_;
+    constexpr double noise_at_natural_grain = 0.05;  // Over signal, for normal values.
+    const double noise = noise_at_natural_grain * std::pow(grain / natural_grain_, 2);
+    const entropy::thin_product added = low_rank_ ? low_rank_->encode(noise, pool) : entropy::thin_product{};
+    round(without(added, pool), grain, pool,
+          [&](std::size_t input, std::size_t output, std::int32_t code, float /*value*/) {
+            codes[input * matrix.outputs() + output] = code;
+          });
+    const entropy::weight_grid grid{.rows = matrix.inputs(),
+                                    .columns = matrix.outputs(),
+                                    .meaning = {step_at(grain)},
+                                    .row_stretches = down_.stretches,
+                                    .column_stretches = across_.stretches,
+                                    .on_trellis = true,
+                                    .transposed = !matrix.inputs_are_rows,
+                                    .added = added};
     return {entropy::encode_weight(codes, grid, pool), step_at(grain)};
   }
 
   struct preview {
-    tensor weight;  ///< As it would be decoded.
+    tensor weight;  ///< With errors like those that it would have once decoded.
     double cost;
   };
 
   [[nodiscard]] preview rounded(double grain, thread_pool& pool) const {
     const tensor_buffer buffer{element_type::float32, weight_.shape(), os::allocate_spilled};
     const std::span<float> values = buffer.values<float>();
-    const double cost =
-        round(grain, pool, [&](std::size_t element, std::int32_t, float value) { values[element] = value; });
+    const double cost = round(detail::as_floats(weight_), grain, pool,
+                              [&](std::size_t input, std::size_t output, std::int32_t /*code*/, float value) {
+                                values[inputs_.matrix.index(input, output)] = value;
+                              });
     return {buffer.share().converted(weight_.type()), cost};
   }
 
  private:
-  static constexpr float widest_code = 1 << 22;
-
   [[nodiscard]] double finest_step() const {
-    return std::max<double>(2 * peak_ / widest_code, std::numeric_limits<float>::min());
+    return std::max<double>(2 * peak_ / trellis_search::widest, std::numeric_limits<float>::min());
   }
 
   [[nodiscard]] float step_at(double grain) const {
-    return static_cast<float>(std::clamp(grain / std::sqrt(top_importance_), finest_step(), peak_));
+    return static_cast<float>(std::clamp(grain / grain_per_step_, finest_step(), peak_));
   }
 
   void measure_magnitudes() {
@@ -90,28 +106,42 @@ class rate_aware_coder {
                      std::exp(log_importance / static_cast<double>(2 * inputs_.matrix.inputs()));
   }
 
-  /// Takes the nearest code, not the cheapest: leaning towards 0 shrinks each layer's output a little, and
-  /// unlike noise those errors add up in step, which costs more than the bits save.
+  [[nodiscard]] tensor without(const entropy::thin_product& part, thread_pool& pool) const {
+    tensor floats = detail::as_floats(weight_);
+    if (part.rank == 0) return floats;
+    const tensor_buffer rest{element_type::float32, weight_.shape(), os::allocate_spilled};
+    std::copy(floats.bytes().begin(), floats.bytes().end(), rest.bytes().begin());
+    entropy::add_product(part, -1, inputs_.matrix.rows, rest.values<float>(), pool);
+    return rest.share();
+  }
+
   template <class Keep>
-  double round(double grain, thread_pool& pool, Keep keep) const {
+  double round(const tensor& floats, double grain, thread_pool& pool, Keep keep) const {
     const float finest = step_at(grain);
-    const auto round_run = [&](std::size_t input, std::size_t output, std::span<float> run) {
-      const float step = static_cast<float>(std::min<double>(
-          double{finest} * entropy::factor_of(stretches_[input]), std::numeric_limits<float>::max()));
-      for (float& value : run) {
-        const std::int32_t code = detail::nearest_code(value / step, -widest_code, widest_code);
-        value = static_cast<float>(code) * step;
-        keep(inputs_.matrix.index(input, output++), code, value);
+    const auto round_run = [&](std::size_t input, std::size_t first_output, std::span<float> run) {
+      std::array<float, entropy::trellis_run> steps;
+      std::array<std::int32_t, entropy::trellis_run> codes;
+      for (std::size_t i = 0; i < run.size(); ++i) {
+        steps[i] = std::min(finest * (down_.factors[input] * across_.factors[first_output + i]),
+                            std::numeric_limits<float>::max());
+        run[i] /= steps[i];
+      }
+      trellis_search search;
+      search.round(run, std::span{codes}.first(run.size()));
+      for (std::size_t i = 0; i < run.size(); ++i) {
+        run[i] *= steps[i];
+        keep(input, first_output + i, codes[i], run[i]);
       }
     };
-    const tensor floats = detail::as_floats(weight_);
     return round_with_feedback(floats.bytes(), inputs_, round_run, pool);
   }
 
   tensor weight_;
   input_model inputs_;
-  double top_importance_;
-  std::vector<std::uint8_t> stretches_;
+  detail::stretched_lines down_;
+  detail::stretched_lines across_;
+  double grain_per_step_;
+  std::optional<low_rank_part> low_rank_;
   double peak_ = std::numeric_limits<float>::min();
   double natural_grain_ = 0;
 };

@@ -35,8 +35,11 @@ class code_reader {
     const frequency_tables tables = frequency_tables::read(in, layout.contexts());
     precision_ = tables.precision;
     slots_.reserve(tables.contexts.size() << precision_);
-    for (const std::vector<std::uint32_t>& shares : tables.contexts)
-      add_context(shares.empty() ? std::vector{1U << precision_} : shares);
+    for (std::size_t context = 0; context < tables.contexts.size(); ++context) {
+      const std::vector<std::uint32_t>& shares = tables.contexts[context];
+      add_context(shares.empty() ? std::vector{1U << precision_} : shares,
+                  static_cast<std::uint32_t>(context % layout.grids()));
+    }
     for (std::size_t chunk = 0; chunk < layout.chunks(); ++chunk)
       chunks_.push_back(in.take(in.number(SIZE_MAX)));
   }
@@ -45,8 +48,15 @@ class code_reader {
     pool.for_each(chunks_.size(), [&](std::size_t chunk) {
       rans_decoder decoder{chunks_[chunk]};
       for (const segment& part : layout_.segments(chunk)) {
-        decoder = part.column_levels != nullptr ? decode_segment<true>(decoder, part, &values[part.first])
-                                                : decode_segment<false>(decoder, part, &values[part.first]);
+        float* to = &values[part.first];
+        const bool by_column = part.column_levels != nullptr;
+        if (layout_.on_trellis) {
+          decoder = by_column ? decode_segment<true, true>(decoder, part, to)
+                              : decode_segment<false, true>(decoder, part, to);
+        } else {
+          decoder = by_column ? decode_segment<true, false>(decoder, part, to)
+                              : decode_segment<false, false>(decoder, part, to);
+        }
       }
       decoder.require_finished();
     });
@@ -54,40 +64,52 @@ class code_reader {
 
  private:
   struct symbol {
-    interval slots;
+    std::uint32_t start;
+    std::uint32_t others;
     float value;
-    std::uint16_t plain_bits;
     std::uint16_t token;
+    std::uint8_t plain_bits;
+    std::uint8_t parity;  ///< Of the code, unless it has plain bits.
   };
 
-  void add_context(const std::vector<std::uint32_t>& shares) {
+  [[nodiscard]] float value_of(std::int32_t code, std::uint32_t grid) const {
+    return meaning_(layout_.on_trellis ? point_of(code, grid) : code);
+  }
+
+  void add_context(const std::vector<std::uint32_t>& shares, std::uint32_t grid) {
     std::uint32_t start = 0;
     for (std::uint32_t token = 0; token < shares.size(); start += shares[token++]) {
       slots_.insert(slots_.end(), shares[token], static_cast<std::uint16_t>(symbols_.size()));
-      symbols_.push_back({{start, shares[token]},
-                          meaning_(code_of(token)),
-                          static_cast<std::uint16_t>(plain_bits_of(token)),
-                          static_cast<std::uint16_t>(token)});
+      symbols_.push_back({start, (1U << precision_) - shares[token], value_of(code_of(token), grid),
+                          static_cast<std::uint16_t>(token), static_cast<std::uint8_t>(plain_bits_of(token)),
+                          static_cast<std::uint8_t>(magnitude_of(code_of(token)) % 2)});
     }
   }
 
   /// The decoder goes by value, and each lane has a constant number, so that the states stay in registers.
-  template <bool ByColumn>
+  template <bool ByColumn, bool OnTrellis>
   [[gnu::flatten, gnu::noinline]] rans_decoder decode_segment(rans_decoder decoder, const segment& part,
                                                               float* values) const {
+    constexpr std::size_t grids = OnTrellis ? 2 : 1;
     const std::uint32_t precision = precision_;
-    const std::uint16_t* slots = &slots_[part.row_level << precision];
+    const std::uint16_t* slots = &slots_[grids * part.row_level << precision];
     const symbol* symbols = symbols_.data();
+    const std::uint8_t* levels = part.column_levels;
+    trellis_state state;
     const auto decode_one = [&](std::size_t lane, std::size_t i) {
-      const std::size_t table = ByColumn ? std::size_t{part.column_levels[i]} << precision : 0;
-      const symbol& found = symbols[slots[table + decoder.slot(lane, precision)]];
-      decoder.drop(lane, found.slots, precision);
+      const std::uint32_t grid = OnTrellis ? state.grid() : 0;
+      const std::size_t context = (ByColumn ? grids * levels[i] : 0) + grid;
+      const symbol& found = symbols[slots[(context << precision) + decoder.slot(lane, precision)]];
+      decoder.drop(lane, found.start, found.others, precision);
       values[i] = found.value;
+      std::uint32_t parity = found.parity;
       if (found.plain_bits > 0) [[unlikely]] {
         const std::uint32_t plain = decoder.slot(lane, found.plain_bits);
-        decoder.drop(lane, {plain, 1}, found.plain_bits);
-        values[i] = meaning_(code_of(found.token, plain));
+        decoder.drop(lane, plain, (1U << found.plain_bits) - 1, found.plain_bits);
+        values[i] = value_of(code_of(found.token, plain), grid);
+        parity = plain;
       }
+      state.advance(parity);
     };
     std::size_t i = 0;
     for (; i + lane_count <= part.size; i += lane_count) {

@@ -20,8 +20,10 @@ inline fitted_tables fit_tables(std::span<const std::int32_t> codes, const code_
   std::mutex merging;
   pool.for_each(layout.chunks(), [&](std::size_t chunk) {
     std::vector<histogram> counts(total.size());
-    for (const segment part : layout.segments(chunk)) {
-      for (std::size_t i = 0; i < part.size; ++i) ++counts[part.context(i)][token_of(codes[part.first + i])];
+    for (const segment& part : layout.segments(chunk)) {
+      layout.walk(codes, part, [&](std::int32_t code, std::size_t context, std::size_t /*i*/) {
+        ++counts[context][token_of(code)];
+      });
     }
     const std::lock_guard lock{merging};
     for (std::size_t context = 0; context < total.size(); ++context) {
@@ -47,13 +49,19 @@ inline void write_codes(std::span<const std::int32_t> codes, const code_layout& 
   pool.for_each(chunks.size(), [&](std::size_t chunk) {
     rans_encoder encoder;
     const std::vector<segment> parts = layout.segments(chunk);
+    std::vector<std::uint8_t> contexts;
     for (auto part = parts.rbegin(); part != parts.rend(); ++part) {
+      contexts.resize(part->size);
+      layout.walk(codes, *part,
+                  [to = contexts.data()](std::int32_t /*code*/, std::size_t context, std::size_t i) {
+                    to[i] = static_cast<std::uint8_t>(context);
+                  });
       for (std::size_t i = part->size; i-- > 0;) {
         const std::int32_t code = codes[part->first + i];
         const std::uint32_t token = token_of(code);
         if (const std::uint32_t bits = plain_bits_of(token); bits > 0)
           encoder.put(i % lane_count, {magnitude_of(code) & ((1U << bits) - 1), 1}, bits);
-        encoder.put(i % lane_count, intervals[part->context(i) * token_count + token], tables.precision);
+        encoder.put(i % lane_count, intervals[contexts[i] * token_count + token], tables.precision);
       }
     }
     chunks[chunk] = std::move(encoder).finish();

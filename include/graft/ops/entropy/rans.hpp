@@ -66,10 +66,9 @@ class rans_decoder {
     return static_cast<std::uint32_t>(states_[lane]) & ((1U << precision) - 1);
   }
 
-  /// Removes the symbol that has the lane's slot.
-  void drop(std::size_t lane, interval symbol, std::uint32_t precision) {
-    const std::uint64_t state =
-        symbol.size * (states_[lane] >> precision) + (slot(lane, precision) - symbol.start);
+  /// Removes the symbol that has the lane's slot. `others` is how many slots are not its own.
+  void drop(std::size_t lane, std::uint32_t start, std::uint32_t others, std::uint32_t precision) {
+    const std::uint64_t state = states_[lane] - start - others * (states_[lane] >> precision);
     // Without a branch, which no processor could predict.
     const std::uint64_t starved = state < least_state ? 1 : 0;
     const std::uint64_t refilled = (state << 32U) | load<std::uint32_t>(next_);

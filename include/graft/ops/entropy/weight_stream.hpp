@@ -4,6 +4,7 @@
 #include <graft/core/tensor.hpp>
 #include <graft/core/thread_pool.hpp>
 #include <graft/ops/entropy/weight_header.hpp>
+#include <graft/simd/gemm.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -22,7 +23,7 @@ namespace detail {
 /// Sorts rows or columns by the sum of their magnitudes, in half octaves around the mean.
 inline std::vector<std::uint8_t> levels_of(const std::vector<std::uint64_t>& sums) {
   constexpr double lowest = -12;
-  constexpr double highest = 5;
+  constexpr double highest = lowest + highest_level;
   const double mean = std::accumulate(sums.begin(), sums.end(), 0.0) / static_cast<double>(sums.size());
   std::vector<std::uint8_t> levels;
   levels.reserve(sums.size());
@@ -68,15 +69,52 @@ inline frequency_tables choose_contexts(std::span<const std::int32_t> codes, wei
   return std::move(best.tables);
 }
 
-inline void apply_stretches(const weight_grid& grid, std::span<float> values, thread_pool& pool) {
-  if (grid.row_stretches.empty() && grid.column_stretches.empty()) return;
-  std::vector<float> factors(grid.columns, 1);
-  std::transform(grid.column_stretches.begin(), grid.column_stretches.end(), factors.begin(), factor_of);
-  pool.for_each(grid.rows, [&](std::size_t row) {
-    const float factor = grid.row_stretches.empty() ? 1 : factor_of(grid.row_stretches[row]);
-    float* line = &values[row * grid.columns];
-    for (std::size_t column = 0; column < grid.columns; ++column) line[column] *= factor * factors[column];
+inline std::vector<float> factors_of(const std::vector<std::uint8_t>& stretches, std::size_t lines) {
+  std::vector<float> factors(lines, 1);
+  std::transform(stretches.begin(), stretches.end(), factors.begin(), factor_of);
+  return factors;
+}
+
+/// Applies the stretches, and transposes if need be. Otherwise `decoded` may be `values` itself.
+inline void arrange(const weight_grid& grid, const float* decoded, float* values, thread_pool& pool) {
+  constexpr std::size_t band = 16;  // Transposed, so many rows fill a cache line.
+  const std::vector<float> down = factors_of(grid.row_stretches, grid.rows);
+  const std::vector<float> across = factors_of(grid.column_stretches, grid.columns);
+  pool.for_each(simd::detail::piece_count(grid.rows, band), [&](std::size_t index) {
+    const std::size_t first = index * band;
+    const std::size_t end = std::min(first + band, grid.rows);
+    const auto value = [&](std::size_t row, std::size_t column) {
+      return decoded[row * grid.columns + column] * (down[row] * across[column]);
+    };
+    if (grid.transposed) {
+      for (std::size_t column = 0; column < grid.columns; ++column) {
+        for (std::size_t row = first; row < end; ++row) values[column * grid.rows + row] = value(row, column);
+      }
+    } else {
+      for (std::size_t row = first; row < end; ++row) {
+        for (std::size_t column = 0; column < grid.columns; ++column)
+          values[row * grid.columns + column] = value(row, column);
+      }
+    }
   });
+}
+
+/// Decodes all but the product that is to be added.
+inline weight_header decode_codes(std::span<const std::byte> stream, std::span<float> values,
+                                  thread_pool& pool) {
+  byte_reader in{stream};
+  const auto sum = load<std::uint64_t>(in.take(sizeof(std::uint64_t)).data());
+  require_intact(sum == checksum(stream.subspan(sizeof sum)), "its checksum is wrong");
+  auto header = weight_header::read(in, values.size());
+  const code_reader codes{in, header.layout(), header.meaning};
+  require_intact(in.at_end(), "it goes on after its codes");
+  const tensor_buffer apart{
+      element_type::float32, {header.transposed ? to_int(values.size()) : 0}, os::allocate_spilled};
+  const std::span<float> decoded = header.transposed ? apart.values<float>() : values;
+  codes.decode(decoded, pool);
+  if (header.transposed || !header.row_stretches.empty() || !header.column_stretches.empty())
+    arrange(header, decoded.data(), values.data(), pool);
+  return header;
 }
 
 }  // namespace detail
@@ -114,17 +152,42 @@ inline void require_room(std::size_t stream_size, std::size_t values) {
                          "it is too short for its node's shape");
 }
 
+/// Adds `sign` times a product to a row-major matrix.
+inline void add_product(const thin_product& product, float sign, std::size_t rows, std::span<float> values,
+                        thread_pool& pool) {
+  constexpr std::size_t tile = 192;
+  const std::size_t rank = product.rank;
+  const std::size_t columns = values.size() / rows;
+  const auto decoded = [&](const tensor& stream, std::size_t lines) {
+    std::vector<float> factor(lines * rank);
+    detail::require_intact(detail::decode_codes(stream.bytes(), factor, pool).added.rank == 0,
+                           "its products are nested");
+    return factor;
+  };
+  const std::vector<float> left = decoded(product.left, rows);
+  const std::vector<float> right = decoded(product.right, columns);
+  const std::size_t across = simd::detail::piece_count(columns, tile);
+  pool.for_each(simd::detail::piece_count(rows, tile) * across, [&](std::size_t index) {
+    const std::size_t row = index / across * tile;
+    const std::size_t column = index % across * tile;
+    const std::size_t height = std::min(tile, rows - row);
+    const std::size_t width = std::min(tile, columns - column);
+    std::vector<float> sums(height * width);
+    simd::gemm(height, width, rank, {&left[row * rank], rank, 1}, {&right[column], columns, 1}, sums.data(),
+               width, thread_pool::serial());
+    for (std::size_t i = 0; i < height; ++i) {
+      float* to = &values[(row + i) * columns + column];
+      for (std::size_t j = 0; j < width; ++j) to[j] += sign * sums[i * width + j];
+    }
+  });
+}
+
 /// Fails if the stream is damaged, or holds another number of values.
 template <class = void>
 void decode_weight(std::span<const std::byte> stream, std::span<float> values, thread_pool& pool) {
-  detail::byte_reader in{stream};
-  const auto sum = detail::load<std::uint64_t>(in.take(sizeof(std::uint64_t)).data());
-  detail::require_intact(sum == detail::checksum(stream.subspan(sizeof sum)), "its checksum is wrong");
-  const auto header = detail::weight_header::read(in, values.size());
-  const detail::code_reader codes{in, header.layout(), header.meaning};
-  detail::require_intact(in.at_end(), "it goes on after its codes");
-  codes.decode(values, pool);
-  detail::apply_stretches(header, values, pool);
+  const detail::weight_header header = detail::decode_codes(stream, values, pool);
+  if (header.added.rank > 0)
+    add_product(header.added, 1, header.transposed ? header.columns : header.rows, values, pool);
 }
 
 #ifdef GRAFT_COMPILED
