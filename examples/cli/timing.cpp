@@ -41,7 +41,11 @@ double median(std::vector<double> figures) {
 }
 
 named_tensors inputs_to_time(const program& p, session& running, const compare_options& how) {
-  return how.samples ? first_sample(p.ports(), how) : make_up_inputs(p, running, how.seed);
+  if (!how.samples) return make_up_inputs(p, running, how.seed);
+  named_tensors inputs = first_sample(p.ports(), how);
+  // Arrays lie unaligned in an archive, and each run would copy them.
+  for (named_tensor& input : inputs) input.value = input.value.converted(input.value.type());
+  return inputs;
 }
 
 }  // namespace graft::cli

@@ -52,14 +52,10 @@ class weight_only_matmul_kernel {
     require(shape.block == shape.depth || shape.block % width.per_word == 0, "blocks of ", shape.block,
             " do not fill whole words");
 
-    const auto code = [data = codes.bytes().data(), type = codes.type(), down = transposed ? 1 : grid.columns,
-                       across = transposed ? grid.columns : 1](std::size_t row, std::size_t column) {
-      return ops::detail::code_at(data, type, row * down + column * across);
-    };
     const auto scale = [&, all = simd::float_view{scales.bytes()}](std::size_t k, std::size_t n) {
       return all[transposed ? grid.scale_at(n, k) : grid.scale_at(k, n)];
     };
-    return {width, shape, *node.pool, code, scale};
+    return {width, shape, *node.pool, {codes.bytes().data(), transposed}, scale};
   }
 
   simd::detail::activation applied_;
