@@ -1,6 +1,7 @@
 """The command's options, statuses and messages, and `inspect` and `compare`."""
 
 import numpy as np
+import onnx
 import pytest
 from command import Command
 from judges import parse, run_onnxruntime
@@ -93,6 +94,24 @@ def test_set_and_keep_overridable(graft: Command) -> None:
         graft.outputs(model, "d.npz", "--set", "k=k.npy", "--keep-overridable")["y"], [115, 126]
     )
     assert graft("run", "--set", "x=1", "--set", "k=2", model, "-o", "o.npz", "--quiet").stdout == ""
+
+
+def test_a_fixed_size_reaches_the_inputs_that_share_its_name(graft: Command) -> None:
+    model = graft.model(
+        "g (float[n, k] a, float[n, k] b, float[n, m] c) => (float[n, ?] y) { y = Concat<axis = 1>(a, b, c) }"
+    )
+
+    def shapes(*options: str) -> list[list[int | str]]:
+        graft("optimize", model, "-o", "o.onnx", "--input-shape", "a:2x3", *options)
+        saved = onnx.load(graft.folder / "o.onnx")
+        onnx.checker.check_model(saved, full_check=True)
+        return [[d.dim_param or d.dim_value for d in i.type.tensor_type.shape.dim] for i in saved.graph.input]
+
+    assert shapes() == [[2, 3], [2, 3], [2, "m"]]
+    assert shapes("--input-shape", "b:2x5") == [[2, 3], [2, 5], [2, "m"]]
+    np.savez(graft.folder / "d.npz", a=np.zeros((2, 3), np.float32), c=np.zeros((2, 0), np.float32))
+    filled = graft.outputs(model, "d.npz", "--input-shape", "a:2x3", "--set", "b=7")["y"]
+    assert_array_equal(filled, [[0, 0, 0, 7, 7, 7]] * 2)
 
 
 def test_a_failing_node_is_named_with_the_files(graft: Command) -> None:

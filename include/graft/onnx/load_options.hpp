@@ -22,7 +22,7 @@ struct load_options {
   /// An initializer that is also an input is a default, which a caller may override. It becomes a
   /// constant unless this is set.
   bool keep_overridable_initializers = false;
-  /// Fixes the shapes of inputs.
+  /// Fixes the shapes of inputs, and with them the dimensions of the same names in other inputs.
   std::vector<input_shape> input_shapes = {};
   /// Turns inputs into constants, converted to their type. A single number fills an input of fixed shape.
   named_tensors constants = {};

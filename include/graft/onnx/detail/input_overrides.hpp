@@ -5,7 +5,10 @@
 #include <graft/onnx/load_options.hpp>
 
 #include <cstring>
+#include <functional>
+#include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -31,14 +34,37 @@ inline void require_fit(const ir::value& input, const extents& shape) {
   require(fits, "the input '", input.name, "' has the shape ", declared, ", which contradicts ", shape);
 }
 
-inline void fix_shape(ir::value& input, const extents& shape) {
+inline void declare_shape(ir::value& input, symbolic_shape shape) {
+  ir::declaration declared = *input.declared;
+  input.info.shape = declared.shape = std::move(shape);
+  input.declared = std::make_shared<const ir::declaration>(std::move(declared));
+}
+
+/// The sizes that were given to each named dimension.
+using given_sizes = std::map<std::string, std::set<std::int64_t>, std::less<>>;
+
+inline void fix_shape(ir::value& input, const extents& shape, given_sizes& sizes) {
   static_cast<void>(element_count(shape));  // Refuses a negative extent.
   require_fit(input, shape);
-  ir::declaration declared = *input.declared;
+  const ir::declaration& declared = *input.declared;
   require(!declared.default_value || declared.default_value.shape() == shape, "the input '", input.name,
           "' defaults to ", declared.default_value, ", which contradicts ", shape);
-  input.info.shape = declared.shape = to_symbolic(shape);
-  input.declared = std::make_shared<const ir::declaration>(std::move(declared));
+  for (std::size_t axis = 0; declared.shape && axis < shape.size(); ++axis) {
+    if (const std::string_view name = (*declared.shape)[axis].symbol_name(); !name.empty())
+      sizes[std::string{name}].insert(shape[axis]);
+  }
+  declare_shape(input, to_symbolic(shape));
+}
+
+/// Dimensions of one name are equal. A name that was given two sizes is evidently a misnomer, and stays free.
+inline void adopt_sizes(ir::value& input, const given_sizes& sizes) {
+  if (sizes.empty() || !input.declared->shape || input.declared->default_value) return;
+  symbolic_shape shape = *input.declared->shape;
+  for (dim& d : shape) {
+    const auto given = sizes.find(d.symbol_name());
+    if (given != sizes.end() && given->second.size() == 1) d = *given->second.begin();
+  }
+  declare_shape(input, std::move(shape));
 }
 
 /// The shape that a lone number takes for `input`: the declared one, with 1 for each free axis.
@@ -67,7 +93,10 @@ inline tensor constant_for(const ir::value& input, tensor given) {
 }
 
 inline void override_inputs(ir::graph& g, const load_options& options) {
-  for (const input_shape& fixed : options.input_shapes) fix_shape(input_named(g, fixed.name), fixed.shape);
+  given_sizes sizes;
+  for (const input_shape& fixed : options.input_shapes)
+    fix_shape(input_named(g, fixed.name), fixed.shape, sizes);
+  for (ir::value* input : g.inputs()) adopt_sizes(*input, sizes);
   for (const named_tensor& constant : options.constants) {
     ir::value& input = input_named(g, constant.name);
     g.freeze_input(input, constant_for(input, constant.value));
