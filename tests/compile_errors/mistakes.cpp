@@ -168,3 +168,44 @@ void cases() {
   use_rule(rule<"r">(tile(x, y), x).when<is_short>(y));
 #endif
 }
+
+struct counting_pass {
+  using pending = int;
+  void realize(ir::value& v, int work);
+};
+using counting_step = quant::forward_step<counting_pass>;
+
+template <class... Ops>
+struct passes_on {
+  using operators = ops::family<Ops...>;
+  static std::optional<int> apply(counting_step step) { return step.take(0); }
+};
+
+struct lacks_operators {
+  static std::optional<int> apply(counting_step step) { return step.take(0); }
+};
+
+struct returns_a_value {
+  using operators = ops::family<ops::add>;
+  static ir::value* apply(counting_step step) { return step.node().input(0); }
+};
+
+void forward_cases(ir::graph& g, counting_pass& pass) {
+#ifdef FORWARD_RULE_WITHOUT_OPERATORS  // lacks_operators: a forward rule needs `using operators
+  quant::forward_rewrite<lacks_operators>(g, pass);
+#elif TWINS
+  quant::forward_rewrite<passes_on<ops::add>>(g, pass);
+#endif
+
+#ifdef FORWARD_RULE_OF_WRONG_RESULT  // returns_a_value: `static std::optional<pending> apply
+  quant::forward_rewrite<passes_on<ops::mul>, returns_a_value>(g, pass);
+#elif TWINS
+  quant::forward_rewrite<passes_on<ops::mul>, passes_on<ops::add>>(g, pass);
+#endif
+
+#ifdef TWO_FORWARD_RULES_FOR_ONE_OPERATOR  // passes_on: two forward rules name the same operator
+  quant::forward_rewrite<passes_on<ops::add>, passes_on<ops::mul, ops::add>>(g, pass);
+#elif TWINS
+  quant::forward_rewrite<passes_on<ops::add>, passes_on<ops::mul, ops::sub>>(g, pass);
+#endif
+}

@@ -6,3 +6,4 @@
 #include <graft/ops/softmax.hpp>
 #include <graft/pattern/rule_set.hpp>
 #include <graft/pattern/vocabulary.hpp>
+#include <graft/quant/forward_rewrite.hpp>

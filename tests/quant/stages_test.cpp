@@ -79,19 +79,6 @@ struct leaky_rule {
   static std::optional<open_region> apply(partitioner::step step) { return step.take(0); }
 };
 
-struct lacks_operators {
-  static std::optional<open_region> apply(partitioner::step step) { return step.take(0); }
-};
-
-struct returns_a_value {
-  using operators = ops::family<ops::leaky_relu>;
-  static ir::value* apply(partitioner::step step) { return step.node().input(0); }
-};
-
-static_assert(forward_rule<leaky_rule, partitioner> && !forward_rule<lacks_operators, partitioner> &&
-              !forward_rule<returns_a_value, partitioner>);
-static_assert(!detail::have_one_rule_each<leaky_rule, returns_a_value>(leaky_rule::operators{}));
-
 TEST_CASE("a rule of one's own extends a region") {
   model m = network();
   partition<leaky_rule>(m);

@@ -58,6 +58,29 @@ constexpr bool have_one_rule_each(ops::family<Ops...> /*operators*/) {
   return ((claims(id_of<Ops>) == 1) && ...);
 }
 
+template <class... Rules, class Pass>
+void walk_forward(ir::graph& g, Pass& pass) {
+  std::vector<ir::node*> nodes;
+  for (ir::node& n : g.nodes()) nodes.push_back(&n);
+  typename forward_step<Pass>::table open;
+  for (ir::node* n : nodes) {
+    const forward_step<Pass> step{pass, *n, open};
+    std::optional<typename Pass::pending> result;
+    static_cast<void>(
+        ((lists(typename Rules::operators{}, n->op().id) && (result = Rules::apply(step), true)) || ...));
+    for (std::size_t i = 0; i < n->inputs().size(); ++i) {
+      if (const auto left = step.take(i)) pass.realize(*n->input(i), *left);
+    }
+    if (!result) continue;
+    ir::value& made = n->output();
+    if (made.uses().size() == 1 && !made.is_output() && &made.uses()[0].user->owner() == &g) {
+      open.emplace(&made, *std::move(result));
+    } else {
+      pass.realize(made, *result);
+    }
+  }
+}
+
 }  // namespace detail
 
 /// A rule names its operators, and returns the work that it leaves pending on the node's first result:
@@ -76,32 +99,15 @@ concept forward_rule = requires(forward_step<Pass> step) {
 /// it is realized once, and before a second reader, a subgraph or the caller can see the value.
 template <class... Rules, forward_pass Pass>
 void forward_rewrite(ir::graph& g, Pass& pass) {
+  constexpr bool well_formed = (forward_rule<Rules, Pass> && ...);
   static_assert(
-      (forward_rule<Rules, Pass> && ...),
+      well_formed,
       "a forward rule needs `using operators = ops::family<...>` and `static std::optional<pending> "
       "apply(forward_step<Pass>)`");
-  static_assert((detail::have_one_rule_each<Rules...>(typename Rules::operators{}) && ...),
-                "two forward rules name the same operator: merge them");
-
-  std::vector<ir::node*> nodes;
-  for (ir::node& n : g.nodes()) nodes.push_back(&n);
-  typename forward_step<Pass>::table open;
-  for (ir::node* n : nodes) {
-    const forward_step<Pass> step{pass, *n, open};
-    std::optional<typename Pass::pending> result;
-    static_cast<void>(
-        ((detail::lists(typename Rules::operators{}, n->op().id) && (result = Rules::apply(step), true)) ||
-         ...));
-    for (std::size_t i = 0; i < n->inputs().size(); ++i) {
-      if (const auto left = step.take(i)) pass.realize(*n->input(i), *left);
-    }
-    if (!result) continue;
-    ir::value& made = n->output();
-    if (made.uses().size() == 1 && !made.is_output() && &made.uses()[0].user->owner() == &g) {
-      open.emplace(&made, *std::move(result));
-    } else {
-      pass.realize(made, *result);
-    }
+  if constexpr (well_formed) {  // Or else that error would bring others.
+    static_assert((detail::have_one_rule_each<Rules...>(typename Rules::operators{}) && ...),
+                  "two forward rules name the same operator: merge them");
+    detail::walk_forward<Rules...>(g, pass);
   }
 }
 
