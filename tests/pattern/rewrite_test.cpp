@@ -174,6 +174,22 @@ TEST_CASE_FIXTURE(fixture, "optional nodes and inputs") {
   CHECK(m.graph().outputs()[1]->producer()->input(0)->producer()->inputs().size() == 2);
 }
 
+TEST_CASE_FIXTURE(fixture, "a repeated optional input is omitted everywhere or nowhere") {
+  constexpr auto once = rule<"clip_once">(clip(clip(x, optional(a)), optional(a)), clip(x, a));
+  ir::value * floor = number(1);
+  const auto clipped_twice = [&](const char * name, ir::value * inner, ir::value * outer) {
+    g.output(name, g.add<ops::clip>({g.add<ops::clip>({in, inner}), outer}));
+  };
+  clipped_twice("inner", floor, nullptr);
+  clipped_twice("outer", nullptr, floor);
+  CHECK(apply(rules(once)).rewrites == 0);
+  CHECK(missed("an omitted input is not the a found elsewhere"));
+  CHECK(missed("which is omitted elsewhere"));
+  clipped_twice("both", floor, floor);
+  clipped_twice("neither", nullptr, nullptr);
+  CHECK(apply(rules(once)).rewrites == 2);
+}
+
 TEST_CASE_FIXTURE(fixture, "several outputs of one node") {
   constexpr auto top = op<ops::top_k>(-x, y);
   constexpr auto bottom = op<ops::top_k>(x, y, attr<"largest"> = lit<false>);

@@ -33,6 +33,7 @@ struct match {
   std::vector<binding> bindings;
   std::vector<matched_node> nodes;
   std::vector<ir::value*> roots;
+  std::vector<std::uint64_t> omitted;  ///< The captures that stand for an omitted input.
   bool whole_node = false;
 
   /// Null for a capture inside an omitted input or a missing node.
@@ -101,12 +102,22 @@ class backtracker final : public match_state {
     if (v == nullptr) return miss(v, " cannot be ", form.name, " unless that is optional");
     if (form.kind == term_kind::constant && !v->constant())
       return miss(v, " is not constant, as ", form.name, " has to be");
+    if (std::find(match_.omitted.begin(), match_.omitted.end(), form.id) != match_.omitted.end())
+      return miss(v, " cannot be ", form.name, ", which is omitted elsewhere in the pattern");
     if (const binding* earlier = match_.find(form)) {
       const bool same = earlier->value == v || (v->constant() && v->constant() == earlier->value->constant());
       return same ? next() : miss(v, " is not the ", form.name, " found elsewhere in the pattern");
     }
     const checkpoint undo{match_};
     match_.bindings.push_back({&form, v});
+    return next();
+  }
+
+  bool omission(const outline& capture, continuation next) override {
+    if (match_.find(capture) != nullptr)
+      return miss(nullptr, " is not the ", capture.name, " found elsewhere in the pattern");
+    const checkpoint undo{match_};
+    match_.omitted.push_back(capture.id);
     return next();
   }
 
@@ -149,13 +160,18 @@ class backtracker final : public match_state {
   class checkpoint {
    public:
     explicit checkpoint(match& m)
-        : match_{&m}, bindings_{m.bindings.size()}, nodes_{m.nodes.size()}, roots_{m.roots.size()} {}
+        : match_{&m},
+          bindings_{m.bindings.size()},
+          nodes_{m.nodes.size()},
+          roots_{m.roots.size()},
+          omitted_{m.omitted.size()} {}
     checkpoint(const checkpoint&) = delete;
     checkpoint& operator=(const checkpoint&) = delete;
     [[gnu::noinline]] ~checkpoint() {
       while (match_->bindings.size() > bindings_) match_->bindings.pop_back();
       while (match_->nodes.size() > nodes_) match_->nodes.pop_back();
       while (match_->roots.size() > roots_) match_->roots.pop_back();
+      while (match_->omitted.size() > omitted_) match_->omitted.pop_back();
     }
 
    private:
@@ -163,6 +179,7 @@ class backtracker final : public match_state {
     std::size_t bindings_;
     std::size_t nodes_;
     std::size_t roots_;
+    std::size_t omitted_;
   };
 
   class scoped_count {

@@ -71,7 +71,9 @@ struct matcher<compound<term_kind::maybe, operation<Op, First, Rest...>>>
 template <class Term>
 struct matcher<compound<term_kind::optional, Term>> {
   static bool match(match_state& state, ir::value* v, continuation next) {
-    return v == nullptr ? next() : matcher<Term>::match(state, v, next);
+    if (v != nullptr) return matcher<Term>::match(state, v, next);
+    const outline& whole = Term::form.kind == term_kind::named ? Term::form.child(0) : Term::form;
+    return whole.is_capture() ? state.omission(whole, next) : next();
   }
 };
 

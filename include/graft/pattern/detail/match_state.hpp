@@ -28,6 +28,8 @@ class match_state {
   virtual bool operation(const outline& form, std::span<const operand_matcher> parts, ir::value* v,
                          std::size_t index, continuation next) = 0;
   virtual bool capture(const outline& form, ir::value* v, continuation next) = 0;
+  /// Matches an omitted input, after which the capture can stand for no value.
+  virtual bool omission(const outline& capture, continuation next) = 0;
   virtual bool whole_node(const outline& form, ir::node& n, continuation next) = 0;
   virtual bool literal(const outline& form, const ir::value* v) = 0;
   virtual bool shared(const operand_matcher& inner, ir::value* v, continuation next) = 0;
