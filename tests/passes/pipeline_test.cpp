@@ -79,7 +79,7 @@ TEST_CASE("hooks nest, and after-hooks run in reverse") {
                           log += text(d.stage, ':', d.message, ' ');
                         }}};
   model m;
-  pipeline<>{}.then(nest{})(m, context);
+  pipeline{nest{}}(m, context);
   CHECK(log == "a[ b[ a<nest b<nest a<greet b<greet greet:hello b>greet a>greet b>nest a>nest b] a] ");
 }
 

@@ -23,6 +23,11 @@ inline constexpr std::size_t expansion = std::size_t{2} << 30U;
 /// How often tensors may cover a file of external data before they count as such an addition.
 inline constexpr std::size_t external_reuse = 16;
 
+/// An array in a compressed .npz file may expand to this many bytes, since masks and padding shrink a
+/// thousandfold, or beyond that to `archive_ratio` times its stored size.
+inline constexpr std::size_t archive_expansion = std::size_t{4} << 30U;
+inline constexpr std::size_t archive_ratio = 100;
+
 /// How often one run may enter subgraphs, so that no loop is endless.
 inline constexpr std::size_t subgraph_runs = 10'000'000;
 

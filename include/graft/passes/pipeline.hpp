@@ -15,14 +15,6 @@ class pipeline {
  public:
   constexpr explicit pipeline(Passes... steps) : steps_{std::move(steps)...} {}
 
-  /// This pipeline with more passes at its end.
-  template <pass... More>
-  [[nodiscard]] constexpr pipeline<Passes..., More...> then(More... more) const {
-    return boost::hana::unpack(steps_, [&](const Passes&... steps) {
-      return pipeline<Passes..., More...>{steps..., more...};
-    });
-  }
-
   void operator()(model& m, pass_context& context) const {
     context.run_all(m, [&] {
       boost::hana::unpack(steps_, [&](const Passes&... steps) { (context.run(steps, m), ...); });

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <graft/core/function_ref.hpp>
+#include <graft/core/limits.hpp>
 #include <graft/core/os/allocation.hpp>
 #include <graft/core/os/output_file.hpp>
 #include <graft/data/detail/crc32.hpp>
@@ -28,10 +29,6 @@ inline constexpr std::uint32_t zip_end_signature = 0x06054b50;
 inline constexpr std::uint32_t zip64_end_signature = 0x06064b50;
 inline constexpr std::uint32_t zip64_locator_signature = 0x07064b50;
 inline constexpr std::uint32_t see_zip64 = 0xffffffff;  ///< The real number is in the ZIP64 record.
-
-/// Masks and padding shrink a thousandfold, so only an array larger than this is held to the ratio.
-inline constexpr std::uint64_t free_expansion = std::uint64_t{4} << 30U;
-inline constexpr std::uint64_t most_expansion = 100;
 
 class zip_reader {
  public:
@@ -71,10 +68,11 @@ class zip_reader {
       require(inflate != nullptr,
               "it is compressed: save it with numpy.savez, or define GRAFT_WITH_ZLIB and link zlib");
       require(member.size / best_deflate_ratio <= member.stored_size, "its size is damaged");
-      require_within_limit(
-          member.size <= free_expansion || member.size / most_expansion <= member.stored_size,
-          "it expands from ", member.stored_size, " to ", member.size, " bytes, and past 4 GiB the limit is ",
-          most_expansion, " times; save it with numpy.savez, or in several files");
+      require_within_limit(member.size <= limits::archive_expansion ||
+                               member.size / limits::archive_ratio <= member.stored_size,
+                           "it expands from ", member.stored_size, " to ", member.size,
+                           " bytes, and past 4 GiB the limit is ", limits::archive_ratio,
+                           " times; save it with numpy.savez, or in several files");
       const writable_bytes room = os::allocate_spilled(member.size);
       inflate(found.bytes, room.bytes);
       found = {room.owner, room.bytes};

@@ -3,6 +3,7 @@
 #include <graft/ir/copy.hpp>
 #include <graft/ir/infer.hpp>
 #include <graft/ir/model.hpp>
+#include <graft/ir/supersede.hpp>
 #include <graft/ir/traverse.hpp>
 #include <graft/onnx/detail/late_features.hpp>
 #include <graft/onnx/opset.hpp>
@@ -65,21 +66,17 @@ inline bool needs_expansion(const model& m) {
   return any_node(m.graph(), m.opset, is_stale_call) || any_node(m.graph(), m.opset, is_misfit_softmax);
 }
 
-/// Puts `result` in the place of `old`, and under its name if it is new.
-inline void supersede(ir::value& old, ir::value& result, bool is_new = true) {
-  if (is_new) {
-    result.name = old.name;
-    if (old.declared) result.declared = old.declared;
-  }
-  old.replace_uses_with(result);
-}
-
 inline void inline_call(ir::node& call) {
   const std::size_t first_new_id = call.owner().value_id_limit();
   const std::vector<ir::value*> results =
       ir::copier{}.copy_contents(*call.bodies().back(), call.inputs(), call.owner(), &call);
-  for (std::size_t i = 0; i < call.output_count(); ++i)
-    supersede(call.output(i), *results[i], results[i]->id() >= first_new_id);
+  for (std::size_t i = 0; i < call.output_count(); ++i) {
+    if (results[i]->id() >= first_new_id) {
+      ir::supersede(call.output(i), *results[i]);
+    } else {
+      call.output(i).replace_uses_with(*results[i]);
+    }
+  }
   call.owner().erase(call);
 }
 
@@ -119,7 +116,7 @@ inline void expand_softmax(ir::node& n, const softmax_view& softmax, int opset) 
     ir::value* swapped = on_last_axis(insert_before(n, "Transpose", {x}, {{"perm", swap}}));
     result = insert_before(n, "Transpose", {swapped}, {{"perm", swap}});
   }
-  supersede(n.output(), *result);
+  ir::supersede(n.output(), *result);
   n.owner().erase(n);
 }
 

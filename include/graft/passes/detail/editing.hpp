@@ -50,13 +50,6 @@ inline ir::node& rebuild(const ir::node& original, ir::node& successor, std::spa
   return made;
 }
 
-/// Gives the readers and the name of a value to another of the same type and shape.
-inline void supersede(ir::value& old, ir::value& result) {
-  result.name = old.name;
-  result.declared = old.declared;
-  old.replace_uses_with(result);
-}
-
 /// The other forms that values have been given so far, so that each is converted once.
 class twins {
  public:

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/ir/supersede.hpp>
 #include <graft/ops/indexing.hpp>
 #include <graft/passes/channels_last.hpp>
 #include <graft/passes/detail/editing.hpp>
@@ -63,7 +64,7 @@ class layout_mover {
             {result}, attr<"perm"> = ops::detail::to_channels_first(axes_of(*result)));
         moved_[result->id()] = &made.output(i);
       }
-      supersede(n.output(i), *result);
+      ir::supersede(n.output(i), *result);
     }
   }
 
@@ -135,7 +136,7 @@ class layout_mover {
                               tensor::list(ints{n.attribute<ops::shape_of, "end">().value_or(INT64_MAX)})});
     ir::builder before{n};
     ir::value* positions = before.constant(wanted);
-    supersede(n.output(), *before.add<ops::gather>({before.add<ops::shape_of>({image}), positions}));
+    ir::supersede(n.output(), *before.add<ops::gather>({before.add<ops::shape_of>({image}), positions}));
   }
 
   std::unordered_map<std::size_t, ir::value*> moved_;  ///< From the result of each Transpose out of a region.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <graft/core/os/allocation.hpp>
+#include <graft/ir/supersede.hpp>
 #include <graft/ops/conversion.hpp>
 #include <graft/passes/detail/editing.hpp>
 
@@ -60,7 +61,7 @@ class retyper {
       ir::value* result = &made.output(i);
       if (n.output(i).uses().empty()) continue;
       if (result->info.type != type) result = ir::builder{n}.add<ops::cast>({result}, attr<"to"> = type);
-      supersede(n.output(i), *result);
+      ir::supersede(n.output(i), *result);
     }
   }
 
