@@ -107,17 +107,18 @@ void quantize_in_stages(graft::model model, const graft::sample_source& samples)
   // [stages]
 }
 
-void partition_further(graft::model model, const graft::quant::config& how) {
-  using namespace graft::quant;
-  // [forward_rule]
-  struct leaky_rule {  // The region of a convolution goes on through a LeakyRelu.
-    using operators = graft::ops::family<graft::ops::leaky_relu>;
-    static std::optional<open_region> apply(partitioner::step step) { return step.take(0); }
-  };
+// [forward_rule]
+struct leaky_rule {  // The region of a convolution goes on through a LeakyRelu.
+  using operators = graft::ops::family<graft::ops::leaky_relu>;
+  static std::optional<graft::quant::open_region> apply(graft::quant::partitioner::step step) {
+    return step.take(0);
+  }
+};
 
-  partition<leaky_rule>(model, how);
-  // [forward_rule]
+void partition_further(graft::model model, const graft::quant::config& how) {
+  graft::quant::partition<leaky_rule>(model, how);
 }
+// [forward_rule]
 
 void compress_to_a_ratio(const graft::model& model, const graft::sample_source& samples) {
   // [compress]
