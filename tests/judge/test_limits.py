@@ -267,7 +267,7 @@ def test_a_program_whose_arena_is_huge(capped):
     for size, cause in [(2**45, "not enough memory"), (2**46, f"a buffer of {2**46} bytes is too large")]:
         main = programs.fields(sections[b"CODE"], 5)[0] + programs.field(4, b"\x08" + programs.varint(size))
         path.write_bytes(programs.file_of({**sections, b"CODE": sections[b"CODE"] + programs.field(5, main)}))
-        assert cause in capped.error("run", "m.graft", "--data", "x.npy", "-o", "y.npz")
+        assert cause in capped("run", "m.graft", "--data", "x.npy", "-o", "y.npz", status=1).stderr
 
 
 def test_a_compressed_weight_whose_shape_is_huge(capped):

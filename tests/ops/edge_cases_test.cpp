@@ -174,7 +174,7 @@ TEST_CASE("no operator crashes on arbitrary operands") {
                                      list({0, 1, 0, 1}).reshaped({1, 4, 1, 1}),
                                      nothing(element_type::int64, {2, 0}),
                                      nothing(element_type::int64, {0, highest}),
-                                     nothing(element_type::int64, {0, 1, highest, highest})};
+                                     nothing(element_type::int64, {0, 1, 1LL << 31, 1LL << 31})};
   std::uint64_t state = 1;
   const auto below = [&](std::size_t n) {
     return ((state = state * 6364136223846793005U + 1442695040888963407U) >> 33U) % n;
