@@ -89,7 +89,7 @@ void compare_inside(const graft::model& original, const graft::sample_source& sa
 void quantize_activations(graft::model model, const graft::sample_source& samples) {
   // [quantize_activations]
   // From <graft/quantize.hpp>.
-  const graft::quantize_report report = graft::quantize(model, samples, {.min_sqnr = 25});
+  const graft::quantize_report report = graft::quantize(model, samples, {.min_sqnr = 20});
   // [quantize_activations]
   std::fputs(to_string(report).c_str(), stdout);
 }

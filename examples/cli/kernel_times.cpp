@@ -29,7 +29,7 @@ std::string padded(std::string word, std::size_t width) {
   return word;
 }
 
-json to_json(const simd::peak_rates& peaks) {
+json peaks_as_json(const simd::peak_rates& peaks) {
   json reads = json::array();
   for (const auto& [footprint, bytes] : peaks.reads)
     reads.append(json::object({{"footprint", footprint}, {"bytes_per_second", bytes}}));
@@ -174,7 +174,7 @@ void kernel_times::add_to(json& object) const {
   }
   object.set("kernels", kernels);
   if (!peaks_) return;
-  object.set("peaks", to_json(*peaks_));
+  object.set("peaks", peaks_as_json(*peaks_));
   object.set("share_of_limit", total().share_of_limit());
 }
 

@@ -54,8 +54,8 @@ class adjoint {
   [[nodiscard]] tensor gradient() const {
     using namespace ops;
     if (operand().size() == 0) return zeros().share();
-    if (is_any_of<concat, split, slice, expand, tile, gather, gather_elements, gather_nd, pad, depth_to_space,
-                  space_to_depth>(node_))
+    if (is_any_of<concat, split, slice, expand, tile, ops::gather, gather_elements, gather_nd, pad,
+                  depth_to_space, space_to_depth>(node_))
       return of_movement();
     if (std::any_of(gradients_.begin() + 1, gradients_.end(), [](const tensor& g) { return !!g; })) return {};
     if (given().size() == 0) return zeros().share();
