@@ -29,8 +29,8 @@ struct bit_lanes {
       return static_cast<std::uint64_t>(_mm_movemask_ps(is_set));
     }
 #else
-    return static_cast<std::uint64_t>(
-        v::sum(xsimd::select(is_set, floats(1.0F, 2.0F, 4.0F, 8.0F), floats(0.0F))));
+    const typename floats::register_type bits{1, 2, 4, 8};
+    return static_cast<std::uint64_t>(v::sum(xsimd::select(is_set, floats(bits), floats(0.0F))));
 #endif
   }
 
