@@ -7,9 +7,6 @@ target_compile_definitions(graft_command PRIVATE GRAFT_WITH_ZLIB GRAFT_VERSION="
 # Each wraps a library that is slow to compile, and neither takes any time to run.
 set_source_files_properties(command_line.cpp json.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
-if(MINGW)
-  # The manifest asks Windows for arguments in UTF-8. Linked statically, the command needs no DLL beside it.
-  enable_language(RC)
-  target_sources(graft_command PRIVATE windows/manifest.rc)
+if(MINGW)  # So that it needs no DLL beside it.
   target_link_options(graft_command PRIVATE -static)
 endif()
