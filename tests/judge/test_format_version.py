@@ -2,11 +2,15 @@
 
 The program has a convolution, products, a weight that is dequantized at load, a cluster, a Loop and an If.
 The stored outputs are ONNX Runtime's, for the model that it was compiled from.
+
+ratio.graft and error.graft are two layers compressed to those goals. The first has weights on the trellis, one
+of them transposed and with a thin product. compressed.npz has ONNX Runtime's outputs for their first exports.
 """
 
 from pathlib import Path
 
 import numpy as np
+import pytest
 from judges import assert_same_outputs, run_onnxruntime
 
 FOLDER = Path(__file__).parent / "version1"
@@ -27,3 +31,10 @@ def test_it_exports(graft):
     graft("export", FOLDER / "program.graft", "-o", "back.onnx")
     found = run_onnxruntime(graft.folder / "back.onnx", stored("inputs.npz"))
     assert_same_outputs(found, list(stored("outputs.npz").values()), atol=1e-5)
+
+
+@pytest.mark.parametrize("goal", ["ratio", "error"])
+def test_compressed_weights_decode_as_they_did(graft, goal):
+    arrays = stored("compressed.npz")
+    found = graft.outputs(FOLDER / f"{goal}.graft", FOLDER / "compressed.npz")
+    assert_same_outputs([found["y"]], [arrays[goal]], atol=1e-5)
