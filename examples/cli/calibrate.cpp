@@ -31,7 +31,7 @@ class calibrate_command final : public subcommand {
   }
 
   outcome run(const context& shared) override {
-    require_not_an_input(output_path_, {model_path_, data_.path()});
+    check_output(output_path_, ".stats", {model_path_, data_.path()});
     if (!data_.has_data()) throw usage_error{"--data is required"};
     const quant::shard part = shard_ ? parse_shard(*shard_) : quant::shard{};
     const quant::statistics seen = gather_naming_file(loading_.load(model_path_, shared), part, shared);

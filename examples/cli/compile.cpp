@@ -37,7 +37,7 @@ class compile_command final : public subcommand {
   }
 
   outcome run(const context& shared) override {
-    require_not_an_input(output_path_, {input_path_, data_.path()});
+    check_output(output_path_, ".graft", {input_path_, data_.path()});
     if (no_check_ && data_.has_data())
       throw usage_error{"--data is only for the check, which --no-check switches off"};
     if (is_program(input_path_)) fail("cannot compile ", input_path_, ": it is a program, not ONNX");

@@ -60,7 +60,7 @@ class compress_command final : public subcommand {
   }
 
   outcome run(const context& shared) override {
-    require_not_an_input(output_path_, {model_path_, data_.path()});
+    check_output(output_path_, ".graft", {model_path_, data_.path()});
     check_usage();
     report_.check_path({model_path_, data_.path(), output_path_});
     if (is_program(model_path_)) fail("cannot compress ", model_path_, ": it is a program, not ONNX");

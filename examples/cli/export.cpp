@@ -18,7 +18,7 @@ class export_command final : public subcommand {
   }
 
   outcome run(const context& shared) override {
-    require_not_an_input(output_path_, {input_path_});
+    check_output(output_path_, ".onnx", {input_path_});
     const model m = export_file(program::open(input_path_, {.pool = &shared.pool}), shared);
     const std::size_t written = save(m, output_path_, saving_);
     return {text("Wrote ", printable(output_path_), ": ", readable_size(written), ", opset ", m.opset, '\n'),

@@ -179,7 +179,7 @@ class inspect_command final : public subcommand {
   }
 
   outcome run(const context& shared) override {
-    if (dot_path_) require_not_an_input(*dot_path_, {model_path_});
+    if (dot_path_) check_output(*dot_path_, ".dot", {model_path_});
     if (is_program(model_path_)) return inspect_program(shared);
     model m = loading_.load(model_path_, shared);
     outcome result = describe(model_path_, m);

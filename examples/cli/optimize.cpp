@@ -3,6 +3,7 @@
 
 #include "data_arguments.hpp"
 #include "model_arguments.hpp"
+#include "output_guard.hpp"
 #include "reports.hpp"
 #include "rule_arguments.hpp"
 #include "subcommand.hpp"
@@ -32,6 +33,7 @@ class optimize_command final : public subcommand {
     if (no_check_ && data_.has_data())
       throw usage_error{"--data is only for the check, which --no-check switches off"};
     if (precision_.empty() && !keep_float32_.empty()) throw usage_error{"--keep-float32 needs --precision"};
+    check_output(output_path_, ".onnx", {data_.path()});
     optimize_options options{.rules = rules_.open(shared),
                              .check = !no_check_,
                              .diagnostics = shared.diagnostics,

@@ -7,6 +7,7 @@
 #include "activation_arguments.hpp"
 #include "data_arguments.hpp"
 #include "model_arguments.hpp"
+#include "output_guard.hpp"
 #include "report/float_models.hpp"
 #include "report_arguments.hpp"
 #include "reports.hpp"
@@ -64,7 +65,9 @@ class quantize_command final : public subcommand {
   outcome run(const context& shared) override {
     check_usage();
     std::vector<std::string> files = activations_.statistics_paths();
-    files.insert(files.end(), {model_path_, data_.path(), output_path_, output_path_ + ".data"});
+    files.push_back(data_.path());
+    check_output(output_path_, ".onnx", files);
+    files.insert(files.end(), {model_path_, output_path_, output_path_ + ".data"});
     report_.check_path(std::move(files));
     model m = loading_.load(model_path_, shared);
     const std::size_t bytes_before = m.source_bytes;

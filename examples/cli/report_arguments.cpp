@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <utility>
 
+#include "output_guard.hpp"
 #include "report/sections.hpp"
 
 namespace graft::cli {
@@ -28,12 +29,7 @@ void report_arguments::check_path(std::vector<std::string> inputs_and_outputs) {
   if (path_->empty()) throw usage_error{"--report needs the name of a file"};
   others_ = std::move(inputs_and_outputs);
   require_harmless();
-
-  std::error_code trouble;
-  const std::filesystem::file_status status = std::filesystem::status(*path_, trouble);
-  require(std::filesystem::status_known(status), "cannot write '", *path_, "': ", trouble.message());
-  // Opening a pipe would end what its reader gets.
-  if (!std::filesystem::is_other(status)) const os::output_file trial{*path_};
+  require_writable(*path_);
 }
 
 void report_arguments::write(page::findings found, outcome& result) const {

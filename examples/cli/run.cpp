@@ -43,7 +43,7 @@ class run_command final : public subcommand {
   }
 
   outcome run(const context& shared) override {
-    require_not_an_input(output_path_, {model_path_, data_.path()});
+    check_output(output_path_, ".npz", {model_path_, data_.path()});
     const runnable opened = running_.open(model_path_, shared);
     const model_interface ports = interface_of(opened.source);
     compare_options how = data_.open(ports, shared);

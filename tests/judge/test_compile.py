@@ -65,8 +65,24 @@ def test_an_output_does_not_replace_an_input_of_another_kind(graft: Command) -> 
         "run m.onnx --data in.npz -o in.npz",
         "calibrate m.onnx --data in.npz -o m.onnx",
         "inspect m.onnx --dot m.onnx",
+        "optimize m.onnx --data in.npz -o in.npz",
+        "quantize m.onnx --data in.npz -o in.npz",
     ):
         assert "would destroy the input" in graft.error(*command.split(), status=2)
+
+
+def test_a_bad_output_is_found_before_the_model_is_read(graft: Command) -> None:
+    for subcommand, own, other in (
+        ("optimize", ".onnx", ".graft"),
+        ("quantize", ".onnx", ".graft"),
+        ("export", ".onnx", ".graft"),
+        ("compile", ".graft", ".onnx"),
+        ("compress", ".graft", ".onnx"),
+        ("run", ".npz", ".npy"),
+    ):
+        assert f"is a {own} file" in graft.error(subcommand, "absent", "-o", "o" + other, status=2)
+        assert f"cannot write 'nowhere/o{own}'" in graft.error(subcommand, "absent", "-o", "nowhere/o" + own)
+    assert not list(graft.folder.iterdir())
 
 
 def test_bench_lists_the_kernels(graft: Command) -> None:
