@@ -4,6 +4,7 @@ project(graft VERSION 0.1.0 DESCRIPTION "Makes trained neural networks smaller a
 option(GRAFT_BUILD_COMMAND "Build the graft command" ${PROJECT_IS_TOP_LEVEL})
 option(GRAFT_BUILD_TESTS "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL})
 option(GRAFT_BUILD_BENCHMARKS "Build the benchmarks" OFF)
+option(GRAFT_STRICT_WARNINGS "Turn on many warnings, as errors, for work on Graft itself" OFF)
 option(GRAFT_INSTALL "Make the rules that install Graft" ${PROJECT_IS_TOP_LEVEL})
 
 if(PROJECT_IS_TOP_LEVEL)
@@ -19,7 +20,7 @@ endif()
 include(cmake/dependencies.cmake)
 
 # After the dependencies, which are not held to these.
-if(PROJECT_IS_TOP_LEVEL)
+if(GRAFT_STRICT_WARNINGS)
   add_compile_options(-Wall -Wextra -Wconversion -Werror)
 endif()
 

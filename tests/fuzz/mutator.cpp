@@ -80,7 +80,8 @@ void mutator::message(std::string& proto, std::size_t place) {
   const protobuf::field* chosen = nullptr;
   std::size_t total = 0;
   for (const protobuf::field& f : fields) {
-    if (below(total += weight(f)) < weight(f)) chosen = &f;
+    total += weight(f);
+    if (below(total) < weight(f)) chosen = &f;
   }
 
   const std::size_t inner_place = (place * 31 + chosen->number) % places;

@@ -31,4 +31,5 @@ int main(int argc, char** argv) {
     }
   }
   std::puts(text(files, ' ', mutants).c_str());
+  return 0;
 }

@@ -152,8 +152,8 @@ TEST_CASE("a result's memory is used again only after it has been dropped") {
 
   const tensor kept = doubled(floats_of(floats(16, 1)));
   tensor state = kept;
-  std::vector<std::weak_ptr<const void>> owners;
-  for (int run = 0; run < 6; ++run) owners.emplace_back((state = doubled(state)).storage().owner);
+  std::vector<std::weak_ptr<const void>> owners(6);
+  for (std::weak_ptr<const void>& owner : owners) owner = (state = doubled(state)).storage().owner;
   CHECK(kept == floats_of(floats(16, 2)));
   CHECK(state == floats_of(floats(16, 128)));
   CHECK(owners[3].lock() == state.storage().owner);

@@ -44,7 +44,7 @@ std::vector<footprint> footprints(std::size_t length, std::size_t scaled, std::s
   for (std::size_t i = 0; i < kept; ++i) {
     const double centre = (skipped + static_cast<double>(i) + 0.5) * step;
     const auto first = static_cast<std::size_t>(std::max(centre - reach + 0.5, 0.0));
-    const std::size_t end = std::min(static_cast<std::size_t>(centre + reach + 0.5), length);
+    const std::size_t end = std::min(static_cast<std::size_t>(std::llround(centre + reach)), length);
     std::vector<float> weights(end - first);
     for (std::size_t at = first; at < end; ++at) {
       const double distance = std::abs(static_cast<double>(at) + 0.5 - centre) / widening;

@@ -94,7 +94,7 @@ class adjoint {
 
   [[nodiscard]] tensor_buffer blank() const { return {element_type::float32, operand().shape()}; }
   [[nodiscard]] tensor_buffer zeros() const {
-    const tensor_buffer buffer = blank();
+    tensor_buffer buffer = blank();
     std::fill_n(buffer.values<float>().begin(), operand().size(), 0.0F);
     return buffer;
   }
