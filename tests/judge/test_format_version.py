@@ -3,8 +3,8 @@
 The program has a convolution, products, a weight that is dequantized at load, a cluster, a Loop and an If.
 The stored outputs are ONNX Runtime's, for the model that it was compiled from.
 
-ratio.graft and error.graft are two layers compressed to those goals. The first has weights on the trellis, one
-of them transposed and with a thin product. compressed.npz has ONNX Runtime's outputs for their first exports.
+ratio.graft and error.graft are two layers compressed to those goals. The first has weights on the trellis,
+one of them transposed and with a thin product. compressed.npz has ONNX Runtime's outputs for their exports.
 """
 
 from pathlib import Path
