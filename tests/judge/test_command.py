@@ -146,6 +146,12 @@ def test_compare_agrees_with_numpy(graft: Command) -> None:
     assert graft.json("compare", a, b, "--threads", 1) == graft.json("compare", a, b, "--threads", 3)
 
 
+def test_compare_meets_no_minimum_by_measuring_nothing(graft: Command) -> None:
+    model = graft.model("g (float[n, 4] x) => (float[n, 4] y) { y = Relu(x) }")
+    np.save(graft.folder / "x.npy", np.zeros((0, 4), np.float32))
+    assert "cannot be checked" in graft.error("compare", model, model, "--data", "x.npy", "--min-sqnr", 20)
+
+
 def test_compare_applies_set_to_the_model_that_has_the_input(graft: Command) -> None:
     general = graft.model("g (float[n, 4] x, float[4] w) => (float[n, 4] y) { y = Mul(x, w) }", "a.onnx")
     assert (
