@@ -66,6 +66,7 @@ class compile_command final : public subcommand {
     save(made, output_path_);
     const std::size_t written = file_size(made);
     result.text += text("Bytes: ", bytes_before, " -> ", written, '\n');
+    result.object.set("output", output_path_);
     result.object.set("bytes_before", bytes_before);
     result.object.set("bytes_after", written);
     return result;

@@ -63,6 +63,8 @@ sample_source data_arguments::open_files(const model_interface& ports, const dat
   if (has_images && (images_.any_given() || !holds_arrays(*path_)))
     return open_images(found, images_, ports, options, shared.diagnostics);
 
+  if (std::error_code absent; std::filesystem::is_directory(*path_, absent) && !holds_arrays(*path_))
+    fail("reading ", *path_, ": the folder holds no .npy, .npz or input_0.pb, and no image");
   sample_source arrays = data::open_samples(*path_, ports, options);
   if (images_.any_given())
     throw usage_error{text("the --image options are for images, and ", *path_, " holds none")};

@@ -22,7 +22,7 @@ class export_command final : public subcommand {
     const model m = export_file(program::open(input_path_, {.pool = &shared.pool}), shared);
     const std::size_t written = save(m, output_path_, saving_);
     return {text("Wrote ", printable(output_path_), ": ", readable_size(written), ", opset ", m.opset, '\n'),
-            json::object({{"file", output_path_}, {"bytes", written}, {"opset", m.opset}})};
+            json::object({{"output", output_path_}, {"bytes", written}, {"opset", m.opset}})};
   }
 
  private:

@@ -62,6 +62,7 @@ class optimize_command final : public subcommand {
                to_json(report.moved.value_or(comparison{
                            .obstacle = report.check.unchecked.empty() ? "" : report.check.unchecked[0]}),
                        report.check));
+    object.set("output", output_path_);
     return {text(report, "Bytes: ", m.source_bytes, " -> ", written, '\n'), object};
   }
 

@@ -16,7 +16,7 @@ namespace {
 
 outcome describe(const std::string& path, const run_tally& runs,
                  const std::vector<data::written_array>& arrays) {
-  outcome result{text("Made ", runs, "\nWrote ", printable(path), '\n'), json::object({{"file", path}})};
+  outcome result{text("Made ", runs, "\nWrote ", printable(path), '\n'), json::object({{"output", path}})};
   json outputs = json::array();
   for (const data::written_array& array : arrays) {
     const bool separate = array.joined == data::joining::separate;

@@ -146,6 +146,8 @@ inline void check_quantized(const model& before, const model& after, const quant
   if (report.check.failed()) fail(report.check.failures[0]);
   require(!options.min_sqnr || moved.obstacle.empty(),
           "the minimum SQNR cannot be checked: ", moved.obstacle);
+  require(!options.min_sqnr || moved.worst_sqnr(),
+          "the minimum SQNR cannot be checked: no output had floats to compare");
   for (const std::string& warning : report.check.warnings)
     emit(options.diagnostics, {severity::warning, "quantizing", warning});
 }

@@ -190,7 +190,7 @@ struct returns_a_value {
   static ir::value* apply(counting_step step) { return step.node().input(0); }
 };
 
-void forward_cases(ir::graph& g, counting_pass& pass) {
+void forward_cases([[maybe_unused]] ir::graph& g, [[maybe_unused]] counting_pass& pass) {
 #ifdef FORWARD_RULE_WITHOUT_OPERATORS  // lacks_operators: a forward rule needs `using operators
   quant::forward_rewrite<lacks_operators>(g, pass);
 #elif TWINS

@@ -146,10 +146,24 @@ def test_compare_agrees_with_numpy(graft: Command) -> None:
     assert graft.json("compare", a, b, "--threads", 1) == graft.json("compare", a, b, "--threads", 3)
 
 
-def test_compare_meets_no_minimum_by_measuring_nothing(graft: Command) -> None:
+def test_no_minimum_is_met_by_measuring_nothing(graft: Command) -> None:
     model = graft.model("g (float[n, 4] x) => (float[n, 4] y) { y = Relu(x) }")
     np.save(graft.folder / "x.npy", np.zeros((0, 4), np.float32))
-    assert "cannot be checked" in graft.error("compare", model, model, "--data", "x.npy", "--min-sqnr", 20)
+    for command in (["compare", model], ["quantize", "-o", "q.onnx", "--mode", "weights", "--quiet"]):
+        done = graft(*command, model, "--data", "x.npy", "--min-sqnr", 20, status=1)
+        assert "cannot be checked" in done.stderr
+
+
+def test_json_names_the_output(graft: Command) -> None:
+    model = graft.model(scaling("2"))
+    for command, given, written in [
+        ("optimize", model, "o.onnx"),
+        ("quantize", model, "q.onnx"),
+        ("compress", model, "s.graft"),
+        ("compile", model, "c.graft"),
+        ("export", "c.graft", "e.onnx"),
+    ]:
+        assert graft.json(command, given, "-o", written)["output"] == written
 
 
 def test_compare_applies_set_to_the_model_that_has_the_input(graft: Command) -> None:
