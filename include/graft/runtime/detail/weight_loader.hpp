@@ -39,7 +39,8 @@ class weight_loader {
     if (is_listing_private) linked_->listing->source = {};
     for (std::size_t id = 0; id < values_.size(); ++id) {
       tensor& constant = linked_->listing->values[id].constant;
-      if (constant) linked_->invariants[id] = invariant_value::of(constant);
+      if (constant)
+        linked_->invariants[id] = invariant_value::of(is_listing_private ? apart(constant) : constant);
       if (is_listing_private) constant = {};
     }
     std::vector<std::pair<linked_step*, std::size_t>> jobs;
@@ -71,6 +72,15 @@ class weight_loader {
     std::mutex running;
     std::atomic<bool> is_done = false;
   };
+
+  /// Reading a bias where it lies would map the large weights around it again, up to 2 MB of them.
+  static tensor apart(const tensor& value) {
+    constexpr std::size_t small = std::size_t{64} << 10U;
+    if (value.bytes().empty() || value.bytes().size() > small) return value;
+    const writable_bytes copy = allocate_bytes(value.bytes().size());
+    std::memcpy(copy.bytes.data(), value.bytes().data(), copy.bytes.size());
+    return {value.type(), value.shape(), {copy.owner, copy.bytes}};
+  }
 
   /// An ONNX file does not align its weights. A copy gives up their pages as it goes.
   static tensor aligned(const tensor& value) {
