@@ -18,6 +18,7 @@ from .process_cost import cost_of
 from .runtime_cases import Case, cases
 
 ROUNDS = 3
+COLD_ROUNDS = 5  # The cost of fresh pages varies far more than that of a warm run.
 SECONDS_PER_TURN = 0.25
 LEAST_RUNS = 3
 
@@ -145,7 +146,7 @@ def first_answer(names: Sequence[str], scratch: Path) -> None:
                 _start_of_graft(program, case.data, scratch),
                 _start_of_peer(case.model, case.data),
             ]
-            for _ in range(ROUNDS)
+            for _ in range(COLD_ROUNDS)
         ]
         return [str(case), *(f"{t * 1000:.0f} ms, {m / 1e6:.0f} MB" for t, m in np.median(rounds, axis=0))]
 

@@ -44,6 +44,7 @@ def test_the_report_as_json(optimize: Optimizer, source: Path) -> None:
         "nodes_before": 8,
         "nodes_after": len(result.model.graph.node),
         "rules": {"remove_identity": 1},
+        "output": str(result.path),
         "bytes_before": source.stat().st_size,
         "bytes_after": result.path.stat().st_size,
     }
