@@ -19,8 +19,4 @@ foreach(part IN LISTS generated_parts)
   include(${part})
 endforeach()
 
-# A table's `extern template` lines may not follow the instances that they name.
-get_target_property(tables graft_compiled SOURCES)
-list(FILTER tables INCLUDE REGEX "_table\\.cpp$")
-set_source_files_properties(${tables} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 set_target_properties(graft_compiled PROPERTIES UNITY_BUILD_BATCH_SIZE 16)
