@@ -30,8 +30,7 @@ json describe(const compress_report& report) {
   object.set("bytes_after", report.bytes_after);
   object.set("ratio", report.ratio());
   object.set("held_out_sqnr", report.held_out_sqnr);
-  object.set("check", to_json(report.moved.value_or(comparison{.obstacle = "the check was switched off"}),
-                              report.check));
+  object.set("check", to_json(report.moved, report.check));
   return object;
 }
 

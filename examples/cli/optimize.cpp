@@ -58,10 +58,7 @@ class optimize_command final : public subcommand {
     }
     object.set("bytes_before", m.source_bytes);
     object.set("bytes_after", written);
-    object.set("check",
-               to_json(report.moved.value_or(comparison{
-                           .obstacle = report.check.unchecked.empty() ? "" : report.check.unchecked[0]}),
-                       report.check));
+    object.set("check", to_json(report.moved, report.check));
     object.set("output", output_path_);
     return {text(report, "Bytes: ", m.source_bytes, " -> ", written, '\n'), object};
   }

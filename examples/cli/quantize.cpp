@@ -28,9 +28,7 @@ json describe(const quantize_report& report) {
   object.set("opset_before", report.opset_before);
   object.set("opset_after", report.opset_after);
   object.set("tensors", tensors);
-  object.set("check",
-             to_json(report.moved ? *report.moved : comparison{.obstacle = report.check.unchecked[0]},
-                     report.check));
+  object.set("check", to_json(report.moved, report.check));
   return object;
 }
 

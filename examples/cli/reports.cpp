@@ -44,8 +44,8 @@ json to_json(const comparison& found) {
   return object;
 }
 
-json to_json(const comparison& found, const verdict& judged) {
-  json object = to_json(found);
+json to_json(const std::optional<comparison>& found, const verdict& judged) {
+  json object = to_json(found ? *found : comparison{.obstacle = joined(judged.unchecked)});
   object.set("status", to_string(judged));
   object.set("failures", judged.failures);
   object.set("warnings", judged.warnings);

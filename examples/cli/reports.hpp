@@ -4,6 +4,7 @@
 #include <graft/measure/verdict.hpp>
 #include <graft/weights/report.hpp>
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -17,8 +18,8 @@ void add_runs(json& object, const run_tally& runs);
 
 json to_json(const comparison& found);
 
-/// The comparison's members, and "status", "failures" and "warnings".
-json to_json(const comparison& found, const verdict& judged);
+/// The comparison's members, and "status", "failures" and "warnings". Without a comparison, the verdict says why.
+json to_json(const std::optional<comparison>& found, const verdict& judged);
 
 json to_json(const weights::tensor_report& t);
 

@@ -35,7 +35,7 @@ class subcommand {
   virtual outcome run(const context& shared) = 0;
 };
 
-// Each is defined in the file of its name, and listed in main.cpp.
+// Each is defined in the file of its name, and listed in subcommand_list.hpp.
 std::unique_ptr<subcommand> make_inspect();
 std::unique_ptr<subcommand> make_optimize();
 std::unique_ptr<subcommand> make_rules();

@@ -29,7 +29,7 @@ html sqnr_cell(double sqnr) {
 
 html bar(double length, double longest, std::string_view kind) {
   const std::string width = text("width:", with_places(longest > 0 ? 100 * length / longest : 0, 1), '%');
-  return element("span.bar", element(kind.empty() ? "span" : text("span.", kind), {}, {{"style", width}}));
+  return element("span.bar", element(text("span.", kind), {}, {{"style", width}}));
 }
 
 html table_of(const html& headings, const html& rows) {

@@ -22,8 +22,8 @@ html made_up_notice();
 /// An SQNR, marked if it is worrying.
 html sqnr_cell(double sqnr);
 
-/// `kind` is "before", "after" or empty.
-html bar(double length, double longest, std::string_view kind = {});
+/// `kind` is "before" or "after".
+html bar(double length, double longest, std::string_view kind);
 
 /// `headings` are `th` elements. It scrolls sideways if the screen is too narrow.
 html table_of(const html& headings, const html& rows);
