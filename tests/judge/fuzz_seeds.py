@@ -148,9 +148,10 @@ class Seeds:
         assert done.returncode in (0, 1), done.stderr
         return (self.graft.folder / "made.graft").read_bytes() if done.returncode == 0 else None
 
-    def product(self, weight: np.ndarray) -> str:
-        graph = f"g (float[n, {len(weight)}] x) => (float[n, m] y) {{ y = MatMul(x, w) }}"
-        return self.graft.model(with_weights(graph, {"w": weight}))
+    def product(self, weight: np.ndarray, transposed: bool = False) -> str:
+        node = "Gemm<transB = 1>" if transposed else "MatMul"
+        graph = f"g (float[n, {len(weight)}] x) => (float[n, m] y) {{ y = {node}(x, w) }}"
+        return self.graft.model(with_weights(graph, {"w": weight.T if transposed else weight}))
 
     def compressed(self) -> Iterator[tuple[int, bytes]]:
         """Programs of one weight, each with the size of that."""
@@ -164,9 +165,12 @@ class Seeds:
                     "compress", self.product(weight), "--error", error, "--no-check", suffix=".graft"
                 ),
             )
-        thin = self.random.normal(size=(48, 2)) @ self.random.normal(size=(2, 64)) + 0.05 * normal
-        with_samples = ["--data", self.samples(256, 48), "--ratio", 8, "--no-check"]
-        yield thin.size, self.made_by("compress", self.product(thin), *with_samples, suffix=".graft")
+        # Samples put the codes on the trellis. A thin product is split off only from sides of 128 or more.
+        thin = self.random.normal(size=(128, 3)) @ self.random.normal(size=(3, 136))
+        thin += 0.05 * self.random.normal(size=thin.shape)
+        for weight, transposed in [(uneven, False), (thin, False), (thin, True)]:
+            goal = ["--data", self.samples(256, len(weight)), "--ratio", 8, "--no-check"]
+            yield weight.size, self.made_by("compress", self.product(weight, transposed), *goal, suffix=".graft")
 
     def statistics(self) -> Iterator[bytes]:
         for scale in [1, 1e-38, 1e30]:
