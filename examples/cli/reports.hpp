@@ -18,7 +18,8 @@ void add_runs(json& object, const run_tally& runs);
 
 json to_json(const comparison& found);
 
-/// The comparison's members, and "status", "failures" and "warnings". Without a comparison, the verdict says why.
+/// The comparison's members, and "status", "failures" and "warnings". Without a comparison, the verdict says
+/// why.
 json to_json(const std::optional<comparison>& found, const verdict& judged);
 
 json to_json(const weights::tensor_report& t);

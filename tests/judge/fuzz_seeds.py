@@ -170,7 +170,10 @@ class Seeds:
         thin += 0.05 * self.random.normal(size=thin.shape)
         for weight, transposed in [(uneven, False), (thin, False), (thin, True)]:
             goal = ["--data", self.samples(256, len(weight)), "--ratio", 8, "--no-check"]
-            yield weight.size, self.made_by("compress", self.product(weight, transposed), *goal, suffix=".graft")
+            yield (
+                weight.size,
+                self.made_by("compress", self.product(weight, transposed), *goal, suffix=".graft"),
+            )
 
     def statistics(self) -> Iterator[bytes]:
         for scale in [1, 1e-38, 1e30]:
