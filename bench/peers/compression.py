@@ -15,9 +15,9 @@ import numpy as np
 
 from bench.models import images, sst2
 
-from .harness import graft, model_path, print_table
+from .harness import graft, model_path, open_session, print_table, sqnr
 from .size_plot import Panel, size_plot
-from .static_int8 import Contest, Counts, one_thread
+from .static_int8 import Contest, Counts
 
 KNOWN = ("resnet18", "resnet50", "vit", "minilm")
 RATIOS = (10.0, 16.0)
@@ -39,10 +39,11 @@ def _measure(contest: Contest, option: str, target: float) -> Point:
         graft("compress", model_path(contest.name), "-o", program, option, str(target), "--no-check", *data)
     if not (figures := contest.folder / f"{program.stem}.json").exists():
         graft("export", program, "-o", exported := contest.folder / "exported.onnx")
-        expected, found = contest.expected, contest.answers(one_thread(exported))
+        expected, found = contest.expected, contest.answers(open_session(exported, optimized=True, threads=1))
         exported.unlink()
-        sqnr = 10 * np.log10(np.sum(expected**2) / np.sum((expected - found) ** 2))
-        figures.write_text(json.dumps([sqnr, np.mean(found.argmax(1) == expected.argmax(1))]))
+        figures.write_text(
+            json.dumps([sqnr(expected, found), np.mean(found.argmax(1) == expected.argmax(1))])
+        )
     return Point(program.stat().st_size / 1e6, *json.loads(figures.read_text()))
 
 

@@ -18,7 +18,6 @@ import onnx
 from numpy.typing import NDArray
 
 from .harness import Arrays, graft, model_path, open_session, print_table, sample_paths, seconds
-from .static_int8 import one_thread
 
 BLOCKS = ("--mode", "weights", "--bits", "4", "--block", "32", "--no-check")
 WINDOW = 512
@@ -143,7 +142,7 @@ def four_bit_speed(_names: Sequence[str], scratch: Path) -> None:
         return [f"Graft, {label}", *(f"{each:.1f}" for each in times)]
 
     def theirs(label: str, level: int) -> list[object]:
-        session = one_thread(_peer("gpt2-cache", scratch / "peer.onnx", level))
+        session = open_session(_peer("gpt2-cache", scratch / "peer.onnx", level), optimized=True, threads=1)
 
         def median(feeds: Arrays, runs: int) -> float:
             return statistics.median(seconds(lambda: session.run(None, feeds)) for _ in range(runs))

@@ -37,35 +37,59 @@ def graft(*arguments: str | Path) -> dict[str, Any]:
     return report
 
 
-def open_session(path: Path, *, optimized: bool = False) -> onnxruntime.InferenceSession:
+def session_options(threads: int = 0) -> onnxruntime.SessionOptions:
+    """ONNX Runtime's defaults, without its warnings. At 0 it takes a thread for each core."""
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3
-    if not optimized:
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.intra_op_num_threads = threads
+    return options
+
+
+def session_with(options: onnxruntime.SessionOptions, path: Path) -> onnxruntime.InferenceSession:
     return onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
 
 
-def answers(path: Path, samples: Sequence[Path]) -> list[Arrays]:
-    """What ONNX Runtime, with its optimizer off, makes of each sample."""
-    session = open_session(path)
+def open_session(path: Path, *, optimized: bool = False, threads: int = 0) -> onnxruntime.InferenceSession:
+    options = session_options(threads)
+    if not optimized:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    return session_with(options, path)
+
+
+def simplify_in_onnxruntime(source: Path, target: Path) -> None:
+    options = session_options()
+    # The only level whose result is standard ONNX, and the quickest.
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    options.optimized_model_filepath = str(target)
+    session_with(options, source)
+
+
+def answer(session: onnxruntime.InferenceSession, sample: Path) -> Arrays:
     names = [output.name for output in session.get_outputs()]
-    return [dict(zip(names, session.run(names, dict(np.load(s))), strict=True)) for s in samples]
+    return dict(zip(names, session.run(names, dict(np.load(sample))), strict=True))
+
+
+def answers(path: Path, samples: Sequence[Path], *, optimized: bool = False) -> list[Arrays]:
+    """What ONNX Runtime makes of each sample."""
+    session = open_session(path, optimized=optimized)
+    return [answer(session, sample) for sample in samples]
+
+
+def sqnr(expected: NDArray[Any], actual: NDArray[Any]) -> float:
+    """In dB. Another shape or a NaN gives minus infinity."""
+    if expected.shape != actual.shape:
+        return -math.inf
+    signal = expected.astype(np.float64)
+    noise = float(np.square(signal - actual).sum())
+    if not math.isfinite(noise):
+        return -math.inf
+    return 10 * math.log10(float(np.square(signal).sum()) / noise) if noise > 0 else math.inf
 
 
 def worst_sqnr(expected: Sequence[Arrays], actual: Sequence[Arrays]) -> float:
     """The lowest of any output in any run, in dB."""
-    worst = math.inf
-    for reference, candidate in zip(expected, actual, strict=True):
-        for name, wanted in reference.items():
-            if wanted.shape != candidate[name].shape:
-                return -math.inf
-            signal = wanted.astype(np.float64)
-            noise = float(np.square(signal - candidate[name]).sum())
-            if math.isnan(noise):
-                return -math.inf
-            if noise > 0:
-                worst = min(worst, 10 * math.log10(float(np.square(signal).sum()) / noise))
-    return worst
+    runs = zip(expected, actual, strict=True)
+    return min(sqnr(wanted[name], found[name]) for wanted, found in runs for name in wanted)
 
 
 def count_nodes(graph: onnx.GraphProto) -> int:

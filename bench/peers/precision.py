@@ -3,26 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
 import onnx
 
-from .harness import (
-    Arrays,
-    answers,
-    decibels,
-    graft,
-    model_path,
-    open_session,
-    print_table,
-    sample_paths,
-    worst_sqnr,
-)
-
-
-def _optimized_answers(path: Path, samples: Sequence[Path]) -> list[Arrays]:
-    session = open_session(path, optimized=True)
-    names = [output.name for output in session.get_outputs()]
-    return [dict(zip(names, session.run(names, dict(np.load(s))), strict=True)) for s in samples]
+from .harness import answers, decibels, graft, model_path, print_table, sample_paths, worst_sqnr
 
 
 def _row(name: str, scratch: Path) -> list[object]:
@@ -41,7 +24,7 @@ def _row(name: str, scratch: Path) -> list[object]:
         name,
         f"{report['bytes_after'] / report['bytes_before']:.3f}",
         decibels(worst_sqnr(expected, answers(half, samples))),
-        decibels(worst_sqnr(expected, _optimized_answers(half, samples))),
+        decibels(worst_sqnr(expected, answers(half, samples, optimized=True))),
         decibels(rounded),
     ]
 

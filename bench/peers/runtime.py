@@ -13,7 +13,19 @@ from unittest import mock
 import numpy as np
 import onnxruntime
 
-from .harness import COMMAND, Arrays, answers, decibels, graft, model_path, print_table, seconds, worst_sqnr
+from .harness import (
+    COMMAND,
+    answer,
+    answers,
+    decibels,
+    graft,
+    model_path,
+    print_table,
+    seconds,
+    session_options,
+    session_with,
+    worst_sqnr,
+)
 from .process_cost import cost_of
 from .runtime_cases import Case, cases
 
@@ -38,18 +50,15 @@ def _settings() -> list[Setting]:
 
 
 def _peer(case: Case, threads: int) -> onnxruntime.InferenceSession:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
-    options.log_severity_level = 3
+    options = session_options(threads)
     # Otherwise its idle threads would spin through Graft's turn.
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    return onnxruntime.InferenceSession(str(case.model), options, providers=["CPUExecutionProvider"])
+    return session_with(options, case.model)
 
 
 def _agreement(case: Case, peer: onnxruntime.InferenceSession, scratch: Path) -> float:
     """Rounding to codes magnifies the last bit, so quantized answers get the error of their quantization."""
-    names = [output.name for output in peer.get_outputs()]
-    theirs: Arrays = dict(zip(names, peer.run(names, dict(np.load(case.data))), strict=True))
+    theirs = answer(peer, case.data)
     graft("run", case.model, "--data", case.data, "-o", scratch / "answers.npz")
     ours = {name: a.reshape(theirs[name].shape) for name, a in np.load(scratch / "answers.npz").items()}
     found = worst_sqnr([theirs], [ours])

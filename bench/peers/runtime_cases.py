@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 import onnx
-import onnxruntime
 from onnxruntime import quantization
 
-from .harness import Arrays, graft, model_path, sample_paths
+from .harness import Arrays, graft, model_path, sample_paths, simplify_in_onnxruntime
 
 TOKENS = 128
 CONVOLUTIONAL = ("resnet18", "resnet50", "mobilenetv2")
@@ -70,21 +69,17 @@ def _quantize(name: str, form: str, target: Path) -> None:
     logging.disable(logging.WARNING)
     if name in TRANSFORMERS:
         model = onnx.load(model_path(name))
-        del model.graph.value_info[
-            :
-        ]  # The quantizer transposes weights, and then trips over their old shapes.
+        # The quantizer transposes weights, and then trips over their old shapes.
+        del model.graph.value_info[:]
         quantization.quantize_dynamic(model, target, op_types_to_quantize=["MatMul"])
         return
-    folding = onnxruntime.SessionOptions()
-    folding.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
-    folding.optimized_model_filepath = str(target)
-    onnxruntime.InferenceSession(str(model_path(name)), folding, providers=["CPUExecutionProvider"])
+    simplify_in_onnxruntime(model_path(name), target)
     quantization.quantize_static(
         target, target, _Samples(name), activation_type=quantization.QuantType.QUInt8
     )
 
 
-def make_case(name: str, form: str, folder: Path) -> Case:
+def _make_case(name: str, form: str, folder: Path) -> Case:
     data = folder / f"{name}.npz"
     np.savez(data, allow_pickle=False, **_inputs(name))
     model = model_path(name) if form == "float" else folder / f"{name}.{form}.onnx"
@@ -94,4 +89,4 @@ def make_case(name: str, form: str, folder: Path) -> Case:
 
 
 def cases(names: Sequence[str], folder: Path) -> Iterator[Case]:
-    return (make_case(name, form, folder) for name, form in CASES if name in names)
+    return (_make_case(name, form, folder) for name, form in CASES if name in names)

@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import onnx
-import onnxruntime
 import onnxsim
 import onnxslim
 
@@ -22,6 +21,7 @@ from .harness import (
     print_table,
     sample_paths,
     seconds,
+    simplify_in_onnxruntime,
     worst_sqnr,
 )
 
@@ -34,15 +34,6 @@ def _onnxslim(source: Path, target: Path) -> None:
     onnx.save(onnxslim.slim(str(source), model_check=False), str(target))
 
 
-def _onnxruntime(source: Path, target: Path) -> None:
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level = 3
-    # The only level whose result is standard ONNX, and the quickest.
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
-    options.optimized_model_filepath = str(target)
-    onnxruntime.InferenceSession(str(source), options, providers=["CPUExecutionProvider"])
-
-
 def _graft(source: Path, target: Path) -> None:
     graft("optimize", source, "-o", target, "--no-check")
 
@@ -51,7 +42,7 @@ def _row(name: str, scratch: Path) -> list[object]:
     source = model_path(name)
     times: dict[str, list[float]] = {}
     # The two quick ones alternate; the others are far slower, and run once.
-    for tool in [_onnxsim, _onnxslim, *[_onnxruntime, _graft] * 3]:
+    for tool in [_onnxsim, _onnxslim, *[simplify_in_onnxruntime, _graft] * 3]:
         target = scratch / f"{tool.__name__}.onnx"
         target.unlink(missing_ok=True)
         times.setdefault(tool.__name__, []).append(seconds(lambda: tool(source, target)))  # noqa: B023

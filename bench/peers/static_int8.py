@@ -30,7 +30,17 @@ from onnxruntime.quantization.shape_inference import quant_pre_process
 
 from bench.models import images, sst2
 
-from .harness import MODELS, Arrays, graft, model_path, print_table
+from .harness import (
+    MODELS,
+    Arrays,
+    graft,
+    model_path,
+    open_session,
+    print_table,
+    session_options,
+    session_with,
+    sqnr,
+)
 
 CONVOLUTIONAL = ("resnet18", "resnet50", "mobilenetv2")
 TEXT = ("minilm", "distilbert")
@@ -61,15 +71,6 @@ class Reader(CalibrationDataReader):
 
     def get_next(self) -> Arrays | None:
         return next(self.rest, None)
-
-
-def one_thread(path: Path, optimized: Path | None = None) -> onnxruntime.InferenceSession:
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level = 3
-    options.intra_op_num_threads = 1
-    if optimized:
-        options.optimized_model_filepath = str(optimized)
-    return onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
 
 
 class Contest:
@@ -117,16 +118,18 @@ class Contest:
     @cached_property
     def expected(self) -> NDArray[np.float64]:
         if not (path := self.folder / "float.npy").exists():
-            np.save(path, self.answers(one_thread(model_path(self.name))))
+            np.save(path, self.answers(open_session(model_path(self.name), optimized=True, threads=1)))
         return np.array(np.load(path), np.float64)
 
     def judge(self, path: Path) -> dict[str, float]:
         optimized = self.folder / "optimized.onnx"
-        found = self.answers(one_thread(path, optimized))
+        options = session_options(threads=1)
+        options.optimized_model_filepath = str(optimized)
+        found = self.answers(session_with(options, path))
         nodes = onnx.load(optimized).graph.node
         optimized.unlink()
         figures = {
-            "sqnr": 10 * np.log10(np.sum(self.expected**2) / np.sum((self.expected - found) ** 2)),
+            "sqnr": sqnr(self.expected, found),
             "megabytes": path.stat().st_size / 1e6,
             "integer_products": sum(node.op_type in INTEGER_PRODUCTS for node in nodes),
         }
@@ -176,7 +179,7 @@ class Contest:
 
     def milliseconds(self, paths: Sequence[Path]) -> list[float]:
         """The median processor time of a run on one thread. The models take turns."""
-        sessions = [one_thread(path) for path in paths]
+        sessions = [open_session(path, optimized=True, threads=1) for path in paths]
         times: list[list[float]] = [[] for _ in paths]
         for run in self.runs("evaluation")[: 60 if self.name in TEXT else 12]:
             for session, own in zip(sessions, times, strict=True):
