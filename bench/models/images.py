@@ -3,7 +3,6 @@
 The files are already scaled and cropped to 224 x 224, and each name starts with its ImageNet class index.
 """
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -11,6 +10,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
+
+from .data import DATA
 
 SIDE = 224
 
@@ -27,7 +28,7 @@ SYMMETRIC = Normalization(mean=(0.5, 0.5, 0.5), deviation=(0.5, 0.5, 0.5))  # Vi
 
 
 def image_folder(split: Split) -> Path:
-    return Path(os.environ.get("GRAFT_DATA", "../shared/data")) / "images" / split
+    return DATA / "images" / split
 
 
 def image_files(split: Split) -> list[Path]:

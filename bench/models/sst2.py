@@ -1,17 +1,18 @@
 """The sentences of SST-2 under $GRAFT_DATA/text, as the inputs of a text encoder."""
 
-import os
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .data import DATA
+
 Split = Literal["calibration", "validation"]
 
 
 def sst2_file(split: Split) -> Path:
-    return Path(os.environ.get("GRAFT_DATA", "../shared/data")) / "text" / f"sst2-{split}.tsv"
+    return DATA / "text" / f"sst2-{split}.tsv"
 
 
 def load_sst2(split: Split, source: str) -> tuple[list[dict[str, NDArray[np.int64]]], NDArray[np.int64]]:

@@ -13,11 +13,9 @@ from pathlib import Path
 
 import numpy as np
 
-from bench.models import images, sst2
-
+from .contest import Contest, Counts, announce
 from .harness import graft, model_path, open_session, print_table, sqnr
 from .size_plot import Panel, size_plot
-from .static_int8 import Contest, Counts
 
 KNOWN = ("resnet18", "resnet50", "vit", "minilm")
 RATIOS = (10.0, 16.0)
@@ -77,10 +75,8 @@ def _rows(
 def _tabulate(
     names: Sequence[str], scratch: Path, counts: Counts, ratios: Sequence[float], errors: Sequence[float]
 ) -> list[Panel]:
-    if not images.image_files("evaluation") or not sst2.sst2_file("validation").exists():
-        print("Skipped: the images or the sentences are missing; set GRAFT_DATA.")
+    if not announce(counts):
         return []
-    print(", ".join(f"{count} {kind.replace('_', ' ')}" for kind, count in vars(counts).items()) + ".\n")
     panels: list[Panel] = []
     contests = (Contest(name, counts, scratch) for name in names if name in KNOWN)
     print_table(
@@ -103,10 +99,9 @@ def main() -> None:
     parser.add_argument(
         "--cache", type=Path, help="keep programs and figures here; empty it when Graft changes"
     )
-    for kind, count in vars(Counts()).items():
-        parser.add_argument(f"--{kind.replace('_', '-')}", type=int, default=count, metavar="N")
+    Counts.declare(parser)
     given = parser.parse_args()
-    counts = Counts(**{kind: getattr(given, kind) for kind in vars(Counts())})
+    counts = Counts.given(given)
     with tempfile.TemporaryDirectory() as scratch:
         panels = _tabulate(
             given.model or KNOWN, given.cache or Path(scratch), counts, given.ratios, given.errors

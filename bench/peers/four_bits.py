@@ -6,7 +6,6 @@ For less text: python -m bench.peers.four_bits --help
 import argparse
 import logging
 import math
-import os
 import statistics
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
@@ -17,6 +16,8 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 
+from bench.models.data import DATA
+
 from .harness import Arrays, graft, model_path, open_session, print_table, sample_paths, seconds
 
 BLOCKS = ("--mode", "weights", "--bits", "4", "--block", "32", "--no-check")
@@ -24,7 +25,7 @@ WINDOW = 512
 
 
 def _text_file(split: str) -> Path:
-    return Path(os.environ.get("GRAFT_DATA", "../shared/data")) / "text" / f"wikitext2-{split}.txt"
+    return DATA / "text" / f"wikitext2-{split}.txt"
 
 
 def _windows(split: str, count: int | None) -> NDArray[np.int64]:

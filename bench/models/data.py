@@ -1,0 +1,6 @@
+"""Where the outside data is. docs/architecture.md lists its parts."""
+
+import os
+from pathlib import Path
+
+DATA = Path(os.environ.get("GRAFT_DATA", "../shared/data"))
