@@ -9,10 +9,11 @@ from .calibration_cost import calibration_cost
 from .compile_time import header_only_compile_time, rule_compile_time
 from .compression import compression
 from .compression_cost import against_zstd, compression_memory, ratio_cost
-from .fidelity import agreement, fidelity
+from .fidelity import fidelity
 from .four_bits import four_bit_perplexity, four_bit_speed
 from .growth import growth
 from .harness import MODELS
+from .int8_weights import agreement, int8_weights
 from .precision import half_precision
 from .programs import programs
 from .quantizers import quantizers
@@ -29,6 +30,7 @@ ON_MODELS: list[Benchmark] = [
     runtime,
     roofline,
     first_answer,
+    int8_weights,
     agreement,
     half_precision,
     quantizers,
