@@ -34,23 +34,20 @@ shared_bytes chain_of(std::size_t nodes) {
   return onnx::serialize(m);
 }
 
-double seconds_to_optimize(const shared_bytes& file) {
-  const auto start = std::chrono::steady_clock::now();
-  {
-    model m = load(file);
-    optimize(m, {.check = false});
-    benchmark::DoNotOptimize(onnx::serialize(m));
-  }
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+void optimize_file(const shared_bytes& file) {
+  model m = load(file);
+  optimize(m, {.check = false});
+  benchmark::DoNotOptimize(onnx::serialize(m));
 }
 
-double seconds_to_compile(const shared_bytes& file) {
-  const auto start = std::chrono::steady_clock::now();
-  benchmark::DoNotOptimize(to_bytes(compile(load(file))));
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-}
+void compile_file(const shared_bytes& file) { benchmark::DoNotOptimize(to_bytes(compile(load(file)))); }
 
-void ten_times_the_nodes(benchmark::State& state, double (*seconds_for)(const shared_bytes&)) {
+void ten_times_the_nodes(benchmark::State& state, void (*work)(const shared_bytes&)) {
+  const auto seconds_for = [work](const shared_bytes& file) {
+    const auto start = std::chrono::steady_clock::now();
+    work(file);
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  };
   const shared_bytes small = chain_of(100'000);
   const shared_bytes large = chain_of(1'000'000);
   for ([[maybe_unused]] auto round : state) {
@@ -63,9 +60,7 @@ void ten_times_the_nodes(benchmark::State& state, double (*seconds_for)(const sh
   }
 }
 
-BENCHMARK_CAPTURE(ten_times_the_nodes, optimize, seconds_to_optimize)
-    ->Iterations(1)
-    ->Unit(benchmark::kSecond);
-BENCHMARK_CAPTURE(ten_times_the_nodes, compile, seconds_to_compile)->Iterations(1)->Unit(benchmark::kSecond);
+BENCHMARK_CAPTURE(ten_times_the_nodes, optimize, optimize_file)->Iterations(1)->Unit(benchmark::kSecond);
+BENCHMARK_CAPTURE(ten_times_the_nodes, compile, compile_file)->Iterations(1)->Unit(benchmark::kSecond);
 
 }  // namespace

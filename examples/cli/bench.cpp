@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "data_arguments.hpp"
+#include "error_stage.hpp"
 #include "kernel_times.hpp"
 #include "reports.hpp"
 #include "running_arguments.hpp"
@@ -31,11 +32,7 @@ class bench_command final : public subcommand {
     const program p = running_.open_program(model_path_, shared);
     const double open_ms = loading.ms();
     const compare_options how = data_.open(p.ports(), shared);
-    try {
-      return measure(p, how, open_ms);
-    } catch (const error& e) {
-      throw e.in_stage("running " + model_path_);
-    }
+    return with_stage("running " + model_path_, [&] { return measure(p, how, open_ms); });
   }
 
  private:

@@ -5,11 +5,11 @@
 
 #include "compile_arguments.hpp"
 #include "data_arguments.hpp"
+#include "error_stage.hpp"
 #include "output_guard.hpp"
 #include "reports.hpp"
 #include "running_arguments.hpp"
 #include "subcommand.hpp"
-#include "terminal.hpp"
 
 namespace graft::cli {
 namespace {

@@ -5,8 +5,6 @@
 #include <cstdint>
 #include <limits>
 
-#include "running_arguments.hpp"
-
 namespace graft::cli {
 
 void compile_arguments::declare(const option_list& options) {
@@ -49,7 +47,7 @@ compile_options compile_arguments::open(const context& shared) const {
                              : precision_ == "bf16" ? element_type::bfloat16
                                                     : element_type::float32;
   options.passes.rules.pool = &shared.pool;
-  options.passes.diagnostics = warnings_of(shared);
+  options.passes.diagnostics = shared.warnings_only();
   options.lowering.expand_composites = !no_expand_;
   options.lowering.clean_up = !no_clean_up_;
   options.lowering.hoist_invariants = !no_hoist_;

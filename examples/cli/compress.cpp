@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "data_arguments.hpp"
+#include "error_stage.hpp"
 #include "model_arguments.hpp"
 #include "output_guard.hpp"
 #include "report_arguments.hpp"

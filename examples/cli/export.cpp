@@ -2,6 +2,7 @@
 #include <graft/lower/compile.hpp>
 #include <graft/onnx/save.hpp>
 
+#include "error_stage.hpp"
 #include "output_guard.hpp"
 #include "subcommand.hpp"
 #include "terminal.hpp"
@@ -19,21 +20,15 @@ class export_command final : public subcommand {
 
   outcome run(const context& shared) override {
     check_output(output_path_, ".onnx", {input_path_});
-    const model m = export_file(program::open(input_path_, {.pool = &shared.pool}), shared);
+    const program p = program::open(input_path_, {.pool = &shared.pool});
+    const model m =
+        with_stage("exporting " + input_path_, [&] { return export_model(p, {.pool = &shared.pool}); });
     const std::size_t written = save(m, output_path_, saving_);
     return {text("Wrote ", printable(output_path_), ": ", readable_size(written), ", opset ", m.opset, '\n'),
             json::object({{"output", output_path_}, {"bytes", written}, {"opset", m.opset}})};
   }
 
  private:
-  [[nodiscard]] model export_file(const program& p, const context& shared) const {
-    try {
-      return export_model(p, {.pool = &shared.pool});
-    } catch (const error& e) {
-      throw e.in_stage("exporting " + input_path_);
-    }
-  }
-
   std::string input_path_;
   std::string output_path_;
   save_options saving_;

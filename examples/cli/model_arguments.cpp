@@ -9,6 +9,7 @@
 #include <optional>
 #include <string_view>
 
+#include "error_stage.hpp"
 #include "numbers.hpp"
 
 namespace graft::cli {
@@ -39,11 +40,8 @@ named_tensor parse_setting(const std::string& spelled) {
     if (value == "false" || value == "False") return {name, tensor::scalar(false)};
     if (const auto whole = parse_list<std::int64_t>(value, ",")) return {name, scalar_or_list(*whole)};
     if (const auto real = parse_list<double>(value, ",")) return {name, scalar_or_list(*real)};
-    try {
-      if (value.ends_with(".npy")) return {name, data::read_npy(os::map_file(value))};
-    } catch (const error& e) {
-      throw e.in_stage("reading " + value);
-    }
+    if (value.ends_with(".npy"))
+      return {name, with_stage("reading " + value, [&] { return data::read_npy(os::map_file(value)); })};
   }
   throw usage_error{
       text("--set takes NAME=VALUE, where VALUE is true, false, numbers with commas or a .npy file, not '",

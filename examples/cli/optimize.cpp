@@ -2,6 +2,7 @@
 #include <graft/optimize.hpp>
 
 #include "data_arguments.hpp"
+#include "error_stage.hpp"
 #include "model_arguments.hpp"
 #include "output_guard.hpp"
 #include "reports.hpp"
@@ -47,7 +48,8 @@ class optimize_command final : public subcommand {
     }
     model m = loading_.load(input_path_, shared);
     options.checking = data_.open(interface_of(m), shared);
-    const optimize_report report = optimize_file(m, options);
+    const optimize_report report =
+        with_stage("optimizing " + input_path_, [&] { return optimize(m, options); });
     const std::size_t written = save(m, output_path_, saving_);
 
     json object = to_json(report.rewrites);
@@ -64,14 +66,6 @@ class optimize_command final : public subcommand {
   }
 
  private:
-  optimize_report optimize_file(model& m, const optimize_options& options) const {
-    try {
-      return optimize(m, options);
-    } catch (const error& e) {
-      throw e.in_stage("optimizing " + input_path_);
-    }
-  }
-
   std::string input_path_;
   std::string output_path_;
   std::string precision_;

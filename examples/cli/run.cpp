@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "data_arguments.hpp"
+#include "error_stage.hpp"
 #include "output_guard.hpp"
 #include "reports.hpp"
 #include "running_arguments.hpp"
@@ -57,13 +58,13 @@ class run_command final : public subcommand {
     data::npz_writer writer{output_path_};
     run_tally runs;
     const run_function network =
-        while_running({}, [&] { return opened.start({.pool = how.pool, .seed = how.seed}); });
-    carried_state state = while_running({}, [&] { return carried_state{ports, how.carries}; });
+        with_stage(stage_of(), [&] { return opened.start({.pool = how.pool, .seed = how.seed}); });
+    carried_state state = with_stage(stage_of(), [&] { return carried_state{ports, how.carries}; });
     const progress_stage stage{"running"};
     const sample_source::reader read = how.samples.read();
     while (const std::optional<sample> next = read()) {
       stage.reach(next->position);
-      const named_tensors outputs = while_running(next->origin, [&] {
+      const named_tensors outputs = with_stage(stage_of(next->origin), [&] {
         const named_tensors inputs = state.inputs_for(*next);
         runs.add(inputs);
         return network(inputs, runs.count - 1);
@@ -75,14 +76,9 @@ class run_command final : public subcommand {
   }
 
  private:
-  /// Adds the model's and the sample's names to an error.
-  template <class Step>
-  std::invoke_result_t<Step> while_running(const std::string& origin, const Step& step) const {
-    try {
-      return step();
-    } catch (const error& e) {
-      throw e.in_stage(text("running ", model_path_, origin.empty() ? "" : " on ", origin));
-    }
+  /// `origin` names the sample, if there is one.
+  [[nodiscard]] std::string stage_of(const std::string& origin = {}) const {
+    return text("running ", model_path_, origin.empty() ? "" : " on ", origin);
   }
 
   std::string model_path_;

@@ -5,6 +5,8 @@
 #include <filesystem>
 #include <fstream>
 
+#include "error_stage.hpp"
+
 namespace graft::cli {
 
 bool is_program(const std::string& path) {
@@ -13,16 +15,6 @@ bool is_program(const std::string& path) {
   std::string start(code::file_magic.size(), '\0');
   std::ifstream{path, std::ios::binary}.read(start.data(), std::ssize(start));
   return start == code::file_magic;
-}
-
-diagnostic_sink warnings_of(const context& shared) {
-  return [&shared](const diagnostic& d) {
-    if (d.level == severity::warning) emit(shared.diagnostics, d);
-  };
-}
-
-error while_compiling(const std::string& path, const error& e) {
-  return e.in_stage(text("compiling ", path, e.stage().empty() ? "" : ": ", e.stage()));
 }
 
 void running_arguments::declare(const option_list& options) {
@@ -69,7 +61,7 @@ program running_arguments::open_program(const std::string& path, const context& 
 compile_options running_arguments::compiling(const context& shared) const {
   compile_options options = device_ == reference_device_name ? reference_options() : compile_options{};
   options.passes.rules.pool = &shared.pool;
-  options.passes.diagnostics = warnings_of(shared);
+  options.passes.diagnostics = shared.warnings_only();
   options.keep = debug_info::names;
   return options;
 }

@@ -37,10 +37,4 @@ class running_arguments {
   model_arguments loading_;
 };
 
-/// Passes warnings on, and drops the notes of which rule fired how often.
-diagnostic_sink warnings_of(const context& shared);
-
-/// An error of the compiler, whose stage is kept behind the file's name.
-error while_compiling(const std::string& path, const error& e);
-
 }  // namespace graft::cli

@@ -15,6 +15,13 @@ namespace graft::cli {
 struct context {
   thread_pool& pool;
   diagnostic_sink diagnostics;  ///< To standard error. `--quiet` drops notes and keeps warnings.
+
+  /// Passes warnings on, and drops the notes of which rule fired how often.
+  [[nodiscard]] diagnostic_sink warnings_only() const {
+    return [this](const diagnostic& d) {
+      if (d.level == severity::warning) emit(diagnostics, d);
+    };
+  }
 };
 
 /// What a subcommand has to say. One of the two forms goes to standard output.

@@ -7,6 +7,7 @@
 #include <memory>
 #include <utility>
 
+#include "../error_stage.hpp"
 #include "decode.hpp"
 
 namespace graft::cli {
@@ -20,12 +21,10 @@ struct image_feed {
 };
 
 image read_fitted(const std::filesystem::path& path, const image_recipe& recipe) {
-  try {
+  return with_stage("reading " + path.string(), [&] {
     const shared_bytes file = os::map_file(path);
     return recipe.fit(decode_image({reinterpret_cast<const char*>(file.bytes.data()), file.bytes.size()}));
-  } catch (const error& e) {
-    throw e.in_stage("reading " + path.string());
-  }
+  });
 }
 
 sample image_run(const image_feed& all, std::size_t first) {
@@ -102,15 +101,11 @@ sample_source open_images(const image_folder& found, const image_arguments& argu
                           const model_interface& ports, const data::sample_options& options,
                           const diagnostic_sink& diagnostics) {
   const std::string stage = "reading " + found.path.string();
-  std::shared_ptr<const image_feed> feed;
-  try {
-    feed = std::make_shared<const image_feed>(
-        plan_feed(found, arguments, ports, options, [&](const std::string& problem) {
-          emit(diagnostics, {severity::warning, stage, problem});
-        }));
-  } catch (const error& e) {
-    throw e.in_stage(stage);
-  }
+  const auto warn = [&](const std::string& problem) {
+    emit(diagnostics, {severity::warning, stage, problem});
+  };
+  const auto feed = std::make_shared<const image_feed>(
+      with_stage(stage, [&] { return plan_feed(found, arguments, ports, options, warn); }));
   const std::size_t count = feed->files.size();
   emit(diagnostics, {severity::note, stage,
                      text(count, count == 1 ? " image, " : " images, ", feed->recipe,
