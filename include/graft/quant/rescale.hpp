@@ -107,11 +107,12 @@ inline std::size_t rescale(model& m, const statistics& some, const statistics& a
   constexpr double worth_a_mul = 1.6;
   constexpr std::uint64_t least_values = 128;  // In each channel. Fewer say little about its peak.
   ir::infer_shapes(m.graph());
+  detail::group_finder finder{how};
   std::set<std::string> grouped;
   std::vector<std::pair<detail::channel_group, std::vector<float>>> chosen;
   for (const quantizer& q : quantizer::all_in(m.graph())) {
     if (q.is_weight() || grouped.contains(q.name())) continue;
-    std::optional<detail::channel_group> group = detail::group_finder::find(q, how);
+    std::optional<detail::channel_group> group = finder.find(q);
     if (!group) continue;
     for (const quantizer& member : group->activations) grouped.insert(member.name());
     if (group->is_made_by_layers != (kind == rescaling::equalization)) continue;

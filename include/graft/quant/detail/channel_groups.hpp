@@ -5,8 +5,10 @@
 #include <graft/quant/detail/probes.hpp>
 
 #include <optional>
+#include <set>
 #include <span>
-#include <unordered_map>
+#include <tuple>
+#include <unordered_set>
 #include <vector>
 
 namespace graft::quant::detail {
@@ -71,27 +73,28 @@ struct channel_group {
 /// Clip, Gelu and Sigmoid are not among them.
 class group_finder {
  public:
-  static std::optional<channel_group> find(const quantizer& start, const config& how) {
+  /// The graph must not change while this is in use.
+  explicit group_finder(const config& how) : how_{&how} {}
+
+  std::optional<channel_group> find(const quantizer& start) {
     const channel_layout layout = layout_of(start);
     if (layout.count < 2) return std::nullopt;
     const std::size_t axis = layout.axis(*start.source().info.rank());
-    if (group_finder whole{layout.count, how};
-        whole.visit(start.result(), axis) && !whole.group_.readers.empty())
-      return std::move(whole.group_);
+    group_ = {layout.count};
+    visited_ = std::unordered_set<const ir::value*>{};  // `clear` would go through every bucket.
+    if (visit(start.result(), axis) && !group_.readers.empty()) return std::move(group_);
 
     // A Mul between integer kernels would cost a second rounding.
     if (is_made_as_codes(start.source())) return std::nullopt;
-    group_finder alone{layout.count, how};
+    group_ = {.channels = layout.count, .activations = {start}, .needs_mul = true};
     for (const ir::use& use : start.result().uses()) {
-      if (!alone.add_reader(use, axis)) return std::nullopt;
+      if (!add_reader(use, axis)) return std::nullopt;
     }
-    alone.group_.activations = {start};
-    alone.group_.needs_mul = true;
-    return std::move(alone.group_);
+    return std::move(group_);
   }
 
  private:
-  group_finder(std::size_t channels, const config& how) : group_{channels}, how_{&how} {}
+  using dead_end = std::tuple<std::size_t, std::size_t, std::size_t>;  ///< Value id, axis and channels.
 
   static bool is_made_as_codes(const ir::value& v) {
     const ir::node* n = v.producer();
@@ -121,7 +124,14 @@ class group_finder {
   }
 
   bool visit(ir::value& v, std::size_t axis) {
-    if (const auto [known, is_new] = axes_.emplace(&v, axis); !is_new) return known->second == axis;
+    if (!visited_.insert(&v).second) return true;
+    const dead_end here{v.id(), axis, group_.channels};
+    if (!dead_ends_.contains(here) && visit_neighbours(v, axis)) return true;
+    dead_ends_.insert(here);
+    return false;
+  }
+
+  bool visit_neighbours(ir::value& v, std::size_t axis) {
     if (v.producer() == nullptr || v.is_output() || v.index() != 0 || v.info.rank() <= axis ||
         !same((*v.info.shape)[axis], to_int(group_.channels)) || !visit_maker(*v.producer(), axis))
       return false;
@@ -176,7 +186,9 @@ class group_finder {
 
   channel_group group_;
   const config* how_;
-  std::unordered_map<const ir::value*, std::size_t> axes_;
+  std::unordered_set<const ir::value*> visited_;
+  /// Where floods have failed. Without this, each activation on a residual path would walk all of it.
+  std::set<dead_end> dead_ends_;
 };
 
 }  // namespace graft::quant::detail
