@@ -6,6 +6,7 @@
 
 #include <span>
 #include <string>
+#include <unordered_map>
 #include <unordered_set>
 #include <vector>
 
@@ -16,10 +17,12 @@ namespace graft::quant::detail {
 /// stands, so that it stays the same when other parts of the graph change.
 inline void name_values(ir::graph& main) {
   std::unordered_set<std::string> taken;
+  std::unordered_map<std::string, int> last_copy;  // By stem.
   const auto name = [&](ir::value& v, const std::string& fallback) {
     const std::string stem = v.name.empty() ? fallback : v.name;
     v.name = stem;
-    for (int copy = 2; !taken.insert(v.name).second; ++copy) v.name = text(stem, '_', copy);
+    while (!taken.insert(v.name).second)
+      v.name = text(stem, '_', ++last_copy.try_emplace(stem, 1).first->second);
   };
   for (const ir::value* input : main.inputs()) taken.insert(input->name);
   ir::for_each_graph(main, [&](ir::graph& g) {
