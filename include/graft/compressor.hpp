@@ -7,11 +7,11 @@
 #include <graft/ir/traverse.hpp>
 #include <graft/lower/expand.hpp>
 #include <graft/passes/context.hpp>
+#include <graft/quant/detail/stored_sizes.hpp>
 #include <graft/quant/goal_search.hpp>
 #include <graft/rules/catalogue.hpp>
 #include <graft/weights/detail/quantizer.hpp>
 
-#include <algorithm>
 #include <array>
 #include <cmath>
 #include <cstddef>
@@ -45,7 +45,8 @@ class compressor {
       : original_{&original}, options_{&options}, model_{original}, checking_{options.checking} {
     if (checking_.pool == nullptr) checking_.pool = options.compiling.passes.rules.pool;
     if (checking_.pool == nullptr) checking_.pool = &thread_pool::serial();
-    report_.bytes_before = original.source_bytes != 0 ? original.source_bytes : stored_bytes();
+    report_.bytes_before =
+        original.source_bytes != 0 ? original.source_bytes : quant::detail::stored_bytes(model_.graph());
   }
 
   compress_result run() && {
@@ -76,18 +77,9 @@ class compressor {
     emit(sink(), {level, "compressing", std::move(message)});
   }
 
-  std::size_t stored_bytes() {
-    std::size_t bytes = 0;
-    for (const weights::stored_tensor& each : weights::survey(model_.graph(), {}))
-      bytes += each.contents().bytes().size();
-    return bytes;
-  }
-
-  /// With so little room to grow that no rule copies a tied weight.
   void rewrite() {
     pass_options chosen = options_->compiling.passes;
-    chosen.rules.growth_limit =
-        std::min(chosen.rules.growth_limit, byte_size(element_type::float16, weights::least_elements) - 1);
+    quant::detail::keep_weights_tied(chosen.rules);
     report_.rewrites = pass_context{chosen}.rewrite(model_, std::array{chosen.rewrites, catalogue::table()});
   }
 
@@ -115,7 +107,7 @@ class compressor {
   }
 
   candidate meet(const goal::ratio& aim) {
-    std::size_t other_bytes = stored_bytes();
+    std::size_t other_bytes = quant::detail::stored_bytes(model_.graph());
     for (const tensor& weight : floats_) other_bytes -= weight.bytes().size();
     const quant::step_allocation steps = allocate();
     const quant::detail::compressed_model target = with_decoders();

@@ -5,6 +5,7 @@
 #include <graft/optimize.hpp>
 #include <graft/quant/blocked_weights.hpp>
 #include <graft/quant/detail/rewriting.hpp>
+#include <graft/quant/detail/stored_sizes.hpp>
 #include <graft/quant/pipeline.hpp>
 #include <graft/weights/detail/quantizer.hpp>
 #include <graft/weights/encoding.hpp>
@@ -108,13 +109,6 @@ inline void require_usable(const quantize_options& options) {
   require(!options.min_sqnr || (options.check && has_samples), "a minimum SQNR needs samples and the check");
 }
 
-inline std::size_t stored_bytes(ir::graph& main) {
-  std::size_t bytes = 0;
-  for (const weights::stored_tensor& stored : weights::survey(main, {}))
-    bytes += stored.contents().bytes().size();
-  return bytes;
-}
-
 /// DequantizeLinear has scales for channels from opset 13, 16-bit floats from 19, and blocks from 21.
 inline void raise_opset_for(model& m, std::span<const weights::tensor_report> tensors) {
   int needed = 0;
@@ -155,8 +149,7 @@ inline void check_quantized(const model& before, const model& after, const quant
 inline optimize_options rewriting_of(const quantize_options& options) {
   optimize_options rewriting{.rules = options.rules, .check = false, .diagnostics = options.diagnostics};
   if (rewriting.rules.pool == nullptr) rewriting.rules.pool = options.pool;
-  rewriting.rules.growth_limit =
-      std::min(rewriting.rules.growth_limit, byte_size(element_type::float16, weights::least_elements) - 1);
+  quant::detail::keep_weights_tied(rewriting.rules);
   return rewriting;
 }
 
@@ -236,7 +229,7 @@ quantize_report quantize(model& m, const quantize_options& options = {},
   quantize_report report{.mode = detail::mode_of(options),
                          .bits = options.encoding.bits,
                          .opset_before = m.opset,
-                         .bytes_before = detail::stored_bytes(changed.graph())};
+                         .bytes_before = quant::detail::stored_bytes(changed.graph())};
 
   if (report.mode == quantize_mode::weights) {
     detail::quantize_weights<Lazy>(changed, options, mine, report);
@@ -244,7 +237,7 @@ quantize_report quantize(model& m, const quantize_options& options = {},
     detail::quantize_activations<Lazy>(m, changed, options, mine, report);
   }
   report.opset_after = changed.opset;
-  report.bytes_after = detail::stored_bytes(changed.graph());
+  report.bytes_after = quant::detail::stored_bytes(changed.graph());
   if (!report.activations && report.count(weights::outcome::quantized) == 0)
     emit(options.diagnostics, {severity::warning, "quantizing", "no weight was quantized"});
 
