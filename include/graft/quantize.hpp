@@ -1,82 +1,23 @@
 #pragma once
 
-#include <graft/core/readable_size.hpp>
 #include <graft/onnx/opset.hpp>
 #include <graft/optimize.hpp>
 #include <graft/quant/blocked_weights.hpp>
 #include <graft/quant/detail/rewriting.hpp>
 #include <graft/quant/detail/stored_sizes.hpp>
 #include <graft/quant/pipeline.hpp>
+#include <graft/quant/quantize_options.hpp>
+#include <graft/quant/quantize_report.hpp>
 #include <graft/weights/detail/quantizer.hpp>
-#include <graft/weights/encoding.hpp>
-#include <graft/weights/report.hpp>
-#include <graft/weights/rule.hpp>
 
 #include <algorithm>
 #include <concepts>
-#include <cstdint>
 #include <optional>
 #include <span>
 #include <string>
 #include <utility>
-#include <vector>
 
 namespace graft {
-
-enum class quantize_mode : std::uint8_t {
-  weights,              ///< Stores the weights as integers, and computes in float.
-  dynamic_activations,  ///< Matrix products run as integers, and find their input's range on each run.
-  static_activations,   ///< Convolutions and matrix products run as integers, on ranges from samples.
-};
-
-struct quantize_options {
-  /// By default `static_activations` if there are samples or statistics, and otherwise `weights`.
-  std::optional<quantize_mode> mode = std::nullopt;
-  weights::encoding encoding = {};
-  quant::settings activations = {};
-  /// Globs, with `*` and `?`, for the names of weights or of nodes that read them. Those weights stay as they
-  /// are, bit for bit. A glob that matches nothing is an error.
-  std::vector<std::string> exclude = {};
-  /// Your own, which go before `weights::standard_rules`.
-  std::vector<weights::weight_rule> weight_rules = {};
-  /// For the rewrite rules, which run first. Their `growth_limit` is lowered to under the size of any weight,
-  /// so that none of them copies a tied one.
-  rewrite_options rules = {};
-  /// Runs the model before and after, and fails on new NaN or infinite outputs.
-  bool check = true;
-  /// Also fails if an output is under this many dB, once the modes that round activations have tried leaving
-  /// tensors in float. It needs the check, and samples. With those, 8-bit static quantization defaults to 20.
-  std::optional<double> min_sqnr = std::nullopt;
-  /// The samples, for calibration too.
-  compare_options checking = {};
-  /// For every step that has none of its own; null for the calling thread alone.
-  thread_pool* pool = nullptr;
-  diagnostic_sink diagnostics = {};
-};
-
-struct quantize_report {
-  quantize_mode mode = quantize_mode::weights;
-  rewrite_report rewrites = {};
-  /// Empty in the mode `weights`.
-  std::optional<quant::report> activations = std::nullopt;
-  /// The weights, but for those of integer layers.
-  std::vector<weights::tensor_report> tensors = {};
-  int bits = 8;
-  int opset_before = 0;
-  int opset_after = 0;
-  /// Of all the tensors that the model stores.
-  std::size_t bytes_before = 0;
-  std::size_t bytes_after = 0;
-  /// Empty if the check was switched off.
-  std::optional<comparison> moved = std::nullopt;
-  /// Never a failure, which is an error instead. It may well be "not checked".
-  verdict check = {.unchecked = {"the check was switched off"}};
-
-  [[nodiscard]] std::size_t count(weights::outcome what) const {
-    return to_size(std::count_if(tensors.begin(), tensors.end(),
-                                 [&](const weights::tensor_report& t) { return t.what == what; }));
-  }
-};
 
 namespace detail {
 
@@ -275,43 +216,5 @@ extern template quantize_report quantize<>(model&, const quantize_options&, cons
 extern template quant::statistics gather_statistics<>(const model&, const quantize_options&, quant::shard,
                                                       const pattern::rule_table&);
 #endif
-
-namespace detail {
-
-inline std::string fate_of(const weights::tensor_report& t, int usual_bits) {
-  if (!t.sqnr) return weights::why_not_rounded(t);
-  return text(is_finite(*t.sqnr) ? decibels(*t.sqnr) : "exact", ", ",
-              t.bits && *t.bits != usual_bits ? text(*t.bits, " bits, ") : "",
-              t.block != 0 ? text("blocks of ", t.block, " along axis ", t.axis.value_or(0))
-              : t.axis     ? text("scales on axis ", *t.axis)
-                           : "one scale");
-}
-
-}  // namespace detail
-
-/// Each line ends in a newline.
-inline std::string to_string(const quantize_report& report) {
-  const bool has_blocks = std::any_of(report.tensors.begin(), report.tensors.end(),
-                                      [](const weights::tensor_report& t) { return t.block != 0; });
-  std::string out = to_string(report.rewrites);
-  if (report.activations) out += to_string(*report.activations);
-  if (!report.activations || !report.tensors.empty()) {
-    out += text("Quantized ", report.count(weights::outcome::quantized), " of ", report.tensors.size(),
-                report.activations ? " other" : "", " tensors to ", report.bits, " bits",
-                report.bits < 8 && !has_blocks ? " (each code still takes 8)" : "", '\n');
-  }
-  for (const weights::tensor_report& t : report.tensors)
-    out += text("  ", weights::label_of(t), ": ", detail::fate_of(t, report.bits), '\n');
-  if (report.opset_after != report.opset_before)
-    out += text("Raised the opset from ", report.opset_before, " to ", report.opset_after, '\n');
-  out += text("Stored tensors: ", readable_size(report.bytes_before), " -> ",
-              readable_size(report.bytes_after), '\n');
-  if (!report.activations && !has_blocks)
-    out += "This mode makes the file smaller, not the model faster: it still computes in float.\n";
-  if (report.activations && report.activations->held_out)
-    out += "The figures come from samples that were held out.\n";
-  if (!report.moved) return text(out, "not checked: ", report.check.unchecked[0], '\n');
-  return text(out, *report.moved, "Check: ", report.check, '\n');
-}
 
 }  // namespace graft

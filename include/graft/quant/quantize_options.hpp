@@ -1,0 +1,48 @@
+#pragma once
+
+#include <graft/core/diagnostics.hpp>
+#include <graft/measure/compare_options.hpp>
+#include <graft/pattern/rewrite_options.hpp>
+#include <graft/quant/pipeline.hpp>
+#include <graft/weights/encoding.hpp>
+#include <graft/weights/rule.hpp>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace graft {
+
+enum class quantize_mode : std::uint8_t {
+  weights,              ///< Stores the weights as integers, and computes in float.
+  dynamic_activations,  ///< Matrix products run as integers, and find their input's range on each run.
+  static_activations,   ///< Convolutions and matrix products run as integers, on ranges from samples.
+};
+
+struct quantize_options {
+  /// By default `static_activations` if there are samples or statistics, and otherwise `weights`.
+  std::optional<quantize_mode> mode = std::nullopt;
+  weights::encoding encoding = {};
+  quant::settings activations = {};
+  /// Globs, with `*` and `?`, for the names of weights or of nodes that read them. Those weights stay as they
+  /// are, bit for bit. A glob that matches nothing is an error.
+  std::vector<std::string> exclude = {};
+  /// Your own, which go before `weights::standard_rules`.
+  std::vector<weights::weight_rule> weight_rules = {};
+  /// For the rewrite rules, which run first. Their `growth_limit` is lowered to under the size of any weight,
+  /// so that none of them copies a tied one.
+  rewrite_options rules = {};
+  /// Runs the model before and after, and fails on new NaN or infinite outputs.
+  bool check = true;
+  /// Also fails if an output is under this many dB, once the modes that round activations have tried leaving
+  /// tensors in float. It needs the check, and samples. With those, 8-bit static quantization defaults to 20.
+  std::optional<double> min_sqnr = std::nullopt;
+  /// The samples, for calibration too.
+  compare_options checking = {};
+  /// For every step that has none of its own; null for the calling thread alone.
+  thread_pool* pool = nullptr;
+  diagnostic_sink diagnostics = {};
+};
+
+}  // namespace graft
