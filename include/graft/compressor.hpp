@@ -4,6 +4,7 @@
 #include <graft/compile.hpp>
 #include <graft/compress.hpp>
 #include <graft/core/progress.hpp>
+#include <graft/ir/infer.hpp>
 #include <graft/ir/traverse.hpp>
 #include <graft/lower/expand.hpp>
 #include <graft/passes/context.hpp>

@@ -3,6 +3,7 @@
 #include <graft/core/progress.hpp>
 #include <graft/lower/compile.hpp>
 #include <graft/lower/expand.hpp>
+#include <graft/lower/extract.hpp>
 #include <graft/lower/hoist.hpp>
 #include <graft/lower/memory.hpp>
 #include <graft/lower/passes.hpp>
