@@ -9,22 +9,12 @@
 
 namespace graft::lower {
 
-/// By value: whether it is the same on every run, as a constant or a result of the load function.
-inline std::vector<bool> invariant_values(const code::listing& listing) {
-  std::vector<bool> invariant(listing.values.size());
-  for (std::size_t id = 0; id < invariant.size(); ++id)
-    invariant[id] = static_cast<bool>(listing.values[id].constant);
-  for (const code::step& s : listing.load.steps) {
-    for (const code::value_id output : s.outputs) invariant[output] = true;
-  }
-  return invariant;
-}
-
 namespace detail {
 
 class hoister {
  public:
-  explicit hoister(code::listing& listing) : listing_{&listing}, invariant_{invariant_values(listing)} {}
+  explicit hoister(code::listing& listing)
+      : listing_{&listing}, invariant_{code::invariant_values(listing)} {}
 
   void hoist_from(code::function& function, bool always_runs) {
     std::vector<code::step> kept;

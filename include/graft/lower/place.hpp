@@ -1,7 +1,6 @@
 #pragma once
 
 #include <graft/core/spelling.hpp>
-#include <graft/lower/hoist.hpp>
 #include <graft/lower/options.hpp>
 #include <graft/lower/walk.hpp>
 #include <graft/ops/internal.hpp>
@@ -48,7 +47,7 @@ class placer {
       : listing_{&listing},
         on_reference_{options.on_reference},
         devices_{devices_in_order(options)},
-        invariant_{invariant_values(listing)} {}
+        invariant_{code::invariant_values(listing)} {}
 
   /// Returns how the chosen kernel may share memory.
   aliasing place(code::step& s) const {

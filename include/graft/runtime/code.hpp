@@ -106,6 +106,17 @@ struct listing {
   }
 };
 
+/// By value: whether it is the same on every run, as a constant or a result of the load function.
+inline std::vector<bool> invariant_values(const listing& whole) {
+  std::vector<bool> invariant(whole.values.size());
+  for (std::size_t id = 0; id < invariant.size(); ++id)
+    invariant[id] = static_cast<bool>(whole.values[id].constant);
+  for (const step& s : whole.load.steps) {
+    for (const value_id output : s.outputs) invariant[output] = true;
+  }
+  return invariant;
+}
+
 /// "Conv 'stem'", for messages.
 inline std::string to_string(const step& s) {
   return s.name.empty() ? std::string{s.op->name} : text(s.op->name, " '", s.name, '\'');

@@ -43,12 +43,7 @@ inline least_time least_time_of(const step_work& work, std::size_t weights_of_ru
 /// Counts the work of a program's steps, from the shapes with which they ran.
 class work_counter {
  public:
-  explicit work_counter(const code::listing& listing) {
-    for (const code::value& v : listing.values) is_invariant_.push_back(static_cast<bool>(v.constant));
-    for (const code::step& s : listing.load.steps) {
-      for (const code::value_id id : s.outputs) is_invariant_[id] = true;
-    }
-  }
+  explicit work_counter(const code::listing& listing) : is_invariant_{code::invariant_values(listing)} {}
 
   [[nodiscard]] step_work work_of(const step_report& report) const {
     const code::step& s = *report.step;
