@@ -1,6 +1,7 @@
 #pragma once
 
 #include <graft/runtime/cpu/detail/fused_node.hpp>
+#include <graft/runtime/cpu/detail/operands.hpp>
 #include <graft/simd/dense/implicit_gemm.hpp>
 
 #include <algorithm>
@@ -14,10 +15,7 @@
 namespace graft::cpu::detail {
 
 inline simd::detail::code_format format_of(element_type type, const tensor_view& zero) {
-  const bool is_signed = type == element_type::int8;
-  if (!zero) return {is_signed, 0};
-  return {is_signed,
-          is_signed ? std::int32_t{*zero.as<std::int8_t>()} : std::int32_t{*zero.as<std::uint8_t>()}};
+  return {type == element_type::int8, zero ? only_code(zero) : 0};
 }
 
 /// One for each filter.
