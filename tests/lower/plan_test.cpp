@@ -14,7 +14,6 @@
 #include <doctest/doctest.h>
 
 #include <random>
-#include <set>
 
 namespace graft::test::plan {
 namespace {

@@ -15,8 +15,6 @@
 #include <graft/ops/softmax.hpp>
 
 #include <algorithm>
-#include <limits>
-#include <string>
 #include <vector>
 
 namespace graft::test::vector_kernels {

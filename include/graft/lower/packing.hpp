@@ -4,7 +4,6 @@
 #include <graft/lower/step_order.hpp>
 
 #include <algorithm>
-#include <array>
 #include <cstddef>
 #include <iterator>
 #include <map>

@@ -4,7 +4,6 @@
 #include <graft/lower/options.hpp>
 #include <graft/lower/task.hpp>
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <limits>

@@ -4,7 +4,6 @@
 #include <graft/core/numeric.hpp>
 
 #include <algorithm>
-#include <cmath>
 #include <optional>
 
 namespace graft::quant::detail {

@@ -9,7 +9,6 @@
 #include <graft/weights/report.hpp>
 #include <graft/weights/rule.hpp>
 
-#include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>

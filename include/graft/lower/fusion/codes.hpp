@@ -9,7 +9,6 @@
 #include <graft/ops/reshaping.hpp>
 #include <graft/rules/common.hpp>
 
-#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <span>

@@ -6,9 +6,9 @@
 #include <graft/ops/reshaping.hpp>
 #include <graft/rules/common.hpp>
 
-#include <algorithm>
 #include <limits>
 #include <string_view>
+#include <utility>
 
 // Convolutions and matrix products are anchors, float or quantized. Each takes in what follows it, in the
 // order of its epilogue: a bias, a residual, an activation, and QuantizeLinear.

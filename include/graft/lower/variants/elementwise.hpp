@@ -5,8 +5,6 @@
 #include <graft/ops/reshaping.hpp>
 #include <graft/rules/common.hpp>
 
-#include <cstddef>
-
 /// Operators that are faster as the plain arithmetic that a cluster can hold.
 namespace graft::lower {
 namespace detail::elementwise_variants {
