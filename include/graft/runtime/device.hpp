@@ -58,8 +58,8 @@ class erased_kernel final : public loaded_kernel {
   }
 
   [[nodiscard]] std::unique_ptr<prepared_kernel> prepare(const kernel_call& call) const override {
-    return std::unique_ptr<prepared_kernel>{
-        new prepared{kernel_, call}};  // Cheaper to compile than make_unique.
+    // Cheaper to compile than make_unique.
+    return std::unique_ptr<prepared_kernel>{new prepared{kernel_, call}};
   }
 
  private:

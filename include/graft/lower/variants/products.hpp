@@ -114,8 +114,7 @@ inline constexpr auto all =
 
 }  // namespace detail::product_variants
 
-/// Other products stay MatMul for now, so that attention can be recognized. Fusion gives them their
-/// algorithm.
+/// Other products stay MatMul, so that attention can be recognized, until fusion gives them an algorithm.
 template <>
 inline constexpr auto variant_set<"products"> = detail::product_variants::all;
 

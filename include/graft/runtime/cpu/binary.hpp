@@ -93,8 +93,8 @@ class binary_conv_kernel {
             place(tap / p.across.taps * p.down.dilation, tap % p.across.taps * p.across.dilation) + pair);
     }
 
-    std::map<std::vector<bool>, std::size_t>
-        known;  // Few positions differ in which of their taps are inside.
+    // Few positions differ in which of their taps are inside.
+    std::map<std::vector<bool>, std::size_t> known;
     for (std::int64_t row = 0; row < p.down.positions; ++row) {
       for (std::int64_t column = 0; column < p.across.positions; ++column) {
         std::vector<bool> inside;
