@@ -45,8 +45,6 @@ struct head_layout {
   }
 };
 
-inline constexpr type_set floats_up_to_32 = types::floats - types::float64;
-
 }  // namespace detail
 
 /// The softmax sums in double, whatever `softmax_precision` asks for.
@@ -207,7 +205,7 @@ struct rotary_embedding {
           .inputs(port("X", "T"), port("cos_cache", "T"), port("sin_cache", "T"),
                   port("position_ids", types::int64).optional())
           .outputs(port("Y", "T"))
-          .types(type_variable("T", detail::floats_up_to_32))
+          .types(type_variable("T", types::floats - types::float64))
           .attributes(attribute<bool>("interleaved", false), optional_attribute<std::int64_t>("num_heads"),
                       attribute<std::int64_t>("rotary_embedding_dim", 0));
 

@@ -3,6 +3,7 @@
 #include <graft/ops/call.hpp>
 #include <graft/ops/detail/channels_last.hpp>
 #include <graft/ops/detail/convolve.hpp>
+#include <graft/ops/detail/type_history.hpp>
 
 #include <algorithm>
 #include <cstddef>
@@ -18,7 +19,7 @@ constexpr auto convolution_signature(std::string_view name) {
   return with_convolution_attributes(standard(name)
                                          .inputs(port("X", "T"), port("W", "T"), port("B", "T").optional())
                                          .outputs(port("Y", "T"))
-                                         .types(floats_with_bfloat16(22)));
+                                         .types(any_float(22)));
 }
 }  // namespace detail
 

@@ -3,6 +3,7 @@
 #include <graft/ops/call.hpp>
 #include <graft/ops/detail/convolve.hpp>
 #include <graft/ops/detail/point_sampler.hpp>
+#include <graft/ops/detail/type_history.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -77,7 +78,7 @@ struct deform_conv {
           .inputs(port("X", "T"), port("W", "T"), port("offset", "T"), port("B", "T").optional(),
                   port("mask", "T").optional())
           .outputs(port("Y", "T"))
-          .types(detail::floats_with_bfloat16(22))
+          .types(detail::any_float(22))
           .attributes(detail::dilations_attribute, attribute<std::int64_t>("group", 1),
                       optional_attribute<ints>("kernel_shape"), attribute<std::int64_t>("offset_group", 1),
                       detail::pads_attribute, detail::strides_attribute);

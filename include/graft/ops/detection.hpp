@@ -3,6 +3,7 @@
 #include <graft/ops/call.hpp>
 #include <graft/ops/detail/point_sampler.hpp>
 #include <graft/ops/detail/shape_checks.hpp>
+#include <graft/ops/detail/type_history.hpp>
 
 #include <algorithm>
 #include <array>
@@ -120,7 +121,7 @@ struct roi_align {
           .since(10)
           .inputs(port("X", "T1"), port("rois", "T1"), port("batch_indices", types::int64))
           .outputs(port("Y", "T1"))
-          .types(detail::floats_with_bfloat16(22, "T1"))
+          .types(detail::any_float(22, "T1"))
           .attributes(attribute<std::string>("coordinate_transformation_mode", "half_pixel").since(16),
                       attribute<std::string>("mode", "avg"), attribute<std::int64_t>("output_height", 1),
                       attribute<std::int64_t>("output_width", 1),
@@ -217,7 +218,7 @@ struct max_roi_pool {
       standard("MaxRoiPool")
           .inputs(port("X", "T"), port("rois", "T"))
           .outputs(port("Y", "T"))
-          .types(detail::floats_with_bfloat16(22))
+          .types(detail::any_float(22))
           .attributes(required_attribute<ints>("pooled_shape"), attribute<float>("spatial_scale", 1));
 
   static void infer(inference<max_roi_pool> op) { detail::infer_regions(op, 5, op[attr<"pooled_shape">]); }

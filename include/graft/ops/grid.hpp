@@ -3,6 +3,7 @@
 #include <graft/ops/call.hpp>
 #include <graft/ops/detail/point_sampler.hpp>
 #include <graft/ops/detail/shape_checks.hpp>
+#include <graft/ops/detail/type_history.hpp>
 
 #include <cstddef>
 #include <cstdint>
@@ -18,7 +19,7 @@ struct grid_sample {
           .since(16)
           .inputs(port("X", "T1"), port("grid", "T2"))
           .outputs(port("Y", "T1"))
-          .types(detail::interpolated_types(22), detail::floats_with_bfloat16(22, "T2"))
+          .types(detail::interpolated_types(22), detail::any_float(22, "T2"))
           .attributes(attribute<bool>("align_corners", false), attribute<std::string>("mode", "linear"),
                       attribute<std::string>("padding_mode", "zeros"));
 

@@ -2,6 +2,7 @@
 
 #include <graft/ops/call.hpp>
 #include <graft/ops/detail/products.hpp>
+#include <graft/ops/detail/type_history.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -187,11 +188,8 @@ struct einsum {
 };
 
 struct det {
-  static constexpr auto signature = standard("Det")
-                                        .since(11)
-                                        .inputs(port("X", "T"))
-                                        .outputs(port("Y", "T"))
-                                        .types(detail::floats_with_bfloat16(22));
+  static constexpr auto signature =
+      standard("Det").since(11).inputs(port("X", "T")).outputs(port("Y", "T")).types(detail::any_float(22));
 
   static void infer(const node_inference& op) {
     const symbolic_shape& x = detail::shape_of_least_rank(op, 0, 2);

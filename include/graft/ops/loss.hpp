@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/ops/detail/type_history.hpp>
 #include <graft/ops/softmax.hpp>
 
 #include <cstddef>
@@ -15,7 +16,7 @@ namespace detail {
 constexpr auto loss_signature(std::string_view name, int bfloat16_since) {
   return standard(name)
       .since(12)
-      .types(floats_with_bfloat16(bfloat16_since), type_variable("Tind", types::indices))
+      .types(any_float(bfloat16_since), type_variable("Tind", types::indices))
       .attributes(optional_attribute<std::int64_t>("ignore_index"),
                   attribute<std::string>("reduction", "mean"));
 }

@@ -3,6 +3,7 @@
 #include <graft/ops/call.hpp>
 #include <graft/ops/detail/products.hpp>
 #include <graft/ops/detail/shape_checks.hpp>
+#include <graft/ops/detail/type_history.hpp>
 
 #include <cstddef>
 #include <cstdint>
@@ -11,7 +12,7 @@
 
 namespace graft::ops {
 namespace detail {
-inline constexpr type_variable matrix_types = floats_with_bfloat16(13).since(9, types::wide_integers);
+inline constexpr type_variable matrix_types = any_float(13).since(9, types::wide_integers);
 }  // namespace detail
 
 struct matmul {

@@ -2,6 +2,7 @@
 
 #include <graft/ops/detail/shape_checks.hpp>
 #include <graft/ops/detail/standardize.hpp>
+#include <graft/ops/detail/type_history.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -37,8 +38,7 @@ struct batch_normalization {
                   port("input_var", "T2"))
           .outputs(port("Y", "T"), port("running_mean", "T2").optional().since(14),
                    port("running_var", "T2").optional().since(14))
-          .types(detail::floats_with_bfloat16(14), detail::floats_with_bfloat16(14, "T1"),
-                 detail::floats_with_bfloat16(14, "T2"))
+          .types(detail::any_float(14), detail::any_float(14, "T1"), detail::any_float(14, "T2"))
           .attributes(detail::epsilon_attribute, attribute<float>("momentum", 0.9F),
                       attribute<bool>("training_mode", false).since(14));
 
@@ -150,7 +150,7 @@ struct instance_normalization {
   static constexpr auto signature = standard("InstanceNormalization")
                                         .inputs(port("input", "T"), port("scale", "T"), port("B", "T"))
                                         .outputs(port("output", "T"))
-                                        .types(detail::floats_with_bfloat16(22))
+                                        .types(detail::any_float(22))
                                         .attributes(detail::epsilon_attribute);
 
   static void infer(const node_inference& op) { detail::infer_channel_normalization(op); }
@@ -190,7 +190,7 @@ struct lp_normalization {
       standard("LpNormalization")
           .inputs(port("input", "T"))
           .outputs(port("output", "T"))
-          .types(detail::floats_with_bfloat16(22))
+          .types(detail::any_float(22))
           .attributes(attribute<std::int64_t>("axis", -1), attribute<std::int64_t>("p", 2));
 
   static void infer(inference<lp_normalization> op) {
@@ -219,7 +219,7 @@ struct mean_variance_normalization {
                                         .since(9)
                                         .inputs(port("X", "T"))
                                         .outputs(port("Y", "T"))
-                                        .types(detail::floats_with_bfloat16(13))
+                                        .types(detail::any_float(13))
                                         .attributes(optional_attribute<ints>("axes"));
 
   static void infer(inference<mean_variance_normalization> op) {
@@ -253,7 +253,7 @@ struct lrn {
       standard("LRN")
           .inputs(port("X", "T"))
           .outputs(port("Y", "T"))
-          .types(detail::floats_with_bfloat16(13))
+          .types(detail::any_float(13))
           .attributes(attribute<float>("alpha", 1e-4F), attribute<float>("beta", 0.75F),
                       attribute<float>("bias", 1), required_attribute<std::int64_t>("size"));
 

@@ -2,6 +2,7 @@
 
 #include <graft/ops/detail/channels_last.hpp>
 #include <graft/ops/detail/pool.hpp>
+#include <graft/ops/detail/type_history.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -16,7 +17,7 @@ namespace graft::ops {
 namespace detail {
 
 constexpr auto plain_pooling(std::string_view name) {
-  return standard(name).inputs(port("X", "T")).outputs(port("Y", "T")).types(floats_with_bfloat16(22));
+  return standard(name).inputs(port("X", "T")).outputs(port("Y", "T")).types(any_float(22));
 }
 
 constexpr auto window_pooling(std::string_view name, int ceil_mode_since, int dilations_since) {
@@ -63,7 +64,7 @@ struct max_pool {
   static constexpr auto signature =
       detail::window_pooling("MaxPool", 10, 10)
           .outputs(port("Y", "T"), port("Indices", types::int64).optional().since(8))
-          .types(detail::floats_with_bfloat16(22).since(12, types::bytes))
+          .types(detail::any_float(22).since(12, types::bytes))
           .attributes(attribute<bool>("storage_order", false).since(8), detail::channels_last_attribute);
 
   static void infer(inference<max_pool> op) {
@@ -192,7 +193,7 @@ struct max_unpool {
           .since(9)
           .inputs(port("X", "T1"), port("I", types::int64), port("output_shape", types::int64).optional())
           .outputs(port("output", "T1"))
-          .types(detail::floats_with_bfloat16(22, "T1"))
+          .types(detail::any_float(22, "T1"))
           .attributes(required_attribute<ints>("kernel_shape"), detail::pads_attribute,
                       detail::strides_attribute);
 

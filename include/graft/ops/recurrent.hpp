@@ -1,6 +1,7 @@
 #pragma once
 
 #include <graft/ops/detail/recurrence.hpp>
+#include <graft/ops/detail/type_history.hpp>
 
 #include <cstdint>
 #include <string>
@@ -16,7 +17,7 @@ constexpr auto recurrent_signature(std::string_view name, Ports... more_inputs) 
               port("sequence_lens", types::int32).optional(), port("initial_h", "T").optional(),
               more_inputs...)
       .outputs(port("Y", "T").optional(), port("Y_h", "T").optional())
-      .types(floats_with_bfloat16(22))
+      .types(any_float(22))
       .attributes(optional_attribute<floats>("activation_alpha"),
                   optional_attribute<floats>("activation_beta"), optional_attribute<strings>("activations"),
                   optional_attribute<float>("clip"), attribute<std::string>("direction", "forward"),

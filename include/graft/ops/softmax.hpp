@@ -2,6 +2,7 @@
 
 #include <graft/ops/call.hpp>
 #include <graft/ops/detail/shape_checks.hpp>
+#include <graft/ops/detail/type_history.hpp>
 
 #include <cmath>
 #include <cstddef>
@@ -46,7 +47,7 @@ constexpr auto softmax_signature(std::string_view name) {
   return standard(name)
       .inputs(port("input", "T"))
       .outputs(port("output", "T"))
-      .types(floats_with_bfloat16(13))
+      .types(any_float(13))
       .attributes(attribute<std::int64_t>("axis", -1), attribute<bool>("flatten", false));
 }
 

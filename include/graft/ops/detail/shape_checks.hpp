@@ -72,9 +72,4 @@ template <class Enum = std::size_t>
   fail("the ", attribute, " '", value, "' is not one of ", names);
 }
 
-/// The commonest constraint of neural-network operators.
-constexpr type_variable floats_with_bfloat16(int opset, std::string_view name = "T") {
-  return type_variable(name, types::ieee_floats).since(opset, types::bfloat16);
-}
-
 }  // namespace graft::ops::detail
