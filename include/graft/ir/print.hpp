@@ -50,9 +50,7 @@ inline std::string brief(const attribute_value& attribute) {
   return std::visit(show, attribute);
 }
 
-inline std::string qualified_name(const op_schema& op) {
-  return text(op.domain, op.domain.empty() ? "" : ".", op.name);
-}
+using graft::qualified_name;
 
 class printer {
  public:

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <graft/core/element_type.hpp>
+#include <graft/core/text.hpp>
 #include <graft/ops/attribute.hpp>
 
 #include <array>
 #include <cstdint>
 #include <span>
+#include <string>
 #include <string_view>
 
 namespace graft {
@@ -153,5 +155,10 @@ struct op_schema {
     return !ports.empty() && ports.back().repeats() ? &ports.back() : nullptr;
   }
 };
+
+/// "Conv", or "com.example.Swish" outside the standard domain.
+inline std::string qualified_name(const op_schema& op) {
+  return text(op.domain, op.domain.empty() ? "" : ".", op.name);
+}
 
 }  // namespace graft
