@@ -46,12 +46,10 @@ struct binary_conv {
   }
 
   static void compute(call<binary_conv> op) {
-    op.set_output(
-        0, evaluate<conv>(op.host().pool(),
-                          {levels_of(op), weights_of(op), op.has_input(bias) ? op.input(bias) : tensor{}},
-                          attr<"channels_last"> = true, attr<"auto_pad"> = op[attr<"auto_pad">],
-                          attr<"dilations"> = op[attr<"dilations">], attr<"pads"> = op[attr<"pads">],
-                          attr<"strides"> = op[attr<"strides">]));
+    op.set_output(0, evaluate<conv>(op.host().pool(), {levels_of(op), weights_of(op), op.input_or_none(bias)},
+                                    attr<"channels_last"> = true, attr<"auto_pad"> = op[attr<"auto_pad">],
+                                    attr<"dilations"> = op[attr<"dilations">],
+                                    attr<"pads"> = op[attr<"pads">], attr<"strides"> = op[attr<"strides">]));
   }
 
  private:

@@ -63,6 +63,11 @@ class node_call {
     require(has_input(index), "input ", index, " is missing");
     return frame_->inputs[index];
   }
+  /// Empty for an omitted input, which is how `invoke` and `evaluate` take one.
+  [[nodiscard]] tensor input_or_none(std::size_t index) const {
+    return has_input(index) ? input(index) : tensor{};
+  }
+
   [[nodiscard]] const extents& shape(std::size_t index) const { return input(index).shape(); }
 
   /// An input's elements as `T`, valid for the whole call. Empty for an omitted input.

@@ -70,7 +70,7 @@ constexpr auto quantized_product_signature(std::string_view name, std::string_vi
 
 [[gnu::noinline]] inline tensor dequantized(const node_call& op, std::size_t codes, std::size_t scale,
                                             std::size_t after = 0) {
-  if (!op.has_input(scale)) return input_or_none(op, codes);
+  if (!op.has_input(scale)) return op.input_or_none(codes);
   return evaluate<mul>({centred(op, codes, scale, after), spread(op, scale, after)});
 }
 
@@ -80,7 +80,7 @@ void finish_quantized(call<Op> op, const tensor& sums) {
   tensor y = finished(op, sums, dequantized(op, in::residual, in::residual_scale));
   if (op.has_input(in::output_scale)) {
     y = evaluate<quantize_linear>(
-        {y, op.input(in::output_scale).reshaped({}), input_or_none(op, in::output_zero)});
+        {y, op.input(in::output_scale).reshaped({}), op.input_or_none(in::output_zero)});
   }
   op.set_output(0, y);
 }
@@ -96,7 +96,7 @@ struct fused_conv {
 
   static void compute(call<fused_conv> op) {
     op.set_output(0, detail::finished(op, detail::convolved(op, op.input(0), op.input(1)),
-                                      detail::input_or_none(op, detail::fused_input::residual)));
+                                      op.input_or_none(detail::fused_input::residual)));
   }
 };
 
@@ -110,7 +110,7 @@ struct fused_matmul {
   static void compute(call<fused_matmul> op) {
     op.set_output(0,
                   detail::finished(op, detail::biased(op, detail::multiplied(op, op.input(0), op.input(1))),
-                                   detail::input_or_none(op, detail::fused_input::residual)));
+                                   op.input_or_none(detail::fused_input::residual)));
   }
 };
 

@@ -69,6 +69,13 @@ class node_inference {
   body_inference infer_body_;
 };
 
+namespace detail {
+
+/// The `body_inference` of a node that has no subgraphs.
+inline constexpr auto no_bodies = [](body, std::span<const value_info>) { return std::vector<value_info>{}; };
+
+}  // namespace detail
+
 /// A `node_inference` that also reads the attributes of `Op`, typed: `op[attr<"axis">]`.
 template <class Op>
 class inference : public node_inference {

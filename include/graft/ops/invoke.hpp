@@ -141,8 +141,7 @@ std::vector<tensor> invoke(const op_descriptor& op, std::span<const attribute_va
     detail::check_operands(op, operands, output_count);
     frame.inferred.resize(output_count);
   } else {
-    const auto no_bodies = [](body, std::span<const value_info>) { return std::vector<value_info>{}; };
-    frame.inferred = infer_outputs(op, attributes, operands, output_count, no_bodies);
+    frame.inferred = infer_outputs(op, attributes, operands, output_count, detail::no_bodies);
   }
   frame.outputs.resize(frame.inferred.size());
   if (!detail::set_empty_outputs(frame)) op.compute(node_call{frame});

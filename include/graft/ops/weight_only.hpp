@@ -56,7 +56,7 @@ struct weight_only_matmul {
                                                        attr<"block_size"> = op[attr<"block_size">]);
     op.set_output(
         0, detail::finished(op, detail::biased(op, detail::multiplied(op, op.input(in::data), weights)),
-                            detail::input_or_none(op, in::residual)));
+                            op.input_or_none(in::residual)));
   }
 };
 

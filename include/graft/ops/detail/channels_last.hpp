@@ -36,8 +36,7 @@ List to_channels_first(List list) {
   for (std::size_t i = 1; i < op.input_count(); ++i)
     inputs.push_back(op.has_input(i) ? &op.input(i) : nullptr);
   std::vector<value_info> outputs(2, op.output());  // MaxPool shapes its indices, wanted or not.
-  const auto no_bodies = [](body, std::span<const value_info>) { return std::vector<value_info>{}; };
-  infer({op.attributes(), inputs, outputs, 1, no_bodies});
+  infer({op.attributes(), inputs, outputs, 1, graft::detail::no_bodies});
   op.output() = outputs[0];
   if (outputs[0].shape) op.output().shape = to_channels_last(*outputs[0].shape);
 }
@@ -59,8 +58,7 @@ List to_channels_first(List list) {
   const tensor_buffer image{op.input(0).type(), to_channels_first(op.shape(0))};
   write_permuted(op.input(0), to_channels_first(axes), image.bytes());
   std::vector<tensor> inputs{image.share()};
-  for (std::size_t i = 1; i < op.input_count(); ++i)
-    inputs.push_back(op.has_input(i) ? op.input(i) : tensor{});
+  for (std::size_t i = 1; i < op.input_count(); ++i) inputs.push_back(op.input_or_none(i));
 
   graft::detail::call_frame frame{op.attributes(), inputs, 1, &op.host(), allocate_bytes};
   frame.inferred = {{op.output_type(), to_symbolic(to_channels_first(op.output_shape()))}};

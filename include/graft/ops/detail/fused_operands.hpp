@@ -132,20 +132,15 @@ void infer_fused_matmul(inference<Op> op) {
   require(matmul_algorithm_of(op) == matmul_algorithm::batched || (b.size() == 2 && !same(b[0], 0)),
           "weights of shape ", b, " cannot be packed");
   const std::array<const value_info*, 2> operands{&op.input(fused_input::data), &right};
-  const auto no_bodies = [](body, std::span<const value_info>) { return std::vector<value_info>{}; };
-  op.output().shape = matmul_shape({{}, operands, {}, 0, no_bodies}, 0, 1);
+  op.output().shape = matmul_shape({{}, operands, {}, 0, graft::detail::no_bodies}, 0, 1);
   expect_shape(op, fused_input::bias, {b.back()});
   expect_shape(op, fused_input::residual, *op.output().shape);
   static_cast<void>(activation_of(op));
 }
 
-inline tensor input_or_none(const node_call& op, std::size_t index) {
-  return op.has_input(index) ? op.input(index) : tensor{};
-}
-
 template <class Op>
 tensor convolved(call<Op> op, const tensor& image, const tensor& weights) {
-  return evaluate<conv>(op.host().pool(), {image, weights, input_or_none(op, fused_input::bias)},
+  return evaluate<conv>(op.host().pool(), {image, weights, op.input_or_none(fused_input::bias)},
                         attr<"auto_pad"> = op[attr<"auto_pad">], attr<"dilations"> = op[attr<"dilations">],
                         attr<"group"> = op[attr<"group">], attr<"pads"> = op[attr<"pads">],
                         attr<"strides"> = op[attr<"strides">], attr<"channels_last"> = true);
