@@ -136,10 +136,7 @@ struct clip {
     // An omitted limit is the last finite number, so it still clips an infinity.
     const T lowest = low.empty() ? std::numeric_limits<T>::lowest() : low[0];
     const T highest = high.empty() ? std::numeric_limits<T>::max() : high[0];
-    detail::map_each<T>(op, [=](T x) {
-      const T raised = x < lowest ? lowest : x;
-      return raised > highest ? highest : raised;
-    });
+    detail::map_each<T>(op, [=](T x) { return detail::clipped(x, lowest, highest); });
   }
 };
 

@@ -26,7 +26,7 @@ struct decode_weight {
     if (const dim size = product(op.shape(0)); size.is_number())
       entropy::require_room(to_size(size.number()), element_count(shape));
     require(weight_types.contains(op[attr<"to">]), "cannot decode to ", op[attr<"to">]);
-    op.output() = {op[attr<"to">], symbolic_shape(shape.begin(), shape.end())};
+    op.output() = {op[attr<"to">], to_symbolic(shape)};
   }
 
   static void compute(call<decode_weight> op) {

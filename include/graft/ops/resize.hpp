@@ -2,6 +2,7 @@
 
 #include <graft/ops/call.hpp>
 #include <graft/ops/detail/resampling.hpp>
+#include <graft/ops/detail/shape_arithmetic.hpp>
 #include <graft/ops/detail/shape_checks.hpp>
 
 #include <algorithm>
@@ -121,12 +122,7 @@ struct resize {
 
   [[gnu::noinline]] static std::vector<std::size_t> axes_of(slots all, std::size_t rank) {
     const ints given = read_attribute<resize, "axes">(all).value_or(ints{});
-    std::vector<std::size_t> axes(given.empty() ? rank : given.size());
-    for (std::size_t i = 0; i < axes.size(); ++i) {
-      axes[i] = given.empty() ? i : normalize_axis(given[i], rank);
-      for (std::size_t j = 0; j < i; ++j) require(axes[j] != axes[i], "the axes ", given, " repeat");
-    }
-    return axes;
+    return detail::distinct_axes(given.empty() ? detail::first_integers(rank) : given, rank);
   }
 
   static std::int64_t whole(float length) {
