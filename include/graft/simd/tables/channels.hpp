@@ -9,8 +9,8 @@ namespace graft::simd::detail {
 /// How two partial values of a statistic combine.
 enum class fold : std::uint8_t { sum, least, greatest };
 
-// The statistics of each pass, in order. With t = x / scale, q is t's code less the zero point, and d = t -
-// q. Measuring in units of the scale keeps squares clear of overflow and underflow.
+// The statistics of each pass, in order. With t = x / scale, q is t's code less the zero point, and
+// d = t - q. Measuring in units of the scale keeps squares clear of overflow and underflow.
 
 struct extreme_statistics {
   /// Any NaN or infinity reaches the sum, which is the cheapest way to notice one.

@@ -8,7 +8,8 @@
 
 namespace graft::simd::detail {
 
-/// The steps of an elementwise program. ops/cluster.hpp says what types each takes and what it means.
+/// The steps of an elementwise program. ops/detail/cluster_program.hpp says what types each takes, and
+/// ops/cluster.hpp what it means.
 enum class opcode : std::uint8_t {
   add,
   subtract,
