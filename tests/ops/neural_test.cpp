@@ -10,7 +10,6 @@
 #include <graft/ops/resize.hpp>
 #include <graft/ops/standard.hpp>
 
-#include <limits>
 
 #include "support/errors.hpp"
 #include "support/extremes.hpp"

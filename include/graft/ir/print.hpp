@@ -4,7 +4,6 @@
 #include <graft/ir/graph.hpp>
 
 #include <cstddef>
-#include <span>
 #include <string>
 #include <type_traits>
 #include <utility>

@@ -4,7 +4,6 @@
 #include <graft/core/tensor.hpp>
 
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <type_traits>

@@ -5,7 +5,6 @@
 #include <graft/ops/detail/shape_arithmetic.hpp>
 #include <graft/ops/detail/shape_checks.hpp>
 
-#include <algorithm>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>

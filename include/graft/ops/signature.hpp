@@ -8,6 +8,7 @@
 #include <boost/hana/unpack.hpp>
 
 #include <array>
+#include <optional>
 #include <string_view>
 #include <type_traits>
 #include <vector>

@@ -1,7 +1,7 @@
 #pragma once
 
+#include <graft/ops/detail/copying.hpp>
 #include <graft/ops/detail/fused_operands.hpp>
-#include <graft/ops/detail/index_offsets.hpp>
 #include <graft/ops/detail/scale_grid.hpp>
 #include <graft/ops/quantization.hpp>
 
@@ -9,7 +9,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
-#include <span>
 
 /// Operators that read a matrix as codes and scales, where the model has DequantizeLinear without zero
 /// points. `axis` and `block_size` are that operator's.

@@ -3,7 +3,6 @@
 #include <graft/ops/detail/elementwise.hpp>
 
 #include <algorithm>
-#include <cmath>
 #include <cstdint>
 #include <limits>
 #include <span>

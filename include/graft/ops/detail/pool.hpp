@@ -4,7 +4,6 @@
 #include <graft/ops/detail/window.hpp>
 
 #include <algorithm>
-#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <limits>

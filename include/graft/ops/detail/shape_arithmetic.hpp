@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cstdint>
 #include <optional>
-#include <span>
 #include <vector>
 
 // What shape functions share to reason about symbolic sizes and the tensors that list them.
