@@ -50,12 +50,11 @@ struct panel_product {
   std::span<const std::byte> upcoming = {};
 };
 
-/// One kind of word, and the shape of the block of sums that stays in registers.
+/// One kind of word, and the width of the block of sums that stays in registers.
 struct arithmetic {
   std::size_t per_word;
   std::size_t lanes;
   std::size_t panel_columns;
-  std::size_t tile_rows;
   void (*multiply)(const panel_product&);
 
   [[nodiscard]] std::size_t element_size() const { return word_size / per_word; }

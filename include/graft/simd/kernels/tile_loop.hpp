@@ -37,7 +37,7 @@ class tile_loop {
 
  public:
   static constexpr arithmetic described() {
-    return {Words::per_word, v::width, tile_vectors * v::width, tile_rows, multiply};
+    return {Words::per_word, v::width, tile_vectors * v::width, multiply};
   }
 
  private:
