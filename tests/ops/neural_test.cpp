@@ -10,7 +10,6 @@
 #include <graft/ops/resize.hpp>
 #include <graft/ops/standard.hpp>
 
-
 #include "support/errors.hpp"
 #include "support/extremes.hpp"
 
@@ -30,8 +29,7 @@ std::vector<value_info> inferred(const op_descriptor& op, const std::vector<attr
   std::vector<const value_info*> operands(inputs.size());
   for (std::size_t i = 0; i < inputs.size(); ++i)
     operands[i] = inputs[i].type == element_type::unknown ? nullptr : &inputs[i];
-  return infer_outputs(op, attributes, operands, output_count,
-                       [](body, std::span<const value_info>) { return std::vector<value_info>{}; });
+  return infer_outputs(op, attributes, operands, output_count, detail::no_bodies);
 }
 
 template <class Op, class... Bindings>
