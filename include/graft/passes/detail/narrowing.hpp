@@ -5,7 +5,7 @@
 #include <graft/passes/detail/retyping.hpp>
 #include <graft/passes/precision.hpp>
 #include <graft/passes/precision_lists.hpp>
-#include <graft/weights/detail/exclusions.hpp>
+#include <graft/weights/detail/glob.hpp>
 
 #include <algorithm>
 #include <cmath>
