@@ -4,14 +4,13 @@
 #include <graft/ir/interface.hpp>
 #include <graft/ir/model.hpp>
 #include <graft/measure/detail/made_up_shapes.hpp>
+#include <graft/measure/detail/operator_names.hpp>
 
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
-#include <initializer_list>
 #include <numbers>
-#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -36,11 +35,6 @@ inline tensor made_up_tensor(element_type type, extents shape, std::uint64_t see
 }
 
 namespace detail {
-
-/// By name, so that this layer compiles no operator.
-inline bool is_one_of(const ir::node& n, std::initializer_list<std::string_view> names) {
-  return n.op().domain.empty() && std::find(names.begin(), names.end(), n.op().name) != names.end();
-}
 
 /// Collects the constants that an integer is compared with, and for an inequality their neighbours too.
 inline void collect_compared(const ir::value& v, ints& found, int depth = 0) {

@@ -7,6 +7,7 @@
 #include <graft/measure/detail/layer_meter.hpp>
 #include <graft/measure/detail/layer_operands.hpp>
 #include <graft/measure/detail/lockstep.hpp>
+#include <graft/measure/detail/operator_names.hpp>
 
 #include <algorithm>
 #include <cstddef>

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <graft/measure/detail/layer_pairs.hpp>
+#include <graft/measure/detail/operator_names.hpp>
 #include <graft/measure/layer_comparison.hpp>
-#include <graft/measure/made_up.hpp>
 
 #include <algorithm>
 #include <cmath>

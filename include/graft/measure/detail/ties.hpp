@@ -1,7 +1,7 @@
 #pragma once
 
 #include <graft/ir/graph.hpp>
-#include <graft/measure/made_up.hpp>
+#include <graft/measure/detail/operator_names.hpp>
 #include <graft/measure/sqnr.hpp>
 
 #include <cstddef>
