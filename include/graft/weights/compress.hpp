@@ -31,10 +31,6 @@ struct weight_error {
 
 namespace detail {
 
-inline axis_split channels_of(const tensor& weight, std::optional<std::size_t> axis) {
-  return axis ? split_at(weight.shape(), *axis) : axis_split{1, 1, weight.size()};
-}
-
 inline compressed_weight compress_with(const tensor& floats, const simd::corrected_step& found,
                                        thread_pool& pool) {
   const tensor_buffer codes{element_type::int32, floats.shape(), os::allocate_spilled};

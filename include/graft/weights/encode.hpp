@@ -28,6 +28,10 @@ struct encoded_weight {
 
 namespace detail {
 
+inline axis_split channels_of(const tensor& weight, std::optional<std::size_t> axis) {
+  return axis ? split_at(weight.shape(), *axis) : axis_split{1, 1, weight.size()};
+}
+
 /// Moves each scale up to one that a 16-bit float holds, but not so far that the highest code overflows.
 template <class Half>
 void fit_scales_to(std::span<float> scales, std::int32_t highest_code) {
@@ -60,7 +64,7 @@ inline std::optional<encoded_weight> encode(const tensor& weight, std::optional<
   const simd::code_range range{-highest, highest};
   require(how.block == 0, "blocks are only for quantizing in the mode `weights`");
   const tensor floats = detail::as_floats(weight);
-  const axis_split split = axis ? split_at(weight.shape(), *axis) : axis_split{1, 1, weight.size()};
+  const axis_split split = detail::channels_of(weight, axis);
 
   const simd::channel_ranges ranges = simd::min_max(floats.bytes(), split, pool);
   if (!ranges.finite) return std::nullopt;

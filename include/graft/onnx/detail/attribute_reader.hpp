@@ -37,14 +37,6 @@ inline floats read_reals(std::string_view proto, std::uint32_t number) {
   return reals;
 }
 
-inline ints read_integers(std::string_view proto, std::uint32_t number) {
-  ints integers;
-  for (const field& f : fields{proto}) {
-    if (f.number == number) f.for_each_integer([&](std::int64_t x) { integers.push_back(x); });
-  }
-  return integers;
-}
-
 template <class Read>
 auto read_each(std::string_view proto, std::uint32_t number, const Read& read) {
   std::vector<decltype(read(proto))> all;

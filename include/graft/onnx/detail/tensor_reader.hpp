@@ -133,10 +133,7 @@ inline ints dense_positions(const tensor& indices, std::size_t count, const exte
 
 /// A SparseTensorProto, made dense.
 inline tensor read_sparse_proto(std::string_view proto, source_files& files) {
-  extents shape;
-  for (const field& f : fields{proto}) {
-    if (f.number == sparse_proto::dims) f.for_each_integer([&](std::int64_t d) { shape.push_back(d); });
-  }
+  const extents shape = read_integers(proto, sparse_proto::dims);
   limits::check_rank(shape.size());
   const tensor values = read_tensor_proto(bytes_field(proto, sparse_proto::values), files);
   const std::size_t width = bit_width(values.type()) / 8;
