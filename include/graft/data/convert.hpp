@@ -3,7 +3,6 @@
 #include <graft/core/tensor.hpp>
 
 #include <cstddef>
-#include <cstdint>
 
 namespace graft::data {
 

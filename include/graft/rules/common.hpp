@@ -5,7 +5,6 @@
 #include <graft/pattern/vocabulary.hpp>
 
 #include <cmath>
-#include <cstdint>
 
 /// The captures and guards that several families of rules share.
 namespace graft::catalogue::detail {

@@ -8,7 +8,6 @@
 #include <graft/rules/batch_norm.hpp>
 #include <graft/rules/fake_quantize.hpp>
 
-#include <algorithm>
 #include <bit>
 #include <cstdint>
 #include <limits>

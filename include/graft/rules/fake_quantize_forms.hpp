@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
-#include <optional>
 #include <vector>
 
 /// Says a FakeQuantize in standard operators, and QDQ as a FakeQuantize.

@@ -8,10 +8,10 @@
 #include <graft/data/npy.hpp>
 #include <graft/onnx/load.hpp>
 
-#include <algorithm>
 #include <cstddef>
 #include <filesystem>
-#include <string>
+#include <memory>
+#include <optional>
 #include <string_view>
 #include <system_error>
 #include <utility>

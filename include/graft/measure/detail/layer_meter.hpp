@@ -2,7 +2,6 @@
 
 #include <graft/measure/sqnr.hpp>
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <limits>

@@ -8,7 +8,6 @@
 #include <graft/onnx/detail/requirements.hpp>
 #include <graft/onnx/detail/tensor_writer.hpp>
 
-#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>

@@ -6,7 +6,6 @@
 #include <graft/onnx/save.hpp>
 
 #include <filesystem>
-#include <optional>
 #include <string_view>
 
 namespace graft::onnx::detail {

@@ -14,8 +14,6 @@ namespace graft::onnx::detail {
 /// With `std::unordered_map`, chasing pointers was half the time that a large graph took to read and write.
 class name_table {
  public:
-  [[nodiscard]] std::size_t size() const { return names_.size(); }
-
   [[nodiscard]] std::optional<std::size_t> find(std::string_view name) const {
     const std::uint32_t held = slots_[position_of(name, hash_of(name))].number;
     return held != vacant ? std::optional<std::size_t>{held} : std::nullopt;

@@ -11,7 +11,6 @@
 #include <filesystem>
 #include <map>
 #include <span>
-#include <string>
 #include <string_view>
 #include <unordered_map>
 #include <utility>

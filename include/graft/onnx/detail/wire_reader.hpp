@@ -11,7 +11,6 @@ namespace graft::onnx::detail {
 using protobuf::as_bytes;
 using protobuf::as_chars;
 using protobuf::bytes_field;
-using protobuf::fail_damaged;
 using protobuf::field;
 using protobuf::fields;
 using protobuf::integer_field;

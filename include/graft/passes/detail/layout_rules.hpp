@@ -3,8 +3,6 @@
 #include <graft/passes/subgraph_rewrite.hpp>
 #include <graft/rules/transpose.hpp>
 
-#include <algorithm>
-
 namespace graft::catalogue::detail {
 
 inline ir::value* with_unit_axes_moved(rewriter& builder, ir::value& v, const ints& perm) {
