@@ -37,7 +37,7 @@ inline constexpr auto drop_empty_operand =
         .when<is_empty_along>(x, axis)
         .example(concat(y, x, attr<"axis"> = lit<1>), x = shaped<2, 0>, y = shaped<2, 3>);
 
-/// The input of the Split whose outputs, all and in order, are `first` and `others`.
+/// The input of the Split whose outputs, all and in order, are `first` and `following`.
 inline ir::value * what_was_split(const ir::value& first, std::span<ir::value * const> following,
                                   std::int64_t along) {
   const ir::node& maker = *first.producer();

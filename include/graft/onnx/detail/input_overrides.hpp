@@ -103,7 +103,7 @@ inline void override_inputs(ir::graph& g, const load_options& options) {
   }
 }
 
-/// Whether the options name an input, which then stays one until they have been applied.
+/// Whether the options give an input a value. It then stays an input until they have been applied.
 inline bool is_overridden(std::string_view name, const load_options& options) {
   for (const named_tensor& constant : options.constants) {
     if (constant.name == name) return true;

@@ -11,7 +11,7 @@
 namespace graft::onnx::detail {
 
 /// Numbers names in the order in which they are added, to index plain vectors. It views the strings.
-/// With `std::unordered_map`, chasing pointers was half the time that a large graph took to read and write.
+/// It is flat, as the pointers of `std::unordered_map` would double the time to read and write a large graph.
 class name_table {
  public:
   [[nodiscard]] std::optional<std::size_t> find(std::string_view name) const {
