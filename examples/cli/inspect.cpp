@@ -36,7 +36,7 @@ struct census {
     }
     for (const ir::node& n : g.nodes()) {
       const op_descriptor& op = n.op();
-      const std::string name = text(op.domain, op.domain.empty() ? "" : ".", op.name);
+      const std::string name = qualified_name(op);
       if (op.is(trait::foreign) && !op.is(trait::function_call)) ++foreign[name];
       for (const auto& inner : n.bodies()) take(*inner, in_function || op.is(trait::function_call));
       if (in_function) continue;

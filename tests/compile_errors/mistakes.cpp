@@ -10,7 +10,7 @@ constexpr auto x = value<"x">;
 constexpr auto y = value<"y">;
 constexpr auto stray = value<"stray">;
 constexpr auto order = attr_value<"order">;
-constexpr auto others = other_attributes<"others">;
+[[maybe_unused]] constexpr auto others = other_attributes<"others">;
 
 bool is_matrix(const value_info& v) { return v.rank() == 2; }
 bool is_first(std::int64_t axis) { return axis == 0; }

@@ -49,8 +49,6 @@ inline std::string brief(const attribute_value& attribute) {
   return std::visit(show, attribute);
 }
 
-using graft::qualified_name;
-
 class printer {
  public:
   std::string print(const graph& g) && {

@@ -168,11 +168,14 @@ constexpr std::string_view name_of() {
   return name.substr(name.find_last_of(":& ") + 1);
 }
 
+template <auto Function, bool Fits>
+constexpr void report_argument_count() {
+  static_assert(Fits, "wrong number of arguments: give the function one term for each of its parameters");
+}
+
 template <auto Function, class... Arguments>
 struct function_call {
   using typed = decltype(call_of<Function>(+Function));
-  static_assert(typed::takes.size() == sizeof...(Arguments),
-                "wrong number of arguments: give the function one term for each of its parameters");
   static constexpr outline form = [] {
     if constexpr (typed::is_callable) {
       return outline{.kind = term_kind::function,
@@ -187,13 +190,23 @@ struct function_call {
   }();
 };
 
+template <auto Function, class... Arguments>
+constexpr auto checked_call() {
+  if constexpr (function_call<Function, Arguments...>::typed::takes.size() == sizeof...(Arguments)) {
+    return function_call<Function, Arguments...>{};
+  } else {
+    report_argument_count<Function, false>();
+    return broken{};
+  }
+}
+
 }  // namespace detail
 
 /// In a replacement: what a function, or a lambda without captures, makes of some terms. Its parameter types
 /// say how it wants them. If it takes a `rewriter&` first, it can build nodes.
 template <auto Function, term... Arguments>
-constexpr detail::function_call<Function, Arguments...> apply(Arguments... /*arguments*/) {
-  return {};
+constexpr auto apply(Arguments... /*arguments*/) {
+  return detail::checked_call<Function, Arguments...>();
 }
 
 }  // namespace graft::pattern

@@ -99,7 +99,7 @@ struct rule_type<Name, Action, Flags, term_list<Guards...>, term_list<Examples..
   /// Fires only if `Predicate`, called as by `apply`, returns true.
   template <auto Predicate, term... Arguments>
   [[nodiscard]] constexpr auto when(Arguments... /*arguments*/) const {
-    using guard = function_call<Predicate, Arguments...>;
+    using guard = decltype(checked_call<Predicate, Arguments...>());
     static_assert(guard::form.kind == term_kind::broken || guard::form.result_kind == attribute_kind::integer,
                   "a guard decides yes or no: return bool from it");
     constexpr finding found = fault_in_reader(Action::pattern::form, guard::form, fault::unbound_in_guard);

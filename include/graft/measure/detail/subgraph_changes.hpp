@@ -45,7 +45,7 @@ class subgraph_fingerprint {
   void add_graph(const ir::graph& g) {
     for (const ir::value* input : g.inputs()) numbers_.emplace(input, numbers_.size());
     for (const ir::node& n : g.nodes()) {
-      add(ir::detail::qualified_name(n.op()));
+      add(qualified_name(n.op()));
       add_operands(n.inputs());
       for (const attribute_value& attribute : n.attributes) {
         add(ir::detail::brief(attribute));

@@ -177,8 +177,8 @@ class bound_step {
         watched_.push_back({inputs_[i], {inputs_[i]->bytes().begin(), inputs_[i]->bytes().end()}});
       }
     }
-    const auto no_bodies = [](body, std::span<const value_info>) { return std::vector<value_info>{}; };
-    return infer_outputs(*linked_->code->op, linked_->code->attributes, operands, outputs_.size(), no_bodies);
+    return infer_outputs(*linked_->code->op, linked_->code->attributes, operands, outputs_.size(),
+                         graft::detail::no_bodies);
   }
 
   const linked_step* linked_;

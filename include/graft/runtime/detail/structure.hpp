@@ -154,8 +154,7 @@ class structure_check {
   }
 
   void check_operator(const code::step& s) const {
-    require(s.op->compute != nullptr, "Graft has no kernel for the operator ", s.op->domain,
-            s.op->domain.empty() ? "" : ".", s.op->name);
+    if (s.op->compute == nullptr) fail("Graft has no kernel for the operator ", qualified_name(*s.op));
     require(!s.outputs.empty(), "it has no output");
     check_attributes(s);
 
