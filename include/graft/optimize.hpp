@@ -68,11 +68,8 @@ optimize_report simplify(model& m, const optimize_options& options, const patter
   model& changed = copy ? *copy : m;
 
   optimize_report report{pattern::detail::drive<void>(changed, sets, options.rules)};
-  if (report.rewrites.stopped == stop_reason::endless) {
-    emit(options.diagnostics, {severity::warning, "optimizing",
-                               text("stopped because the rules keep undoing each other; the last was ",
-                                    report.rewrites.last_rule)});
-  }
+  if (report.rewrites.stopped == stop_reason::endless)
+    emit(options.diagnostics, {severity::warning, "optimizing", endless_warning(report.rewrites)});
   if (!options.check) return report;
 
   compare_options checking = options.checking;

@@ -26,6 +26,12 @@ TEST_CASE("values are shared when aligned and copied when not") {
   CHECK(unaligned.to_vector<float>() == std::vector{1.5F, -2.0F});
 }
 
+TEST_CASE("any byte but 0 is read as true") {
+  const tensor bytes = tensor::list<std::uint8_t>({0, 1, 2, 255});
+  const tensor flags{element_type::boolean, bytes.shape(), bytes.storage()};
+  CHECK(flags.converted(element_type::boolean) == tensor::list<bool>({false, true, true, true}));
+}
+
 TEST_CASE("4-bit elements pack two to a byte, low nibble first") {
   const tensor packed = tensor::of<int>({3}, {-8, 7, -1}).converted(element_type::int4);
   REQUIRE(packed.bytes().size() == 2);

@@ -1,5 +1,7 @@
 #include "formats.hpp"
 
+#include <graft/core/git_lfs.hpp>
+
 #include <zlib.h>
 
 #include <algorithm>
@@ -131,7 +133,7 @@ image_survey survey_image(std::string_view file) {
   if (file.starts_with(png_signature)) return survey_png({file});
   if (file.starts_with(bmp_signature)) return survey_bmp({.bytes = file, .big_endian = false});
   require(!file.empty(), "the file is empty");
-  require(!file.starts_with("version https://git-lfs"), "it is a Git LFS pointer; run `git lfs pull`");
+  detail::refuse_lfs_pointer(file);
   fail("its contents are not JPEG, PNG or BMP; convert it to one of those");
 }
 

@@ -203,6 +203,13 @@ namespace detail {
   if (!bytes.empty()) std::memcpy(copy.bytes.data(), bytes.data(), bytes.size());
   return {type, std::move(shape), {copy.owner, copy.bytes}};
 }
+
+/// A file's booleans may hold any byte, which a C++ bool may not.
+inline bool are_bools(std::span<const std::byte> bytes) {
+  std::byte seen{};
+  for (const std::byte each : bytes) seen |= each;
+  return seen <= std::byte{1};
+}
 }  // namespace detail
 
 template <class T>
@@ -212,7 +219,7 @@ tensor tensor::of(extents shape, std::span<const T> values) {
 }
 
 [[gnu::noinline]] inline tensor tensor::converted(element_type type) const {
-  if (type == type_) {
+  if (type == type_ && (type != element_type::boolean || detail::are_bools(bytes()))) {
     const std::size_t width = bit_width(type) / 8;
     const bool aligned = width <= 1 || reinterpret_cast<std::uintptr_t>(bytes().data()) % width == 0;
     return aligned ? *this : detail::copy_tensor(type, shape_, bytes());

@@ -73,10 +73,7 @@ class pass_context {
       std::erase_if(*names, [&](const std::string& name) { return !has_rule(sets, name); });
     rewrite_report done = pattern::detail::drive<void>(m, sets, chosen);
     fired_.insert(fired_.end(), done.rules.begin(), done.rules.end());
-    if (done.stopped == stop_reason::endless) {
-      report(severity::warning,
-             text("stopped because the rules keep undoing each other; the last was ", done.last_rule));
-    }
+    if (done.stopped == stop_reason::endless) report(severity::warning, graft::detail::endless_warning(done));
     return done;
   }
 

@@ -69,6 +69,14 @@ struct rewrite_report {
   }
 };
 
+namespace detail {
+
+inline std::string endless_warning(const rewrite_report& done) {
+  return text("stopped because the rules keep undoing each other; the last was ", done.last_rule);
+}
+
+}  // namespace detail
+
 /// The nodes before and after, and a line for each rule that fired.
 inline std::string to_string(const rewrite_report& report) {
   std::string out = text("Nodes: ", report.nodes_before, " -> ", report.nodes_after, '\n');

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/core/git_lfs.hpp>
 #include <graft/core/os/mapped_file.hpp>
 #include <graft/core/spelling.hpp>
 #include <graft/data/detail/file_runs.hpp>
@@ -51,7 +52,7 @@ class array_finder {
     const shared_bytes file = os::map_file(path);
     const std::string_view start = as_text(file.bytes);
     if (start.starts_with(npy_magic)) return for_only_input(read_npy(file));
-    require(!start.starts_with("version https://git-lfs"), "it is a Git LFS pointer; run `git lfs pull`");
+    graft::detail::refuse_lfs_pointer(start);
     require(start.empty() || start.starts_with("PK"), "not a NumPy .npy or .npz file");
     return from_npz(zip_reader{file});
   }

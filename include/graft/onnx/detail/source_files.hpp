@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/core/git_lfs.hpp>
 #include <graft/core/os/mapped_file.hpp>
 #include <graft/core/tensor.hpp>
 #include <graft/onnx/detail/data_location.hpp>
@@ -33,8 +34,7 @@ class source_files {
         copy_{copy},
         total_size_{main_.bytes.size()} {
     require(!contents().empty(), "the file is empty");
-    require(!contents().starts_with("version https://git-lfs"),
-            "the file is a Git LFS pointer; fetch its contents with 'git lfs pull'");
+    graft::detail::refuse_lfs_pointer(contents());
   }
 
   [[nodiscard]] std::string_view contents() const { return as_chars(main_.bytes); }
@@ -100,8 +100,7 @@ class source_files {
     const auto [entry, is_new] = by_path_.try_emplace(path);
     if (is_new) {
       const shared_bytes file = os::map_releasable_file(path);
-      require(!as_chars(file.bytes).starts_with("version https://git-lfs"), "the external data '", location,
-              "' is a Git LFS pointer; fetch its contents with 'git lfs pull'");
+      graft::detail::refuse_lfs_pointer(as_chars(file.bytes), text("the external data '", location, "'"));
       total_size_ += file.bytes.size();
       entry->second = {copy_ ? copy_of(file.bytes) : file, limits::external_reuse * file.bytes.size()};
     }
