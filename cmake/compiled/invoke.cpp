@@ -5,6 +5,5 @@ template std::vector<value_info> infer_outputs<>(const op_descriptor&, std::span
                                                  std::span<const value_info* const>, std::size_t,
                                                  node_inference::body_inference);
 template std::vector<tensor> invoke<>(const op_descriptor&, std::span<const attribute_value>,
-                                      std::span<const tensor>, std::size_t, kernel_host&,
-                                      tensor_buffer::allocator);
+                                      std::span<const tensor>, std::size_t, kernel_host&, byte_allocator);
 }  // namespace graft

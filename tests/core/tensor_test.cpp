@@ -1,5 +1,7 @@
 #include <graft/core/tensor.hpp>
 
+#include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 
@@ -29,7 +31,9 @@ TEST_CASE("values are shared when aligned and copied when not") {
 TEST_CASE("any byte but 0 is read as true") {
   const tensor bytes = tensor::list<std::uint8_t>({0, 1, 2, 255});
   const tensor flags{element_type::boolean, bytes.shape(), bytes.storage()};
-  CHECK(flags.converted(element_type::boolean) == tensor::list<bool>({false, true, true, true}));
+  const tensor valid = flags.converted(element_type::boolean);
+  CHECK(
+      std::ranges::equal(valid.bytes(), std::array{std::byte{0}, std::byte{1}, std::byte{1}, std::byte{1}}));
 }
 
 TEST_CASE("4-bit elements pack two to a byte, low nibble first") {

@@ -36,6 +36,31 @@ struct shared_bytes {
   }
 };
 
+/// Writable memory, aligned for any vector register, and a share in what keeps it alive.
+struct writable_bytes {
+  std::shared_ptr<void> owner;
+  std::span<std::byte> bytes;
+};
+
+using byte_allocator = writable_bytes (*)(std::size_t);
+
+/// Uninitialized memory from the heap. It counts against the thread's `memory_limit`.
+[[gnu::noinline]] inline writable_bytes allocate_bytes(std::size_t size) {
+  constexpr std::size_t alignment = 64;
+  constexpr std::size_t largest = std::size_t{1} << 46U;
+  detail::memory_charge charge{size};
+  void* block = size < largest ? ::operator new(size + alignment, std::nothrow) : nullptr;
+  require_within_limit(block != nullptr, "not enough memory for ", size, " bytes");
+  std::shared_ptr<void> owner{block, [charge = std::move(charge)](void* p) { ::operator delete(p); }};
+  std::size_t space = size + alignment;
+  auto* start = static_cast<std::byte*>(std::align(alignment, size, block, space));
+#ifdef GRAFT_WITH_ASAN  // The room for aligning would hide a small overrun.
+  __asan_poison_memory_region(owner.get(), size + alignment);
+  __asan_unpoison_memory_region(start, size);
+#endif
+  return {std::move(owner), {start, size}};
+}
+
 /// The bytes that `count` elements take. Narrow elements are packed, the first in the lowest bits.
 inline std::size_t byte_size(element_type type, std::size_t count) {
   return to_size(ceil_divide(checked_multiply(to_int(count), to_int(bit_width(type))), 8));
@@ -110,7 +135,7 @@ class tensor {
   }
 
   /// Converted as by ONNX's Cast, and aligned for its type. Shares the elements if they already are.
-  [[nodiscard]] tensor converted(element_type type) const;
+  [[nodiscard]] tensor converted(element_type type, byte_allocator allocate = allocate_bytes) const;
 
   /// The elements as `T`; a copy only if they have another type or are unaligned.
   template <class T>
@@ -148,35 +173,10 @@ class tensor {
   shared_bytes data_;
 };
 
-/// Writable memory, aligned for any vector register, and a share in what keeps it alive.
-struct writable_bytes {
-  std::shared_ptr<void> owner;
-  std::span<std::byte> bytes;
-};
-
-/// Uninitialized memory from the heap. It counts against the thread's `memory_limit`.
-[[gnu::noinline]] inline writable_bytes allocate_bytes(std::size_t size) {
-  constexpr std::size_t alignment = 64;
-  constexpr std::size_t largest = std::size_t{1} << 46U;
-  detail::memory_charge charge{size};
-  void* block = size < largest ? ::operator new(size + alignment, std::nothrow) : nullptr;
-  require_within_limit(block != nullptr, "not enough memory for ", size, " bytes");
-  std::shared_ptr<void> owner{block, [charge = std::move(charge)](void* p) { ::operator delete(p); }};
-  std::size_t space = size + alignment;
-  auto* start = static_cast<std::byte*>(std::align(alignment, size, block, space));
-#ifdef GRAFT_WITH_ASAN  // The room for aligning would hide a small overrun.
-  __asan_poison_memory_region(owner.get(), size + alignment);
-  __asan_unpoison_memory_region(start, size);
-#endif
-  return {std::move(owner), {start, size}};
-}
-
 /// A tensor in the making. Its elements start uninitialized.
 class tensor_buffer {
  public:
-  using allocator = writable_bytes (*)(std::size_t);
-
-  tensor_buffer(element_type type, extents shape, allocator allocate = allocate_bytes)
+  tensor_buffer(element_type type, extents shape, byte_allocator allocate = allocate_bytes)
       : type_{type}, shape_{std::move(shape)}, data_{allocate(byte_size(type, element_count(shape_)))} {}
 
   [[nodiscard]] std::span<std::byte> bytes() const noexcept { return data_.bytes; }
@@ -198,8 +198,9 @@ class tensor_buffer {
 
 namespace detail {
 [[gnu::noinline]] inline tensor copy_tensor(element_type type, extents shape,
-                                            std::span<const std::byte> bytes) {
-  const writable_bytes copy = allocate_bytes(bytes.size());
+                                            std::span<const std::byte> bytes,
+                                            byte_allocator allocate = allocate_bytes) {
+  const writable_bytes copy = allocate(bytes.size());
   if (!bytes.empty()) std::memcpy(copy.bytes.data(), bytes.data(), bytes.size());
   return {type, std::move(shape), {copy.owner, copy.bytes}};
 }
@@ -218,14 +219,14 @@ tensor tensor::of(extents shape, std::span<const T> values) {
   return detail::copy_tensor(element_type_of<T>, std::move(shape), std::as_bytes(values));
 }
 
-[[gnu::noinline]] inline tensor tensor::converted(element_type type) const {
+[[gnu::noinline]] inline tensor tensor::converted(element_type type, byte_allocator allocate) const {
   if (type == type_ && (type != element_type::boolean || detail::are_bools(bytes()))) {
     const std::size_t width = bit_width(type) / 8;
     const bool aligned = width <= 1 || reinterpret_cast<std::uintptr_t>(bytes().data()) % width == 0;
-    return aligned ? *this : detail::copy_tensor(type, shape_, bytes());
+    return aligned ? *this : detail::copy_tensor(type, shape_, bytes(), allocate);
   }
   require(types::all.contains(type_) && types::all.contains(type), "cannot convert ", type_, " to ", type);
-  const tensor_buffer result{type, shape_};
+  const tensor_buffer result{type, shape_, allocate};
   detail::convert_elements(type_, bytes().data(), type, result.bytes().data(), size_);
   return result.share();
 }

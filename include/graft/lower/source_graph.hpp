@@ -76,7 +76,7 @@ inline std::vector<ir::node*> nodes_in_domain(ir::graph& main, std::string_view 
 inline constexpr std::size_t most_results_in_memory = std::size_t{1} << 30U;
 
 /// Returns the bytes of the results.
-inline std::size_t replace_by_results(ir::node& n, tensor_buffer::allocator allocate, thread_pool& pool) {
+inline std::size_t replace_by_results(ir::node& n, byte_allocator allocate, thread_pool& pool) {
   std::vector<tensor> operands;
   for (const ir::value* input : n.inputs()) {
     require(input == nullptr || input->constant(),

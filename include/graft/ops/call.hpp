@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/core/os/allocation.hpp>
 #include <graft/core/tensor.hpp>
 #include <graft/ops/signature.hpp>
 #include <graft/ops/value_info.hpp>
@@ -35,7 +36,7 @@ struct call_frame {
   std::span<const tensor> inputs;
   std::size_t output_count;
   kernel_host* host;
-  tensor_buffer::allocator allocate;
+  byte_allocator allocate;
   std::vector<value_info> inferred = {};
   std::vector<tensor> outputs = {};
   std::vector<tensor> converted_inputs = {};
@@ -107,7 +108,9 @@ class node_call {
   [[nodiscard, gnu::noinline]] std::span<const std::byte> read_as(std::size_t index,
                                                                   element_type type) const {
     if (!has_input(index)) return {};
-    return frame_->converted_inputs.emplace_back(frame_->inputs[index].converted(type)).bytes();
+    // A weight that lies unaligned in its file is copied on each run, which would be mostly page faults.
+    const tensor readable = frame_->inputs[index].converted(type, os::allocate_huge_pages);
+    return frame_->converted_inputs.emplace_back(readable).bytes();
   }
 
   detail::call_frame* frame_;

@@ -128,7 +128,7 @@ std::vector<value_info> infer_outputs(const op_descriptor& op, std::span<const a
 template <class = void>
 std::vector<tensor> invoke(const op_descriptor& op, std::span<const attribute_value> attributes,
                            std::span<const tensor> inputs, std::size_t output_count, kernel_host& host,
-                           tensor_buffer::allocator allocate = allocate_bytes) {
+                           byte_allocator allocate = allocate_bytes) {
   if (op.compute == nullptr) fail("Graft has no kernel for the operator ", qualified_name(op));
   std::vector<value_info> known(inputs.size());
   std::vector<const value_info*> operands(inputs.size());
@@ -159,7 +159,7 @@ extern template std::vector<value_info> infer_outputs<>(const op_descriptor&,
                                                         node_inference::body_inference);
 extern template std::vector<tensor> invoke<>(const op_descriptor&, std::span<const attribute_value>,
                                              std::span<const tensor>, std::size_t, kernel_host&,
-                                             tensor_buffer::allocator);
+                                             byte_allocator);
 #endif
 
 /// The first output of `Op` on `inputs`: `evaluate<ops::transpose>({x}, attr<"perm"> = ints{1, 0})`.

@@ -19,12 +19,6 @@ inline bool is_listed(const ir::node& n, std::span<const std::string_view> list)
   return !n.op().is(trait::foreign) && std::find(list.begin(), list.end(), n.op().name) != list.end();
 }
 
-inline tensor stored_as(const tensor& t, element_type type) {
-  const tensor_buffer result{type, t.shape(), os::allocate_spilled};
-  graft::detail::convert_elements(t.type(), t.bytes().data(), type, result.bytes().data(), t.size());
-  return result.share();
-}
-
 /// The value that `v` was cast from, if that has this type.
 inline ir::value* before_cast(const ir::value& v, element_type type) {
   return is_made_by<ops::cast>(v) && v.producer()->input(0)->info.type == type ? v.producer()->input(0)
@@ -40,7 +34,7 @@ class retyper {
   ir::value* converted(ir::value& v, ir::node& reader) {
     return twins_.of(v, reader, [&] {
       if (v.constant() && v.constant().size() <= most_converted_)
-        return &v.owner().add_constant(stored_as(v.constant(), to_), v.name);
+        return &v.owner().add_constant(v.constant().converted(to_, os::allocate_spilled), v.name);
       return ir::builder{reader}.add<ops::cast>({&v}, attr<"to"> = to_);
     });
   }

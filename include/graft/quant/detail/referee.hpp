@@ -52,9 +52,7 @@ class referee {
  private:
   static tensor spilled(const tensor& t) {
     if (t.bytes().size() < os::spill_threshold) return t;
-    const writable_bytes copy = os::allocate_spilled(t.bytes().size());
-    std::copy(t.bytes().begin(), t.bytes().end(), copy.bytes.begin());
-    return {t.type(), t.shape(), {copy.owner, copy.bytes}};
+    return graft::detail::copy_tensor(t.type(), t.shape(), t.bytes(), os::allocate_spilled);
   }
 
   sample_set samples_;

@@ -77,9 +77,7 @@ class weight_loader {
   static tensor apart(const tensor& value) {
     constexpr std::size_t small = std::size_t{64} << 10U;
     if (value.bytes().empty() || value.bytes().size() > small) return value;
-    const writable_bytes copy = allocate_bytes(value.bytes().size());
-    std::memcpy(copy.bytes.data(), value.bytes().data(), copy.bytes.size());
-    return {value.type(), value.shape(), {copy.owner, copy.bytes}};
+    return copy_tensor(value.type(), value.shape(), value.bytes());
   }
 
   /// An ONNX file does not align its weights. A copy gives up their pages as it goes.
