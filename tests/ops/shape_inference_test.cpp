@@ -12,7 +12,6 @@
 #include <graft/ops/reduction.hpp>
 #include <graft/ops/reshaping.hpp>
 
-
 #include "support/errors.hpp"
 #include "support/extremes.hpp"
 
