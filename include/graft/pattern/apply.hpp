@@ -31,8 +31,6 @@ struct parameter {
   using stored = graft::detail::stored_attribute<
       std::conditional_t<std::is_same_v<T, std::string_view>, std::string, T>>;
   static constexpr attribute_kind kind = attribute_kind_of<stored>;
-  static_assert(kind <= attribute_kind::verbatim,
-                "a rule's function cannot take this type: see the table in docs/writing-rules.md");
 
   static bool fits(const argument& a) { return kind_of(a.attribute) == kind; }
   static T from(const argument& a) { return static_cast<T>(*std::get_if<stored>(&a.attribute)); }
@@ -126,13 +124,26 @@ inline constexpr attribute_kind result_kind = attribute_kind_of<T>;
 template <class T>
 inline constexpr attribute_kind result_kind<std::optional<T>> = result_kind<T>;
 
+template <class T>
+inline constexpr bool is_parameter_type = parameter<T>::kind <= attribute_kind::verbatim;
+
+/// Not in `parameter`: clang would discard that class, and report each use of it as well.
+template <class T>
+constexpr void report_parameter_type() {
+  static_assert(is_parameter_type<T>,
+                "a rule's function cannot take this type: see the table in docs/writing-rules.md");
+}
+
 template <auto Function, bool Builds, class Result, class... Parameters>
 struct typed_call {
   static constexpr attribute_kind returns = result_kind<Result>;
   static constexpr std::array<attribute_kind, sizeof...(Parameters)> takes{
       parameter<std::remove_cvref_t<Parameters>>::kind...};
-  static constexpr bool is_callable =
-      ((parameter<std::remove_cvref_t<Parameters>>::kind <= attribute_kind::verbatim) && ...);
+  static constexpr bool is_callable = (is_parameter_type<std::remove_cvref_t<Parameters>> && ...);
+
+  static constexpr void report_parameters() {
+    (report_parameter_type<std::remove_cvref_t<Parameters>>(), ...);
+  }
 
   static bool call(rewriter& builder, std::span<const argument> arguments, argument& result) {
     return call_with(builder, arguments, result, std::index_sequence_for<Parameters...>{});
@@ -176,27 +187,25 @@ constexpr void report_argument_count() {
 template <auto Function, class... Arguments>
 struct function_call {
   using typed = decltype(call_of<Function>(+Function));
-  static constexpr outline form = [] {
-    if constexpr (typed::is_callable) {
-      return outline{.kind = term_kind::function,
-                     .name = name_of<Function>(),
-                     .children = forms<Arguments...>,
-                     .call = &typed::call,
-                     .parameter_kinds = typed::takes,
-                     .result_kind = typed::returns};
-    } else {
-      return broken::form;
-    }
-  }();
+  static constexpr outline form{.kind = term_kind::function,
+                                .name = name_of<Function>(),
+                                .children = forms<Arguments...>,
+                                .call = &typed::call,
+                                .parameter_kinds = typed::takes,
+                                .result_kind = typed::returns};
 };
 
 template <auto Function, class... Arguments>
 constexpr auto checked_call() {
-  if constexpr (function_call<Function, Arguments...>::typed::takes.size() == sizeof...(Arguments)) {
-    return function_call<Function, Arguments...>{};
-  } else {
+  using typed = decltype(call_of<Function>(+Function));
+  if constexpr (!typed::is_callable) {
+    typed::report_parameters();
+    return broken{};
+  } else if constexpr (typed::takes.size() != sizeof...(Arguments)) {
     report_argument_count<Function, false>();
     return broken{};
+  } else {
+    return function_call<Function, Arguments...>{};
   }
 }
 
