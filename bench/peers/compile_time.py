@@ -10,8 +10,6 @@ from .harness import nodes_in, print_table
 from .process_cost import Cost, cost_of
 
 _COMPILER = os.environ.get("CXX", "g++")
-# Given a gigabyte of memory or more, g++ lets its heap double before it collects its garbage.
-_COLLECT_SOONER = "--param=ggc-min-expand=50"
 _DEMO_MODEL = Path("examples/fashion_mnist/model.onnx")
 
 _HEADER_ONLY = """#include <graft/graft.hpp>
@@ -78,10 +76,7 @@ def rule_compile_time(_names: Sequence[str], scratch: Path) -> None:
 
 
 def header_only_compile_time(_names: Sequence[str], scratch: Path) -> None:
-    cases: dict[str, tuple[str, list[str]]] = {"load, optimize and save, header-only": (_HEADER_ONLY, [])}
-    if "clang" not in _COMPILER:
-        cases[f"the same, with {_COLLECT_SOONER}"] = (_HEADER_ONLY, [_COLLECT_SOONER])
-    _print_costs(cases, scratch)
+    _print_costs({"load, optimize and save, header-only": (_HEADER_ONLY, [])}, scratch)
     # The tests all link graft::compiled, so this is where the headers alone are shown to work.
     program, result = scratch / "program", scratch / "optimized.onnx"
     subprocess.run([_COMPILER, scratch / "unit.o", "-pthread", "-o", program], check=True)
