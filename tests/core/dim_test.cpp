@@ -21,6 +21,18 @@ TEST_CASE("two unknown dims are not equal") {
   CHECK((dim{std::numeric_limits<std::int64_t>::max()} + 1).is_unknown());
 }
 
+TEST_CASE("arithmetic that overflows on the way gives an unknown") {
+  constexpr std::int64_t least = std::numeric_limits<std::int64_t>::min();
+  const dim n = "n";
+  for (const dim& extreme : {dim{least}, n * least, n + least}) {
+    const dim m = "m";
+    CHECK((m - extreme).is_unknown());
+    CHECK((m * 2 * extreme).is_unknown());
+    CHECK_FALSE(same(smaller(m, extreme), m));
+    CHECK_FALSE(same(larger(m, extreme), extreme));
+  }
+}
+
 TEST_CASE("division is exact where it can be and rounds down elsewhere") {
   const dim n = "n";
   const dim total = dim{"past"} + n;

@@ -24,7 +24,7 @@ class dim_algebra {
     if (a.is_number() && b.is_number()) return of_numbers(operation, a.number(), b.number());
     switch (operation) {
       case dim_operation::add: return sum(terms_of(a), terms_of(b));
-      case dim_operation::subtract: return sum(terms_of(a), terms_of(b * -1));
+      case dim_operation::subtract: return a + b * -1;  // The negation may overflow, to an unknown.
       case dim_operation::multiply: return product(terms_of(a), terms_of(b));
       case dim_operation::floor_divide: return quotient(a, b);
       default: return extreme(operation, a, b);
