@@ -19,4 +19,9 @@ foreach(part IN LISTS generated_parts)
   include(${part})
 endforeach()
 
-set_target_properties(graft_compiled PROPERTIES UNITY_BUILD_BATCH_SIZE 16)
+# An object for Windows holds at most 10 MB of section names, which a large unoptimized unit passes.
+if(MINGW)
+  set_target_properties(graft_compiled PROPERTIES UNITY_BUILD_BATCH_SIZE 6)
+else()
+  set_target_properties(graft_compiled PROPERTIES UNITY_BUILD_BATCH_SIZE 16)
+endif()
