@@ -163,7 +163,7 @@ inline const special_downgrade* find_downgrade(std::string_view op_type, int ops
   return nullptr;
 }
 
-/// The attribute that a constant input used to be.
+/// A constant input as the attribute that older opsets have in its place.
 inline attribute_value to_former_attribute(std::string_view name, const tensor& constant) {
   if (!is_float(constant.type())) {
     if (name == "k" || name == "axis") return constant.item<std::int64_t>();
