@@ -67,6 +67,8 @@ void model_arguments::declare(const option_list& options) {
   options.repeated("--set", "NAME=VALUE", settings_, "Turn an input into a constant (repeats)");
   options.flag("--keep-overridable", keep_overridable_,
                "Keep as inputs the initializers that are also listed as inputs");
+  options.flag("--trust-axis-names", trust_axis_names_,
+               "Take the axes of inputs that share a name to be equal");
 }
 
 model model_arguments::load(const std::string& path, const context& shared) const {
@@ -79,14 +81,17 @@ std::pair<model, model> model_arguments::load_both(const std::string& first, con
 }
 
 void model_arguments::require_unused(const std::string& path) const {
-  if (shapes_.empty() && settings_.empty() && !keep_overridable_) return;
-  throw usage_error{text("--input-shape, --set and --keep-overridable are only for ONNX, and ", path,
-                         " is compiled already")};
+  if (shapes_.empty() && settings_.empty() && !keep_overridable_ && !trust_axis_names_) return;
+  throw usage_error{
+      text("--input-shape, --set, --keep-overridable and --trust-axis-names are only for ONNX, and ", path,
+           " is compiled already")};
 }
 
 model model_arguments::load_beside(const std::string& path, const std::string& other,
                                    const context& shared) const {
-  load_options options{.keep_overridable_initializers = keep_overridable_, .diagnostics = shared.diagnostics};
+  load_options options{.keep_overridable_initializers = keep_overridable_,
+                       .diagnostics = shared.diagnostics,
+                       .trust_axis_names = trust_axis_names_};
   for (const std::string& spelled : shapes_) options.input_shapes.push_back(parse_shape(spelled));
   for (const std::string& spelled : settings_) options.constants.push_back(parse_setting(spelled));
   require_distinct(options.input_shapes, "--input-shape");

@@ -32,6 +32,7 @@ class model_arguments {
   std::vector<std::string> shapes_;
   std::vector<std::string> settings_;
   bool keep_overridable_ = false;
+  bool trust_axis_names_ = false;
 };
 
 }  // namespace graft::cli

@@ -285,7 +285,10 @@ def test_value_info_follows_the_rewrites(optimize: Optimizer, trap: Trap) -> Non
     dynamic=Trap(MATRIX, "s = Shape(x) y = Gather(s, 0)"),
     fixed=Trap(MATRIX, "s = Shape(x) y = Gather(s, 1)", ""),
     reshape_target=Trap(MATRIX, f"a = Sin(x) {SIZE} y = Reshape(a, target)", "Sin Reshape"),
-    same_name=Trap(f"{MATRIX}, float[N,3] z", "s = Shape(z) y = Expand(x, s)", "Identity"),
+    same_name=Trap(f"{MATRIX}, float[N,3] z", "s = Shape(z) y = Expand(x, s)"),
+    trusted_name=Trap(
+        f"{MATRIX}, float[N,3] z", "s = Shape(z) y = Expand(x, s)", "Identity", options=["--trust-axis-names"]
+    ),
     from_the_data=Trap(MATRIX, "r = Relu(x) n = NonZero(r) y = Shape(n)"),
 )
 def test_sizes(optimize: Optimizer, trap: Trap) -> None:

@@ -19,7 +19,7 @@ class dim;
 
 namespace detail {
 struct dim_formula;
-enum class dim_operation { add, subtract, multiply, floor_divide, smaller, larger, broadcast };
+enum class dim_operation { add, subtract, multiply, floor_divide, smaller, larger, broadcast, first_nonzero };
 
 template <class = void>
 dim combine_dims(dim_operation operation, const dim& a, const dim& b);
@@ -41,8 +41,9 @@ class dim {
   [[gnu::noinline]] dim& operator=(dim&&) noexcept = default;
   [[gnu::noinline]] ~dim() = default;
 
-  /// Two symbols of one name are the same size.
-  static dim symbol(std::string name);
+  /// Two symbols of one name and instance are the same size. Instances tell apart the axes to which a file
+  /// gives one name, and print alike.
+  static dim symbol(std::string name, std::size_t instance = 0);
 
   [[nodiscard]] bool is_number() const noexcept { return known_; }
   [[nodiscard]] bool is_unknown() const noexcept { return !known_ && !formula_; }
@@ -50,6 +51,8 @@ class dim {
   [[nodiscard]] std::int64_t number() const noexcept { return number_; }
   /// The name of a lone symbol; otherwise empty.
   [[nodiscard]] std::string_view symbol_name() const;
+  /// The instance of a lone symbol; otherwise 0.
+  [[nodiscard]] std::size_t symbol_instance() const;
   /// True only if no choice of the symbols makes it negative.
   [[nodiscard]] bool is_non_negative() const;
   [[nodiscard]] const detail::dim_formula* formula() const noexcept { return formula_.get(); }
@@ -80,6 +83,7 @@ struct dim_factor {
   std::string text;
   std::optional<dim_operation> operation;
   std::vector<dim> operands;
+  std::size_t instance = 0;
 };
 
 struct dim_term {
@@ -104,10 +108,11 @@ dim dim_of_factor(dim_factor factor);
 
 }  // namespace detail
 
-[[gnu::noinline]] inline dim dim::symbol(std::string name) {
+[[gnu::noinline]] inline dim dim::symbol(std::string name, std::size_t instance) {
   // The length keeps a symbol that is named "a+b" apart from the sum of a and b.
   std::string key = text(name.size(), ':', name);
-  return detail::dim_of_factor({std::move(key), std::move(name), std::nullopt, {}});
+  if (instance > 0) key += text('#', instance);
+  return detail::dim_of_factor({std::move(key), std::move(name), std::nullopt, {}, instance});
 }
 
 inline std::string_view dim::symbol_name() const {
@@ -115,16 +120,21 @@ inline std::string_view dim::symbol_name() const {
   return factor != nullptr && !factor->operation ? std::string_view{factor->text} : std::string_view{};
 }
 
+inline std::size_t dim::symbol_instance() const {
+  const detail::dim_factor* factor = formula_ ? formula_->lone_factor() : nullptr;
+  return factor != nullptr ? factor->instance : 0;
+}
+
 inline bool dim::is_non_negative() const {
   if (!formula_) return known_ && number_ >= 0;
   for (const detail::dim_term& term : formula_->terms) {
     if (term.coefficient < 0) return false;
     for (const auto& factor : term.factors) {
-      if (factor->operation == detail::dim_operation::broadcast) continue;
+      using enum detail::dim_operation;
+      if (factor->operation == broadcast || factor->operation == first_nonzero) continue;
       std::size_t non_negative = 0;
       for (const dim& operand : factor->operands) non_negative += operand.is_non_negative() ? 1U : 0U;
-      if (non_negative < (factor->operation == detail::dim_operation::larger ? 1 : factor->operands.size()))
-        return false;
+      if (non_negative < (factor->operation == larger ? 1 : factor->operands.size())) return false;
     }
   }
   return true;
@@ -150,10 +160,16 @@ inline dim broadcast(const dim& a, const dim& b) {
   return combine_dims(detail::dim_operation::broadcast, a, b);
 }
 
-/// The better known of two dims that have to be equal. Fails if they certainly are not.
+/// The extent `a`, or the extent `b` where `a` is 0.
+inline dim first_nonzero(const dim& a, const dim& b) {
+  return combine_dims(detail::dim_operation::first_nonzero, a, b);
+}
+
+/// The better known of two dims that have to be equal. Fails if they certainly are not. A later instance of a
+/// name gives way, so that the caches of all a decoder's layers come to have one batch.
 [[gnu::noinline]] inline dim unify(const dim& a, const dim& b) {
   require(!differ(a, b), "extents ", a.number(), " and ", b.number(), " have to be equal");
-  return b.is_number() || a.is_unknown() ? b : a;
+  return b.is_number() || a.is_unknown() || (a.symbol_instance() > 0 && !b.is_unknown()) ? b : a;
 }
 
 [[gnu::noinline]] inline std::string to_string(const dim& d) {

@@ -27,6 +27,9 @@ class dim_algebra {
       case dim_operation::subtract: return a + b * -1;  // The negation may overflow, to an unknown.
       case dim_operation::multiply: return product(terms_of(a), terms_of(b));
       case dim_operation::floor_divide: return quotient(a, b);
+      case dim_operation::first_nonzero:
+        if (a.is_number()) return a.number() != 0 ? a : b;
+        return same(a, b) || same(b, 0) ? a : opaque(operation, "first_nonzero", {a, b});
       default: return extreme(operation, a, b);
     }
   }
@@ -52,6 +55,7 @@ class dim_algebra {
       case dim_operation::multiply: return __builtin_mul_overflow(a, b, &result) ? dim{} : result;
       case dim_operation::smaller: return std::min(a, b);
       case dim_operation::larger: return std::max(a, b);
+      case dim_operation::first_nonzero: return a != 0 ? a : b;
       default:
         require(b != 0, "division by zero");
         if (b == -1) return dim{0} - a;
@@ -164,6 +168,15 @@ class dim_algebra {
     return both.size() == 2 && (caps(both[0], both[1]) || caps(both[1], both[0]));
   }
 
+  /// first_nonzero(n, m) differs from n only where n is 0, and broadcasting with n then gives 0.
+  static bool stands_in_for_some(const dim& d, const std::vector<dim>& sizes) {
+    const std::vector<dim> both = operands_of(dim_operation::first_nonzero, d);
+    if (both.size() != 2) return false;
+    return std::ranges::all_of(operands_of(dim_operation::broadcast, both[0]), [&](const dim& part) {
+      return std::ranges::any_of(sizes, [&](const dim& size) { return same(part, size); });
+    });
+  }
+
   static dim broadcast_of(const dim& a, const dim& b) {
     if (same(a, b) || same(b, 1)) return a;
     if (same(a, 1)) return b;
@@ -178,6 +191,7 @@ class dim_algebra {
     std::vector<dim> needed;
     for (const dim& d : all) {
       const bool implied =
+          stands_in_for_some(d, all) ||
           std::any_of(all.begin(), all.end(), [&](auto& other) { return is_capped(d, other); });
       if (!implied && (needed.empty() || !same(needed.back(), d))) needed.push_back(d);
     }

@@ -55,6 +55,15 @@ struct evaluation_plan {
   std::vector<interface_port> inputs;
   std::unordered_map<const ir::graph*, evaluation_schedule> schedules;
 
+  /// What the main graph's inputs are in a run. Fails unless `given` fits them.
+  [[nodiscard]] std::vector<tensor> arguments_for(const named_tensors& given) const {
+    std::vector<tensor> arguments;
+    for (const tensor* value : check_inputs(inputs, given))
+      arguments.push_back(value != nullptr ? *value
+                                           : main->inputs()[arguments.size()]->declared->default_value);
+    return arguments;
+  }
+
   /// Walks backwards, so that the first use it meets is the last to run, and unused nodes are never met.
   void schedule(const ir::graph& g, std::vector<bool>& needed) {
     std::vector<evaluation_schedule::step> reversed;
@@ -213,14 +222,8 @@ std::shared_ptr<const evaluation_plan> plan_evaluation(const model& m) {
 template <class = void>
 named_tensors evaluate_plan(const evaluation_plan& plan, const evaluator_options& options,
                             const named_tensors& inputs, std::uint64_t run_number) {
-  check_inputs(plan.inputs, inputs);
-  std::vector<tensor> arguments;
-  for (const ir::value* input : plan.main->inputs()) {
-    const named_tensor* given = find_named(inputs, input->name);
-    arguments.push_back(given != nullptr ? given->value : input->declared->default_value);
-  }
   std::vector<tensor> results =
-      evaluation{plan, options, run_number}.run_graph(*plan.main, std::move(arguments));
+      evaluation{plan, options, run_number}.run_graph(*plan.main, plan.arguments_for(inputs));
   named_tensors outputs;
   for (std::size_t i = 0; i < results.size(); ++i)
     outputs.push_back({plan.main->output_ports()[i].name, std::move(results[i])});

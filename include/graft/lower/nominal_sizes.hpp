@@ -63,6 +63,7 @@ class nominal_sizes {
     using operation = graft::detail::dim_operation;
     if (!factor.operation) return batches_.contains(factor.text) ? 1 : free_extent;
     double result = extent(factor.operands[0]);
+    if (factor.operation == operation::first_nonzero) return result;
     for (std::size_t i = 1; i < factor.operands.size(); ++i) {
       const double next = extent(factor.operands[i]);
       result = factor.operation == operation::floor_divide ? (next == 0 ? 0 : std::floor(result / next))

@@ -60,16 +60,25 @@ class carried_state {
   }
 
  private:
+  /// That of the first axis of this name among the inputs, or 1.
+  [[nodiscard]] std::int64_t size_named(std::string_view name, const named_tensors& inputs) const {
+    for (const interface_port& port : ports_) {
+      for (std::size_t axis = 0; !name.empty() && port.shape && axis < port.shape->size(); ++axis) {
+        const named_tensor* given =
+            (*port.shape)[axis].symbol_name() == name ? find_named(inputs, port.name) : nullptr;
+        if (given != nullptr && port.admits(given->value.shape())) return given->value.shape()[axis];
+      }
+    }
+    return 1;
+  }
+
   [[nodiscard]] tensor zeros_for(const interface_port& port, const named_tensors& others) const {
     if (!port.shape || !types::all.contains(port.type))
       fail("cannot start the carried input '", port.name, "' (", port,
            ") from zeros; give it in the samples");
-    const std::vector<bound_dimension> bound = bind_dimensions(ports_, others);
     extents shape;
-    for (const dim& d : *port.shape) {
-      const bound_dimension* known = find_named(bound, d.symbol_name());
-      shape.push_back(d.is_number() ? d.number() : known != nullptr ? known->size : 1);
-    }
+    for (const dim& d : *port.shape)
+      shape.push_back(d.is_number() ? d.number() : size_named(d.symbol_name(), others));
     const tensor_buffer zeros{port.type, std::move(shape)};
     std::memset(zeros.bytes().data(), 0, zeros.bytes().size());
     return zeros.share();

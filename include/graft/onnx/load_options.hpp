@@ -27,6 +27,9 @@ struct load_options {
   /// Turns inputs into constants, converted to their type. A single number fills an input of fixed shape.
   named_tensors constants = {};
   diagnostic_sink diagnostics = {};
+  /// Takes the axes of inputs that share a name to be equal, as ONNX defines and many exports do not keep to.
+  /// More rules may then fire, and Graft refuses to run on inputs that break the promise.
+  bool trust_axis_names = false;
 };
 
 }  // namespace graft

@@ -9,6 +9,9 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <type_traits>
+#include <unordered_map>
+#include <utility>
 #include <vector>
 
 namespace graft {
@@ -57,53 +60,77 @@ std::string quoted_names(const Items& items) {
   return names.empty() ? "none" : names;
 }
 
-/// The size that one run gives to a named dimension.
-struct bound_dimension {
-  std::string name;
-  std::int64_t size;
-  std::string input;  ///< The first input that has it.
+/// Finds by name among items that outlive it. It takes constant time, and builds nothing while the items are
+/// where the caller expects them.
+template <class Item>
+class name_index {
+ public:
+  explicit name_index(std::span<const Item> items) : items_{items} {}
+
+  /// Null if there is none. `hint` is where it probably is.
+  const Item* find(std::string_view name, std::size_t hint) {
+    if (hint < items_.size() && items_[hint].name == name) return &items_[hint];
+    if (items_.size() <= most_searched) return find_named(items_, name);
+    for (std::size_t i = places_.empty() ? 0 : items_.size(); i < items_.size(); ++i)
+      places_.emplace(items_[i].name, i);
+    const auto place = places_.find(name);
+    return place != places_.end() ? &items_[place->second] : nullptr;
+  }
+
+ private:
+  static constexpr std::size_t most_searched = 16;
+
+  std::span<const Item> items_;
+  std::unordered_map<std::string_view, std::size_t> places_;
 };
 
-/// The named dimensions of those inputs that are given. Fails if two disagree.
-inline std::vector<bound_dimension> bind_dimensions(std::span<const interface_port> ports,
-                                                    const named_tensors& inputs) {
-  std::vector<bound_dimension> bound;
-  for (const interface_port& port : ports) {
-    const named_tensor* given = find_named(inputs, port.name);
-    if (given == nullptr || !port.shape || !port.admits(given->value.shape())) continue;
-    for (std::size_t axis = 0; axis < port.shape->size(); ++axis) {
-      const std::string_view name = (*port.shape)[axis].symbol_name();
-      const std::int64_t size = given->value.shape()[axis];
-      if (name.empty()) continue;
-      if (const bound_dimension* earlier = find_named(bound, name)) {
-        require(earlier->size == size, "the dimension '", name, "' is ", earlier->size, " in the input '",
-                earlier->input, "', but ", size, " in the input '", port.name, '\'');
-      } else {
-        bound.push_back({std::string{name}, size, port.name});
-      }
+template <class Items>
+name_index(const Items&) -> name_index<std::remove_cv_t<typename Items::value_type>>;
+
+namespace detail {
+
+/// Axes are bound to be equal only if they are one symbol. In a loaded model none are, unless the user asked.
+inline void check_shared_axes(std::span<const interface_port> ports, std::span<const tensor* const> given) {
+  std::unordered_map<std::string_view, std::pair<std::int64_t, const interface_port*>> bound;
+  for (std::size_t i = 0; i < ports.size(); ++i) {
+    for (std::size_t axis = 0; given[i] != nullptr && ports[i].shape && axis < given[i]->rank(); ++axis) {
+      const dim& d = (*ports[i].shape)[axis];
+      if (d.symbol_name().empty()) continue;
+      const std::int64_t size = given[i]->shape()[axis];
+      const auto [earlier, input] = bound.try_emplace(d.formula()->key, size, &ports[i]).first->second;
+      require(earlier == size, "the dimension '", d.symbol_name(), "' is ", earlier, " in the input '",
+              input->name, "', but ", size, " in the input '", ports[i].name, '\'');
     }
   }
-  return bound;
 }
 
-/// Fails, with what was expected and what was found, unless `inputs` are what `ports` declare.
-inline void check_inputs(std::span<const interface_port> ports, const named_tensors& inputs) {
-  for (const named_tensor& given : inputs) {
-    const interface_port* port = find_named(ports, given.name);
+}  // namespace detail
+
+/// The tensor for each port, or null where its default applies. Fails, with what was expected and what was
+/// found, unless `inputs` are what `ports` declare.
+[[gnu::noinline]] inline std::vector<const tensor*> check_inputs(std::span<const interface_port> ports,
+                                                                 const named_tensors& inputs) {
+  std::vector<const tensor*> by_port(ports.size());
+  name_index index{ports};
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    const auto& [name, value] = inputs[i];
+    const interface_port* port = index.find(name, i);
     if (port == nullptr)
-      fail("the model has no input '", given.name, '\'',
-           did_you_mean(given.name, ports, &interface_port::name), "; its inputs are ", quoted_names(ports));
-    require(find_named(inputs, given.name) == &given, "the input '", given.name, "' is given twice");
-    require(static_cast<bool>(given.value), "the input '", given.name, "' is given no tensor");
-    const bool typed = port->type == element_type::unknown || port->type == given.value.type();
-    require(typed && port->admits(given.value.shape()), "the input '", given.name, "' must be ", *port,
-            ", but is ", given.value);
+      fail("the model has no input '", name, '\'', did_you_mean(name, ports, &interface_port::name),
+           "; its inputs are ", quoted_names(ports));
+    require(std::exchange(by_port[to_size(port - ports.data())], &value) == nullptr, "the input '", name,
+            "' is given twice");
+    require(static_cast<bool>(value), "the input '", name, "' is given no tensor");
+    const bool typed = port->type == element_type::unknown || port->type == value.type();
+    require(typed && port->admits(value.shape()), "the input '", name, "' must be ", *port, ", but is ",
+            value);
   }
-  for (const interface_port& port : ports) {
-    if (!port.has_default && find_named(inputs, port.name) == nullptr)
-      fail("the input '", port.name, "' (", port, ") is missing; found ", quoted_names(inputs));
+  for (std::size_t i = 0; i < ports.size(); ++i) {
+    if (!ports[i].has_default && by_port[i] == nullptr)
+      fail("the input '", ports[i].name, "' (", ports[i], ") is missing; found ", quoted_names(inputs));
   }
-  static_cast<void>(bind_dimensions(ports, inputs));
+  detail::check_shared_axes(ports, by_port);
+  return by_port;
 }
 
 }  // namespace graft

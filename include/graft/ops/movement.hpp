@@ -63,10 +63,13 @@ struct concat {
         continue;
       }
       const symbolic_shape& part = op.shape(i);
-      if (!shape) shape = part;
-      axis = normalize_axis(op[attr<"axis">], shape->size());
+      axis = normalize_axis(op[attr<"axis">], part.size());
+      // As in ONNX Runtime, a part that adds nothing need not fit: a decoder's first cache often does not.
+      const bool is_first =
+          !shape || (part.size() == shape->size() && same(total, 0) && !same(part[axis], 0));
+      if (is_first) shape = part;
       bool fits = part.size() == shape->size();
-      for (std::size_t a = 0; fits && a < part.size(); ++a) {
+      for (std::size_t a = 0; fits && !same(part[axis], 0) && a < part.size(); ++a) {
         fits = a == axis || !differ((*shape)[a], part[a]);
         if (fits && a != axis) (*shape)[a] = unify((*shape)[a], part[a]);
       }

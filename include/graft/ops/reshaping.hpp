@@ -1,6 +1,7 @@
 #pragma once
 
 #include <graft/ops/call.hpp>
+#include <graft/ops/detail/emptiness.hpp>
 #include <graft/ops/detail/shape_arithmetic.hpp>
 #include <graft/ops/detail/type_history.hpp>
 #include <graft/ops/signature.hpp>
@@ -75,7 +76,6 @@ struct reshape : detail::sharing_elements {
                                         .attributes(attribute<bool>("allowzero", false).since(14))
                                         .traits(trait::injective | trait::unranked);
 
-  /// A symbolic size in the target is taken at face value, although a run might make it a 0 that copies.
   static void infer(inference<reshape> op) {
     const std::optional<std::vector<dim>> target = detail::listed(op, 1);
     if (!target) return;
@@ -95,6 +95,8 @@ struct reshape : detail::sharing_elements {
         detail::checked_extent(d);
       } else if (detail::at_least(0, d) || !detail::at_least(d, 0)) {  // It may be a -1, or has to be a 0.
         d = {};
+      } else if (!op[attr<"allowzero">]) {
+        d = computed_extent(d, from, axis);
       }
     }
     if (open) shape[*open] = {};
@@ -104,6 +106,15 @@ struct reshape : detail::sharing_elements {
   }
 
  private:
+  /// A run may make a computed size 0, which copies the input's. It is taken at face value only where the
+  /// input would then be empty.
+  static dim computed_extent(const dim& size, const std::optional<symbolic_shape>& from, std::size_t axis) {
+    if (detail::at_least(size, 1)) return size;
+    if (!from) return {};
+    if (axis >= from->size() || detail::is_empty_without(*from, size)) return size;
+    return first_nonzero(size, (*from)[axis]);
+  }
+
   /// Works out the extent that the count of elements leaves, if there is just one.
   static void complete(symbolic_shape& shape, const symbolic_shape& from, std::optional<std::size_t> open,
                        const symbolic_shape& target) {

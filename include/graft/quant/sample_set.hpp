@@ -110,7 +110,8 @@ class sample_set {
     walk(stage, [&](const sample& next, std::uint64_t hash) {
       detail::require_usable(next);
       const named_tensors inputs = state.inputs_for(next);
-      if (!has_(hash) && all_.carries.empty()) return check_inputs(running.ports().inputs, inputs);
+      if (!has_(hash) && all_.carries.empty())
+        return static_cast<void>(check_inputs(running.ports().inputs, inputs));
       const named_tensors outputs = running.run(inputs, hash);
       state.keep(outputs);
       if (has_(hash)) visit(inputs, outputs);

@@ -19,13 +19,7 @@ class paused_run {
   paused_run(const evaluation_plan& plan, const evaluator_options& options, const named_tensors& inputs,
              std::uint64_t number)
       : main_{plan.main}, steps_{plan.schedules.at(main_).steps}, state_{plan, options, number} {
-    check_inputs(plan.inputs, inputs);
-    std::vector<tensor> arguments;
-    for (const ir::value* input : main_->inputs()) {
-      const named_tensor* given = find_named(inputs, input->name);
-      arguments.push_back(given != nullptr ? given->value : input->declared->default_value);
-    }
-    state_.enter(*main_, std::move(arguments));
+    state_.enter(*main_, plan.arguments_for(inputs));
   }
 
   [[nodiscard]] bool is_over() const { return steps_.empty(); }

@@ -3,6 +3,7 @@
 #include <graft/ir/infer.hpp>
 #include <graft/ir/model.hpp>
 #include <graft/onnx/detail/attribute_reader.hpp>
+#include <graft/onnx/detail/axis_names.hpp>
 #include <graft/onnx/detail/functions.hpp>
 #include <graft/onnx/detail/graph_sources.hpp>
 #include <graft/onnx/detail/input_overrides.hpp>
@@ -42,6 +43,7 @@ class graph_reader {
       return (overridable && options_->keep_overridable_initializers) || is_overridden(name, *options_);
     });
     override_inputs(model_->graph(), *options_);
+    if (!options_->trust_axis_names) separate_axes(model_->graph());
     read_nodes_and_outputs(names, outputs);
     for (ir::value* constant : displaced_) {  // In any order: erasing commutes.
       if (constant->uses().empty()) constant->owner().erase(*constant);

@@ -14,7 +14,7 @@ inline dim lowest_value(const dim& d);
 
 inline dim lowest_value(const graft::detail::dim_factor& factor) {
   using enum graft::detail::dim_operation;
-  if (!factor.operation || factor.operation == broadcast) return 0;
+  if (!factor.operation || factor.operation == broadcast || factor.operation == first_nonzero) return 0;
   const dim a = lowest_value(factor.operands[0]);
   const dim b = lowest_value(factor.operands[1]);
   if (factor.operation == smaller) return graft::smaller(a, b);

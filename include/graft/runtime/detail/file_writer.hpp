@@ -138,10 +138,13 @@ class listing_writer {
   static message of(const symbolic_shape& shape, bool with_names) {
     message m;
     ints extents;
+    ints instances;
     for (const dim& d : shape) {
+      if (with_names) instances.push_back(to_int(d.symbol_instance()));
       extents.push_back(d.is_number() && d.number() >= 0 ? d.number() : -1);
       if (with_names) m.bytes(schema::shape::names, d.formula() != nullptr ? to_string(d) : "");
     }
+    if (with_names) m.signed_list(schema::shape::instances, instances);
     return m.signed_list(schema::shape::extents, extents);
   }
 

@@ -170,10 +170,15 @@ class listing_reader {
     if (!owner.has(field)) return std::nullopt;
     const message_view m = owner.bytes(field);
     const std::vector<std::string_view> names = m.all(schema::shape::names);
+    const ints instances = m.signed_list(schema::shape::instances);
     symbolic_shape shape;
     for (const std::int64_t extent : m.signed_list(schema::shape::extents)) {
       const std::string_view name = shape.size() < names.size() ? names[shape.size()] : "";
-      shape.push_back(extent >= 0 ? dim{extent} : name.empty() ? dim{} : dim::symbol(std::string{name}));
+      const auto instance =
+          static_cast<std::size_t>(shape.size() < instances.size() ? instances[shape.size()] : 0);
+      shape.push_back(extent >= 0    ? dim{extent}
+                      : name.empty() ? dim{}
+                                     : dim::symbol(std::string{name}, instance));
     }
     limits::check_rank(shape.size());
     return shape;

@@ -29,12 +29,10 @@ class checked_runner final : public runner {
   }
 
   named_tensors run(const named_tensors& inputs, std::uint64_t run_number) override {
-    check_inputs(listing_->ports.inputs, inputs);
+    const std::vector<const tensor*> given = check_inputs(listing_->ports.inputs, inputs);
     forms_are_checked_ = false;
-    for (std::size_t i = 0; i < defaults_.size(); ++i) {
-      const named_tensor* given = find_named(inputs, listing_->ports.inputs[i].name);
-      parameter(i).hold(given != nullptr ? given->value : defaults_[i]);
-    }
+    for (std::size_t i = 0; i < given.size(); ++i)
+      parameter(i).hold(given[i] != nullptr ? *given[i] : defaults_[i]);
     offer_buffers({});
     executor_.run_main(run_number);
 
