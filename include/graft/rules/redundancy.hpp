@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <string_view>
 #include <unordered_map>
 #include <vector>
@@ -52,10 +53,14 @@ class earlier_twins {
   std::unordered_map<std::uint64_t, ir::value *> seen_;
 };
 
+inline std::string_view bytes_of(const tensor& t) {
+  return {reinterpret_cast<const char *>(t.bytes().data()), t.bytes().size()};
+}
+
 /// Reads a few places only: weights that differ at all nearly always differ there.
 inline std::uint64_t sampled_hash(const tensor& t) {
   constexpr std::size_t sample = 256;
-  const std::string_view bytes{reinterpret_cast<const char *>(t.bytes().data()), t.bytes().size()};
+  const std::string_view bytes = bytes_of(t);
   std::uint64_t hash = static_cast<std::uint64_t>(t.type());
   for (const std::int64_t extent : t.shape()) hash = mix(hash, static_cast<std::uint64_t>(extent));
   for (std::size_t start = 0; start < bytes.size(); start += std::max(sample, bytes.size() / 4))
@@ -63,15 +68,35 @@ inline std::uint64_t sampled_hash(const tensor& t) {
   return hash;
 }
 
+inline std::uint64_t hash_of(const tensor& t) {
+  return mix(sampled_hash(t), std::hash<std::string_view>{}(bytes_of(t)));
+}
+
+/// Reads a whole constant only if it looks like an earlier one at a glance.
+class constant_twins {
+ public:
+  ir::value * find(ir::value& v) {
+    const auto are_equal = [](const ir::value& p, const ir::value& q) {
+      return p.constant() == q.constant();
+    };
+    const auto [first, is_new] = by_sample_.try_emplace(sampled_hash(v.constant()), &v);
+    if (is_new) return nullptr;
+    return are_equal(*first->second, v) ? first->second
+                                        : lookalikes_.find(hash_of(v.constant()), v, are_equal);
+  }
+
+ private:
+  std::unordered_map<std::uint64_t, ir::value *> by_sample_;
+  earlier_twins lookalikes_;
+};
+
 inline std::size_t merge_equal_constants(ir::graph& g) {
-  earlier_twins constants;
+  constant_twins constants;
   std::size_t merged = 0;
   for (auto next = g.sources().begin(); next != g.sources().end();) {
     ir::value& source = *next++;
     if (!source.is_initializer() || source.is_output()) continue;
-    ir::value * twin =
-        constants.find(sampled_hash(source.constant()), source,
-                       [](const ir::value& u, const ir::value& v) { return u.constant() == v.constant(); });
+    ir::value * twin = constants.find(source);
     if (twin == nullptr) continue;
     // A nameless constant was in no file: it stands for an attribute of an old opset, or a rule just made it.
     if (!source.name.empty() && !twin->name.empty()) ++merged;
@@ -91,20 +116,33 @@ inline bool swaps(const ir::node& node) {
   return node.op().is(trait::commutative) && node.inputs().size() == 2;
 }
 
+template <class Setting>
+std::uint64_t hash_of_setting(const Setting& setting) {
+  if constexpr (std::is_same_v<Setting, tensor>) {
+    return hash_of(setting);
+  } else if constexpr (requires { std::hash<Setting>{}(setting); }) {
+    return std::hash<Setting>{}(setting);
+  } else if constexpr (std::ranges::range<Setting>) {
+    std::uint64_t hash = setting.size();
+    for (const auto& item : setting) hash = mix(hash, hash_of_setting(item));
+    return hash;
+  } else {  // Subgraphs and foreign attributes, whose nodes are never merged.
+    return 0;
+  }
+}
+
 inline std::uint64_t hash_of(const ir::node& node) {
-  std::uint64_t hash = node.op().id;
-  if (swaps(node))
-    return mix(mix(hash, std::min(node.input(0)->id(), node.input(1)->id())),
+  std::uint64_t hash = mix(node.op().id, node.output_count());
+  if (swaps(node)) {
+    hash = mix(mix(hash, std::min(node.input(0)->id(), node.input(1)->id())),
                std::max(node.input(0)->id(), node.input(1)->id()));
-  for (const ir::value * input : node.inputs()) hash = mix(hash, input != nullptr ? input->id() : 0);
+  } else {
+    for (const ir::value * input : node.inputs()) hash = mix(hash, input != nullptr ? input->id() : 0);
+  }
   for (std::size_t slot = 0; slot < node.attributes.size(); ++slot) {
-    const attribute_value& setting = node.attributes[slot];
-    if (node.op().attributes[slot].is_default(setting)) continue;
-    if (const auto * integer = std::get_if<std::int64_t>(&setting))
-      hash = mix(hash, static_cast<std::uint64_t>(*integer));
-    if (const auto * real = std::get_if<float>(&setting))
-      hash = mix(hash, std::bit_cast<std::uint32_t>(*real));
-    if (const auto * t = std::get_if<tensor>(&setting)) hash = mix(hash, sampled_hash(*t));
+    if (node.op().attributes[slot].is_default(node.attributes[slot])) continue;
+    hash = mix(hash + slot,
+               std::visit([](const auto& held) { return hash_of_setting(held); }, node.attributes[slot]));
   }
   return hash;
 }
@@ -126,6 +164,14 @@ inline bool is_known_size(const value_info& v) {
          std::none_of(v.contents->begin(), v.contents->end(), [](const dim& d) { return d.is_unknown(); });
 }
 
+inline std::uint64_t hash_of(const value_info& size) {
+  std::uint64_t hash = hash_name(to_string(size));
+  for (const dim& d : *size.contents)
+    hash =
+        d.is_number() ? mix(hash, static_cast<std::uint64_t>(d.number())) : hash_name(d.formula()->key, hash);
+  return hash;
+}
+
 inline bool same_size(const ir::value& u, const ir::value& v) {
   return u.info.type == v.info.type && same_shape(u.info, v.info) && same(*u.info.contents, *v.info.contents);
 }
@@ -142,7 +188,7 @@ inline std::size_t merge_equal_nodes(ir::graph& g) {
     ir::value& first = node.output();
     ir::value * twin = computations.find(hash_of(node), first, same_computation);
     if (twin == nullptr && node.output_count() == 1 && is_known_size(first.info))
-      twin = sizes.find(hash_name(text(*first.info.contents)), first, same_size);
+      twin = sizes.find(hash_of(first.info), first, same_size);
     bool makes_output = false;
     for (std::size_t i = 0; i < node.output_count(); ++i)
       makes_output = makes_output || node.output(i).is_output();
