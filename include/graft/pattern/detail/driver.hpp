@@ -14,6 +14,7 @@
 #include <graft/pattern/rule_set.hpp>
 
 #include <algorithm>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -123,6 +124,7 @@ class driver {
       if (!e.rule->whole_graph || !may_fire(e)) continue;
       if (const std::size_t changes = e.rule->sweep(g, options_->settings); changes > 0) count(e, g, changes);
     }
+    if (g.parent() == nullptr) steps_.reset();
     std::vector<std::size_t> worklist;
     for (ir::node& n : g.nodes()) enqueue(n, worklist);
     std::reverse(worklist.begin(), worklist.end());
@@ -183,6 +185,11 @@ class driver {
       }
       if (std::string wrong = safety<Lazy>::before_building(found, rule.approximate); !wrong.empty())
         return matcher_.refuse(std::move(wrong));
+      if (rule.approximate) {
+        if (!steps_) steps_.emplace(model_->graph());
+        if (std::string wrong = safety<Lazy>::before_rounding(found, *steps_); !wrong.empty())
+          return matcher_.refuse(std::move(wrong));
+      }
       replacement = terms.replacement(*rule.replacement);
       if (replacement.empty())
         return explaining_ && matcher_.refuse(text("the function ", terms.decliner(), " declined"));
@@ -256,7 +263,9 @@ class driver {
         if (!use.user->is_sink() && &use.user->owner() == &g) enqueue(*use.user, worklist);
       }
       original.replace_uses_with(*replacement[i]);
+      if (steps_) steps_->mark(replacement[i], steps_->of(original));
     }
+    for (auto n = added.rbegin(); steps_ && n != added.rend(); ++n) steps_->trace(**n);
 
     std::vector<ir::node*> unused;
     for (ir::node* n : added) {
@@ -282,6 +291,7 @@ class driver {
   std::vector<indexed_set> sets_;
   std::vector<ir::node*> queued_;  ///< By node id; null unless the node is waiting in a worklist.
   backtracker<Lazy> matcher_;
+  std::optional<graft::detail::step_reach> steps_;  ///< Traced once a round, if a rule asks.
   rewrite_report report_;
   std::size_t budget_ = 1000;
   bool last_rules_may_fire_ = false;

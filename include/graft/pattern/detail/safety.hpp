@@ -2,8 +2,7 @@
 
 #include <graft/ir/availability.hpp>
 #include <graft/ir/infer.hpp>
-#include <graft/ops/conversion.hpp>
-#include <graft/ops/math.hpp>
+#include <graft/measure/detail/steps.hpp>
 #include <graft/pattern/detail/backtracker.hpp>
 #include <graft/pattern/detail/draft.hpp>
 #include <graft/simd/min_max.hpp>
@@ -28,18 +27,25 @@ class safety {
         const ir::value& result = matched.node->output(i);
         if (approximate && (types::float16 | types::bfloat16).contains(result.info.type))
           return text("other rounding would show in ", result.info.type);
-        if (has(found.roots, &result)) {
-          const ir::node* step =
-              approximate && is_float(result.info.type) ? reader_that_rounds(result) : nullptr;
-          if (step != nullptr) return text("other rounding could change what ", *step, " makes of it");
-          continue;
-        }
+        if (has(found.roots, &result)) continue;
         for (const ir::use& use : result.uses()) {
           if (use.user->is_sink()) return text("the inner value '", result.name, "' is an output");
           if (!found.consumes(use.user))
             return text("the inner value '", result.name, "' is also read by ", *use.user);
         }
       }
+    }
+    return {};
+  }
+
+  /// For a rule that may round differently. If a matched node is inexact, there is no exact number to spoil.
+  static std::string before_rounding(const match& found, const graft::detail::step_reach& steps) {
+    for (const ir::value* root : found.roots) {
+      const op_descriptor* step = steps.of(*root);
+      if (step != nullptr && std::ranges::none_of(found.nodes, [](const matched_node& matched) {
+            return !matched.shared && graft::detail::is_inexact(*matched.node);
+          }))
+        return text("other rounding could change what a ", step->name, " further on makes of it");
     }
     return {};
   }
@@ -76,24 +82,6 @@ class safety {
  private:
   static bool has(results list, const ir::value* v) {
     return std::find(list.begin(), list.end(), v) != list.end();
-  }
-
-  /// One bit in a size that was computed in floats is a whole element after Floor, a Cast or a comparison.
-  /// Looks through a few nodes that only move the value.
-  static const ir::node* reader_that_rounds(const ir::value& v, int depth = 4) {
-    for (const ir::use& use : v.uses()) {
-      const ir::node& reader = *use.user;
-      if (reader.is<ops::floor>() || reader.is<ops::ceil>() || reader.is<ops::round>()) return &reader;
-      if (!reader.op().is(trait::injective) || reader.output_count() == 0) continue;
-      const bool computes = reader.op().is(trait::elementwise);
-      const bool stays_float = is_float(reader.output().info.type);
-      if (computes && !stays_float) return &reader;
-      const bool moves = stays_float && (!computes || reader.is<ops::identity>() || reader.is<ops::cast>());
-      for (std::size_t i = 0; moves && depth > 0 && i < reader.output_count(); ++i) {
-        if (const ir::node* later = reader_that_rounds(reader.output(i), depth - 1)) return later;
-      }
-    }
-    return nullptr;
   }
 
   static bool has_only_constants(const ir::node& n) {
