@@ -1,7 +1,6 @@
-#include <graft/measure/compare.hpp>
+#include <graft/measure/detail/comparer.hpp>
 
 namespace graft::detail {
-template std::shared_ptr<reference_runs> make_reference_runs<>(const runnable&, model_interface,
-                                                               compare_options);
-template comparison compare_with<>(reference_runs&, const runnable&);
+template std::shared_ptr<comparer> make_comparer<>(const runnable&, model_interface, compare_options);
+template comparison compare_with<>(comparer&, const runnable&);
 }  // namespace graft::detail

@@ -46,8 +46,9 @@ class compare_command final : public subcommand {
     const comparison found = compare(reference, candidate, how);
 
     verdict check{.failures = reasons_for_no_answer(found)};
-    if (!check.failed()) check = judge_lossy(found, min_sqnr_);
-    if (!check.failed() && min_sqnr_ && !found.worst_sqnr())
+    if (!check.failed())
+      check = judge_lossy(found, min_sqnr_.value_or(0));  // It only measures, unless asked.
+    if (!check.failed() && min_sqnr_.value_or(0) != 0 && !found.worst_sqnr())
       check.failures.emplace_back("the minimum SQNR cannot be checked: no output had floats to compare");
     outcome result{found.runs.count > 0 ? to_string(found) : "", to_json(found), true};
     if (check.failed())

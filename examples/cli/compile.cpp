@@ -51,12 +51,12 @@ class compile_command final : public subcommand {
     const program made = compile_file(m, options);
 
     const program_check checked = check(m, made, options, shared);
-    for (const std::string& warning : checked.check.warnings)
-      emit(shared.diagnostics, {severity::warning, {}, warning});
     const plan_summary plan = summarize(made.listing());
-    outcome result{text(to_string(plan), no_check_ ? "not checked: the check was switched off\n"
-                                                   : text(checked.moved, "Check: ", checked.check, '\n')),
-                   json::object({{"plan", to_json(plan)}, {"check", to_json(checked.moved, checked.check)}})};
+    outcome result{
+        text(to_string(plan), no_check_ ? "not checked: the check was switched off\n"
+                                        : text(checked.moved, "Check: ", checked.check.explained(), '\n')),
+        json::object({{"plan", to_json(plan)}, {"check", to_json(checked.moved, checked.check)}})};
+    if (!no_check_) result.doubt = doubt_in(checked.check);
     if (time_passes_) add_timings(result, timer);
     if (checked.check.failed()) {
       result.failure = text("compiling ", input_path_, ": ", joined(checked.check.failures));

@@ -62,6 +62,8 @@ exit_status report(outcome result, const common_arguments& common) {
   } else if (result.is_the_product || !common.quiet) {
     print(result.text);
   }
+  if (result.failure.empty() && !result.doubt.empty() && (common.as_json || common.quiet))
+    tell("warning", result.doubt);
   if (result.failure.empty()) return done;
   tell("error", result.failure);
   return failed;

@@ -62,7 +62,9 @@ class optimize_command final : public subcommand {
     object.set("bytes_after", written);
     object.set("check", to_json(report.moved, report.check));
     object.set("output", output_path_);
-    return {text(report, "Bytes: ", m.source_bytes, " -> ", written, '\n'), object};
+    return {.text = text(report, "Bytes: ", m.source_bytes, " -> ", written, '\n'),
+            .object = object,
+            .doubt = no_check_ ? "" : doubt_in(report.check)};
   }
 
  private:

@@ -10,6 +10,7 @@ json describe(const output_error& output) {
   return json::object({{"name", output.name},
                        {"type", to_string(output.type)},
                        {"sqnr", output.sqnr},
+                       {"noise_floor", output.noise_floor},
                        {"worst_channel", worst},
                        {"elements", output.elements},
                        {"equal_fraction", output.elements > 0 ? json{output.equal_fraction()} : json{}},
@@ -39,7 +40,8 @@ json to_json(const comparison& found) {
   object.set("made_up_runs", found.made_up_runs);
   object.set("worst_sqnr", found.worst_sqnr());
   object.set("outputs", describe(found.outputs));
-  if (!found.tie_inputs.empty()) object.set("tie_inputs", describe(found.tie_inputs));
+  if (!found.decision_inputs.empty()) object.set("decision_inputs", describe(found.decision_inputs));
+  if (!found.inner_values.empty()) object.set("inner_values", describe(found.inner_values));
   object.set("not_checked", found.unchecked());
   return object;
 }
@@ -47,6 +49,7 @@ json to_json(const comparison& found) {
 json to_json(const std::optional<comparison>& found, const verdict& judged) {
   json object = to_json(found ? *found : comparison{.obstacle = joined(judged.unchecked)});
   object.set("status", to_string(judged));
+  object.set("not_checked", judged.unchecked);
   object.set("failures", judged.failures);
   object.set("warnings", judged.warnings);
   return object;
@@ -68,6 +71,8 @@ json to_json(const weights::tensor_report& t) {
   if (t.what == weights::outcome::tied) object.set("tied_to", t.tied_to);
   return object;
 }
+
+std::string doubt_in(const verdict& judged) { return judged.passed() ? "" : judged.explained(); }
 
 std::string joined(const std::vector<std::string>& reasons) {
   constexpr std::size_t most = 3;

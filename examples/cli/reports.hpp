@@ -24,6 +24,9 @@ json to_json(const std::optional<comparison>& found, const verdict& judged);
 
 json to_json(const weights::tensor_report& t);
 
+/// For `outcome::doubt`.
+std::string doubt_in(const verdict& judged);
+
 /// Several reasons as one message.
 std::string joined(const std::vector<std::string>& reasons);
 

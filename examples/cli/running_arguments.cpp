@@ -33,6 +33,7 @@ std::pair<runnable, runnable> running_arguments::open_both(const std::string& fi
                                                            const context& shared) const {
   compile_options options = compiling(shared);
   options.optimize = false;
+  options.passes.widen_halves = false;
   if (is_program(first) && is_program(second)) return {open(first, shared), open(second, shared)};
   if (!is_program(first) && !is_program(second)) {
     auto [a, b] = loading_.load_both(first, second, shared);

@@ -30,6 +30,7 @@ struct outcome {
   json object;
   bool is_the_product = false;  ///< Nothing else was made, so `--quiet` keeps the text.
   std::string failure = {};     ///< If not empty, a check failed: this is the message, and the status is 1.
+  std::string doubt = {};  ///< Why the check did not pass. It becomes a warning where `text` is not printed.
 };
 
 /// Bad input is a `graft::error`, and wrong usage a `usage_error`.

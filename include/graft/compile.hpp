@@ -6,6 +6,7 @@
 #include <graft/lower/runnable.hpp>
 #include <graft/lower/summary.hpp>
 #include <graft/measure/compare.hpp>
+#include <graft/measure/detail/decisions.hpp>
 #include <graft/runtime/session.hpp>
 
 #include <algorithm>
@@ -39,22 +40,6 @@ inline void find_unrun_bodies(const code::listing& listing, const code::function
   }
 }
 
-/// Whether the last bit of a float operand can decide a whole step of the result.
-inline bool may_flip(const ir::node& n) {
-  if (n.input(0) == nullptr || !is_float(n.input(0)->info.type)) return false;
-  return may_flip_on_a_tie(n) || (is_one_of(n, {"Cast", "CastLike"}) && !is_float(n.output().info.type)) ||
-         is_one_of(n, {"Round", "Floor", "Ceil", "Sign", "Equal", "Less", "LessOrEqual", "Greater",
-                       "GreaterOrEqual"});
-}
-
-inline const ir::node* first_that_may_flip(const model& m) {
-  const ir::node* found = nullptr;
-  ir::for_each_node(m.graph(), [&](const ir::node& n) {
-    if (found == nullptr && may_flip(n)) found = &n;
-  });
-  return found;
-}
-
 /// Whether it rounds computed values to integers or to 16 bits. Tuned kernels sum such values exactly, or in
 /// float32, and wherever that tips a rounding the other way, the difference is a whole step.
 inline bool rounds_coarsely(const model& m) {
@@ -70,11 +55,29 @@ inline bool rounds_coarsely(const model& m) {
   return coarse;
 }
 
+/// Holds a program to the bounds of a lossy step. Made-up inputs test its kernels as well as samples do.
+inline verdict judge_coarse_program(comparison moved) {
+  moved.made_up_runs = 0;
+  const bool is_chaotic = std::ranges::any_of(moved.outputs, [](const output_error& output) {
+    return output.noise_floor.value_or(noise_free_sqnr) < worrying_sqnr + noise_margin;
+  });
+  return judge_lossy(moved, is_chaotic ? std::optional{0.0} : std::nullopt);
+}
+
+inline verdict judge_program(const model& typed, const comparison& moved) {
+  if (rounds_coarsely(typed)) return judge_coarse_program(moved);
+  verdict strict = judge_lossless(moved);
+  // A program cannot be handed the original's decisions, so there a difference proves nothing.
+  const ir::node* decision = decision_set::all(typed.graph()).first();
+  if (!strict.failed() || decision == nullptr) return strict;
+  return {.failures = judge_lossy(moved, 0).failures,
+          .unchecked = {text(strict.failures[0], ", but ", *decision, " may have flipped on a tie")}};
+}
+
 }  // namespace detail
 
 /// Runs the model on the evaluator and the program on the executor, and judges how far the outputs moved.
-/// With `options.lossless`, only rounding may move them, but a quantized or 16-bit model is judged as a lossy
-/// step is.
+/// With `options.lossless`, only rounding may move them, which in a quantized or 16-bit model is much more.
 inline program_check check_program(const model& original, const program& p, const compare_options& options) {
   std::unordered_set<const code::step*> ran;
   comparison moved =
@@ -83,17 +86,7 @@ inline program_check check_program(const model& original, const program& p, cons
     detail::find_unrun_bodies(p.listing(), p.listing().main, ran, moved.unrun_subgraphs);
   model typed = original;
   ir::infer_shapes(typed.graph());
-  const bool lossless = options.lossless && !detail::rounds_coarsely(typed);
-  verdict check = lossless ? judge_lossless(moved) : judge_lossy(moved);
-
-  // A program cannot be handed the original's operands to settle a tie, so there a difference proves nothing.
-  const ir::node* picker = detail::first_that_may_flip(typed);
-  if (lossless && check.failed() && picker != nullptr) {
-    const std::string doubt = text(check.failures[0], ", but ", *picker, " may have flipped on a tie");
-    check = judge_lossy(moved);
-    check.warnings.push_back(doubt);
-    check.unchecked.push_back(doubt);
-  }
+  verdict check = options.lossless ? detail::judge_program(typed, moved) : judge_lossy(moved);
   return {std::move(moved), std::move(check)};
 }
 

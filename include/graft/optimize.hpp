@@ -24,10 +24,10 @@ struct optimize_options {
   bool check = true;
   compare_options checking = {};
   diagnostic_sink diagnostics = {};
-  /// Float16 or bfloat16 ends with `narrow_floats`, whose check fails only on new NaN or infinite outputs.
+  /// Float16 or bfloat16 ends with `narrow_floats`, which gets the check of a lossy step.
   element_type precision = element_type::float32;
   std::vector<std::string> keep_float32 = {};
-  /// Any form but `keep` gets that lenient check too.
+  /// Any form but `keep` gets that check too.
   fake_quantize_form fake_quantize = fake_quantize_form::keep;
 };
 
@@ -110,11 +110,9 @@ inline void check_lossy(const model& original, const model& changed, const optim
                         optimize_report& report) {
   report.check = judge_lossy(report.moved.emplace(compare(original, changed, options.checking)));
   if (report.check.failed()) {
-    const char* advice = report.precision ? ". Keep the nodes that overflow in float32, by name" : "";
+    const char* advice = report.precision ? ". Keep the nodes that need it in float32, by name" : "";
     throw error{"optimizing", {}, report.check.failures[0] + advice};
   }
-  for (const std::string& warning : report.check.warnings)
-    emit(options.diagnostics, {severity::warning, "optimizing", warning});
 }
 
 }  // namespace detail
@@ -143,7 +141,7 @@ extern template optimize_report optimize<>(model&, const optimize_options&, cons
 inline std::string to_string(const optimize_report& report) {
   const std::string changes = text(report.rewrites, report.precision ? to_string(*report.precision) : "");
   if (!report.moved) return text(changes, "not checked: ", report.check.unchecked[0], '\n');
-  return text(changes, *report.moved, "Check: ", report.check, '\n');
+  return text(changes, *report.moved, "Check: ", report.check.explained(), '\n');
 }
 
 }  // namespace graft

@@ -33,7 +33,7 @@ def reach_of_rounding(case: Case, run: int, output: int) -> float:
 
 
 def judge(optimize: Optimizer, case: Case) -> dict[str, int]:
-    result = optimize(case.model, *case.options)
+    result = optimize(case.model, *case.options, check=True)  # Which must not refuse a right result.
     model = result.model
     assert_valid(model, case.model)
     exact = optimize.is_exact(result)

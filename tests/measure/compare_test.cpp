@@ -92,8 +92,9 @@ TEST_CASE("made-up floats are standard normal, and integers 0 or 1") {
 TEST_CASE("a lossless step needs 80 dB, the same shapes and the same NaNs") {
   baseline before{scaling(1), {.lossless = true}};
   const comparison close = before.compare(scaling(1.00001F));
-  CHECK(to_string(close.runs) == "8 runs of x: float32[2, 16]");
-  CHECK(close.made_up_runs == 8);
+  CHECK(close.runs.groups.at(0).inputs == "x: float32[2, 16]");
+  CHECK(close.runs.groups.at(0).runs == 8);
+  CHECK(close.made_up_runs == close.runs.count);
   CHECK(mentions({to_string(close)}, "no measure of accuracy"));
   CHECK(judge_lossless(close).passed());
   CHECK(mentions(judge_lossless(before.compare(scaling(1.001F))).failures, "'y' is at 60.0 dB, under 80 dB"));
@@ -107,21 +108,28 @@ TEST_CASE("a lossless step needs 80 dB, the same shapes and the same NaNs") {
   CHECK(to_string(before.compare(scaling(1.00001F))) == to_string(close));
 }
 
-TEST_CASE("a lossy step fails only on new non-finite outputs or an unmet minimum") {
+TEST_CASE(
+    "a lossy step is degraded under 20 dB, and fails when it is ruined, not finite or under a minimum") {
   const std::vector<named_tensors> runs{{{"x", row({1, 2})}}, {{"x", row({3, 4, 5})}}};
   const auto against = [&](float gain) { return compare(scaling(1), scaling(gain), {.samples = runs}); };
   CHECK(against(2).runs.count == 2);
-  CHECK(judge_lossy(against(1.01F)).warnings.empty());
-  CHECK(judge_lossy(against(2)).passed());
-  CHECK(mentions(judge_lossy(against(2)).warnings, "under 20 dB"));
+  CHECK(judge_lossy(against(1.09F)).passed());
+  CHECK(judge_lossy(against(1.11F)).explained() == "degraded: the output 'y' is at 19.2 dB, under 20 dB");
+  CHECK(judge_lossy(against(1.7F)).degraded());
+  CHECK(mentions(judge_lossy(against(1.72F)).failures, "under 3 dB, so the model is ruined"));
+  CHECK(judge_lossy(against(1.72F), 2).degraded());
+  CHECK(judge_lossy(against(5), 0).degraded());
+  CHECK(judge_lossy(against(infinity), 0).failed());
+  CHECK(judge_lossy(compare(scaling(1), scaling(5))).explained() ==
+        "not checked: accuracy was not measured, as there were no samples");
   CHECK(judge_lossy(against(1.01F), 39).passed());
   CHECK(judge_lossy(against(1.01F), 41).failed());
   CHECK(judge_lossy(against(infinity)).failed());
   CHECK_FAILS(judge_lossy(compare(scaling(1), scaling(1)), 30), "needs samples");
 
   const comparison filled_up = compare(scaling(1), scaling(1), {.samples = runs, .lossless = true});
-  CHECK(to_string(filled_up.runs) == "8 runs\n  7 of x: float32[1, 2]\n  1 of x: float32[1, 3]");
-  CHECK(filled_up.made_up_runs == 6);
+  CHECK(filled_up.runs.groups.at(0).runs == 7);
+  CHECK(filled_up.made_up_runs == filled_up.runs.count - 2);
   CHECK_FAILS(compare(scaling(1, {1, 2}), scaling(1), {.samples = runs}),
               "sample 1: the input 'x' must be float32[1, 2]");
 }

@@ -30,14 +30,10 @@ html verdict_banner(const findings& found) {
                    {{"id", "verdict"}});
   };
   if (check.failed()) return banner("section.verdict.failed", "Failed");
+  if (check.degraded()) return banner("section.verdict.doubtful", "Degraded");
   if (!check.passed()) return banner("section.verdict.doubtful", "Not checked");
   const std::string soundness = text("In ", counted(found.moved.runs.count, "run"),
                                      " no output changed its shape or gained a NaN or an infinity.");
-  if (found.moved.made_up_runs > 0) {
-    return banner("section.verdict.doubtful", "Passed, but only on made-up inputs",
-                  soundness + " That says nothing about accuracy: give --data to measure it.");
-  }
-  if (!check.warnings.empty()) return banner("section.verdict.doubtful", "Passed, with a warning", soundness);
   return banner("section.verdict.passed", "Passed", soundness);
 }
 

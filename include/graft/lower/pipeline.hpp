@@ -34,7 +34,8 @@ void resolve_variants(model& m, pass_context& context) {
   // Tuned kernels compute in float32, and so do the rules that may round differently.
   const rewrite_options& rules = context.options().rules;
   const bool may_round_differently = !rules.exact_only && rules.rewrite_limit > 0;
-  if (may_round_differently && widen_floats(m.graph()) > 0) passes::subgraph_rewrite{}(m, context);
+  if (context.options().widen_halves && may_round_differently && widen_floats(m.graph()) > 0)
+    passes::subgraph_rewrite{}(m, context);
   context.rewrite(m, chains);
 }
 

@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <utility>
 
 /// The executor behind the interface that comparisons take.
@@ -25,8 +26,9 @@ inline run_function as_function(program p, session_options options = {}) {
           const named_tensors& inputs, std::uint64_t run_number) { return running->run(inputs, run_number); };
 }
 
-/// A model that is compiled when it is started: `compare(compiled(a), compiled(b))`.
-inline runnable compiled(model m, compile_options options = {}) {
+/// A model that is compiled when it is started: `compare(compiled(a), compiled(b))`. By default it computes
+/// in the types that it declares, so that 16-bit overflow shows.
+inline runnable compiled(model m, compile_options options = {.passes = {.widen_halves = false}}) {
   options.keep = debug_info::names;
   return {std::move(m), [options = std::move(options)](const model& source, const evaluator_options& how) {
             compile_options pooled = options;
@@ -47,12 +49,16 @@ inline runnable as_runnable(program p, std::function<void(const step_report&)> o
   ir::value& placeholder = shell.graph().add_constant(tensor::scalar(false));
   for (const interface_port& port : p.ports().outputs)
     shell.graph().add_output(placeholder, {port.name, {port.type, port.shape}});
-  return {std::move(shell), [p = std::move(p), on_step = std::move(on_step)](const model& /*shell*/,
-                                                                             const evaluator_options& how) {
-            session_options options = detail::session_options_like(how);
-            options.on_step = on_step;
-            return as_function(p, std::move(options));
-          }};
+  runnable made{std::move(shell),
+                [p, on_step = std::move(on_step)](const model& /*shell*/, const evaluator_options& how) {
+                  session_options options = detail::session_options_like(how);
+                  options.on_step = on_step;
+                  return as_function(p, std::move(options));
+                }};
+  made.recover = [p = std::move(p)] {
+    return p.listing().source.graph.empty() ? std::nullopt : std::optional{export_model(p)};
+  };
+  return made;
 }
 
 }  // namespace graft

@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 namespace graft {
@@ -14,10 +15,10 @@ struct compare_options {
   std::vector<carry> carries = {};
   thread_pool* pool = nullptr;
   std::uint64_t seed = 0;  ///< For made-up inputs, and for random operators, which draw alike in both models.
-  /// How many runs to make up when there are no samples.
-  std::size_t min_runs = 8;
-  /// For `judge_lossless`: made-up runs fill up too few samples to `min_runs`, and where an ArgMax, TopK or
-  /// suppression step may flip on a tie, its inputs decide.
+  /// How many runs to make up when there are no samples. By default 8, or fewer if they are much work.
+  std::optional<std::size_t> min_runs = std::nullopt;
+  /// For `judge_lossless`: made-up runs fill up too few samples and vary every free axis, and an error is
+  /// weighed against the original's own noise floor.
   bool lossless = false;
 };
 

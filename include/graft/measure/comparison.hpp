@@ -7,7 +7,9 @@
 #include <graft/measure/carry.hpp>
 #include <graft/measure/sqnr.hpp>
 
+#include <algorithm>
 #include <charconv>
+#include <cmath>
 #include <cstddef>
 #include <functional>
 #include <optional>
@@ -58,8 +60,11 @@ struct comparison {
   run_tally runs = {};
   std::size_t made_up_runs = 0;  ///< Figures from these are no measure of accuracy.
   std::vector<output_error> outputs = {};
-  /// What ArgMax, TopK and their like were given, where that was compared instead of what they chose.
-  std::vector<output_error> tie_inputs = {};
+  /// What Ceil, TopK and their like were given, where that moved and the original's decision was followed.
+  std::vector<output_error> decision_inputs = {};
+  /// Only for an original that amplifies rounding: the inner value with the worst error of its own, and then
+  /// the outputs, with each layer of the changed model going on from the original's values.
+  std::vector<output_error> inner_values = {};
   /// Why the comparison could not run, or stopped early. Empty if it ran.
   std::string obstacle = {};
   /// What went wrong in the candidate where the reference ran. Empty if nothing did.
@@ -67,11 +72,13 @@ struct comparison {
   std::vector<std::string> unrun_subgraphs = {};  ///< Changed, but reached by no run.
   bool constant_model = false;                    ///< It takes no inputs, so its outputs cannot vary.
 
-  /// The lowest SQNR of any float output.
+  /// The lowest SQNR of any output, or input of a decision.
   [[nodiscard]] std::optional<double> worst_sqnr() const {
     std::optional<double> worst;
-    for (const output_error& output : outputs) {
-      if (output.sqnr && (!worst || *output.sqnr < *worst)) worst = output.sqnr;
+    for (const auto* figures : {&outputs, &decision_inputs}) {
+      for (const output_error& figure : *figures) {
+        if (figure.sqnr && (!worst || *figure.sqnr < *worst)) worst = figure.sqnr;
+      }
     }
     return worst;
   }
@@ -112,16 +119,24 @@ inline std::string with_decimals(double number, int decimals) {
 
 inline std::string decibels(double figure) { return with_decimals(figure, 1) + " dB"; }
 
+/// Rounded down, so that 100% means all.
+inline std::string percentage(double part) { return with_decimals(std::floor(part * 1e4) / 100, 2) + '%'; }
+
 /// Pairs outputs by name, run after run.
 class comparison_builder {
  public:
+  /// `quantities` says which of the reference's outputs are rounded floats.
+  explicit comparison_builder(std::vector<bool> quantities = {}) : quantities_{std::move(quantities)} {}
+
   /// Fails if the candidate lacks an output.
   void add(const named_tensors& inputs, const named_tensors& reference, const named_tensors& candidate) {
+    name_index twins{candidate};
     for (std::size_t i = 0; i < reference.size(); ++i) {
-      const named_tensor* twin = find_named(candidate, reference[i].name);
+      const named_tensor* twin = twins.find(reference[i].name, i);
       if (twin == nullptr)
         fail("the output '", reference[i].name, "' is missing; found ", quoted_names(candidate));
-      if (i == meters_.size()) meters_.emplace_back(reference[i].name);
+      if (i == meters_.size())
+        meters_.emplace_back(reference[i].name, i < quantities_.size() && quantities_[i]);
       meters_[i].add(reference[i].value, twin->value);
     }
     runs_.add(inputs);
@@ -137,6 +152,7 @@ class comparison_builder {
   }
 
  private:
+  std::vector<bool> quantities_;
   run_tally runs_;
   std::vector<error_meter> meters_;
   bool takes_inputs_ = false;
@@ -148,12 +164,9 @@ class comparison_builder {
 inline std::string to_string(const output_error& output) {
   if (output.elements == 0) return "not compared";
   if (output.equal == output.elements) return "identical";
-  std::string out;
-  if (output.sqnr) {
-    out = detail::decibels(*output.sqnr);
-  } else {  // Rounded down, so that 100% means all.
-    out = detail::with_decimals(std::floor(output.equal_fraction() * 1e4) / 100, 2) + "% equal";
-  }
+  std::string out =
+      output.sqnr ? detail::decibels(*output.sqnr) : detail::percentage(output.equal_fraction()) + " equal";
+  if (output.noise_floor) out += text(" beside a noise floor of ", detail::decibels(*output.noise_floor));
   if (const std::optional<channel_error>& worst = output.worst_channel) {
     out += text(", worst channel ", detail::decibels(worst->sqnr), " (", worst->index, " on ",
                 worst->axis == 1 ? "axis 1" : "the last axis", ')');
@@ -174,8 +187,20 @@ inline std::string to_string(const comparison& found) {
   }
   for (const output_error& output : found.outputs)
     out += text("  ", printable(output.name), ": ", output, '\n');
-  for (const output_error& input : found.tie_inputs)
-    out += text("  ", printable(input.name), ": ", input, '\n');
+  const auto worst_of = [](const std::vector<output_error>& figures) -> const output_error& {
+    return *std::ranges::min_element(figures, {},
+                                     [](const output_error& e) { return e.sqnr.value_or(HUGE_VAL); });
+  };
+  if (!found.decision_inputs.empty()) {
+    const output_error& worst = worst_of(found.decision_inputs);
+    out +=
+        text("Both took the original's decisions. The worst is ", printable(worst.name), ": ", worst, '\n');
+  }
+  if (!found.inner_values.empty()) {
+    const output_error& worst = worst_of(found.inner_values);
+    out += text("The original amplifies rounding, so each layer was compared alone. The worst makes ",
+                printable(worst.name), ": ", worst, '\n');
+  }
   if (!found.breakdown.empty()) out += text("The changed model fails: ", printable(found.breakdown), '\n');
   for (const std::string& gap : found.unchecked()) out += text("not checked: ", printable(gap), '\n');
   return out;

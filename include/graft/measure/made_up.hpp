@@ -83,8 +83,9 @@ class made_up_inputs {
   /// numbers.
   made_up_inputs(const model& m, const std::vector<interface_port>& declared, std::uint64_t seed)
       : seed_{seed} {
+    name_index by_name{declared};
     for (const ir::value* input : m.graph().inputs()) {
-      const interface_port* port = find_named(declared, input->name);
+      const interface_port* port = by_name.find(input->name, ports_.size());
       if (port == nullptr || port->has_default) continue;
       require(types::all.contains(port->type), "cannot make up the input '", port->name, "' of type ",
               port->type);
@@ -101,7 +102,14 @@ class made_up_inputs {
 
   /// Shapes to try until the model takes one. Free leading dimensions are 2 and the others 16, then 256; the
   /// rest vary one dimension at a time.
-  [[nodiscard]] std::vector<shapes> candidate_shapes() const { return detail::shape_proposals{ports_}.all(); }
+  [[nodiscard]] std::vector<shapes> candidate_shapes() const {
+    return detail::shape_proposals{ports_}.first_guesses();
+  }
+
+  /// About `most` shapes that differ from `base` in one axis, or in the axes of one name. Some are 0 or 1.
+  [[nodiscard]] std::vector<shapes> variations(const shapes& base, std::size_t most) const {
+    return detail::shape_proposals{ports_}.variations(base, most);
+  }
 
   /// After this many runs each integer scalar has taken all of its values.
   [[nodiscard]] std::size_t period() const {
@@ -120,15 +128,25 @@ class made_up_inputs {
     named_tensors inputs;
     for (std::size_t i = 0; i < ports_.size(); ++i) {
       const std::uint64_t seed = detail::mix_seeds(seed_, hash_name(ports_[i].name));
-      inputs.push_back(
-          {ports_[i].name, cycles_[i].empty()
-                               ? made_up_tensor(ports_[i].type, sizes[i], detail::mix_seeds(seed, run_number))
-                               : cycled(i, sizes[i], seed, run_number)});
+      inputs.push_back({ports_[i].name, cycles_[i].empty() ? drawn(ports_[i], sizes[i], seed, run_number)
+                                                           : cycled(i, sizes[i], seed, run_number)});
     }
     return inputs;
   }
 
  private:
+  /// A few floats are often settings, such as a speed, that make a run endless if they are near 0. In the
+  /// first run, which tells what the others may cost, they are near 1.
+  static tensor drawn(const interface_port& port, const extents& shape, std::uint64_t seed,
+                      std::size_t run_number) {
+    constexpr std::size_t most_settings = 4;
+    tensor normal = made_up_tensor(port.type, shape, detail::mix_seeds(seed, run_number));
+    if (run_number > 0 || !is_float(port.type) || normal.size() > most_settings) return normal;
+    floats settings = normal.to_vector<float>();
+    for (float& x : settings) x = 1 + x / 8;
+    return tensor::of(shape, settings).converted(port.type);
+  }
+
   /// Each round starts somewhere else, so that two scalars do not move in step.
   [[nodiscard]] tensor cycled(std::size_t input, const extents& shape, std::uint64_t seed,
                               std::size_t run_number) const {

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <utility>
 
 namespace graft {
@@ -20,7 +21,16 @@ struct runnable {
   model source;
   launcher launch;  ///< Empty for the evaluator.
 
+  /// Where `source` is only an interface: gives the graph behind it, if that was kept.
+  std::function<std::optional<model>()> recover = {};
+
   runnable(model m, launcher how = {}) : source{std::move(m)}, launch{std::move(how)} {}
+
+  [[nodiscard]] std::optional<runnable> on_evaluator() const {
+    if (!recover) return source;
+    std::optional<model> whole = recover();
+    return whole ? std::optional<runnable>{*std::move(whole)} : std::nullopt;
+  }
 
   /// The result may refer to `source`. Only the evaluator calls the observers in `options`.
   [[nodiscard]] run_function start(evaluator_options options) const {

@@ -25,7 +25,7 @@ struct output_error {
   std::string name;
   element_type type = element_type::unknown;
   /// 10·log10(Σ reference² / Σ difference²) in dB, over the elements that are finite in both. Infinite if
-  /// they are equal. Only for floats, and only if there was such an element.
+  /// they are equal. Only for floats and rounded floats, and only if there was such an element.
   std::optional<double> sqnr = std::nullopt;
   /// The worst along axis 1 and the last axis, of those whose length was the same in every run.
   std::optional<channel_error> worst_channel = std::nullopt;
@@ -36,6 +36,11 @@ struct output_error {
   std::size_t reshaped_runs = 0;     ///< Runs that could not be compared, because the shapes differ.
   std::string mismatch = {};         ///< The first difference in type or shape, if any.
   bool varied = false;  ///< The reference changed between runs or, in a lone run, between elements.
+  /// The SQNR of the original against itself, disturbed at the last bit. Only where a lossless check had to
+  /// ask, and the original turned out to amplify rounding.
+  std::optional<double> noise_floor = std::nullopt;
+
+  [[nodiscard]] bool holds_labels() const { return !is_float(type) && !sqnr; }
 
   [[nodiscard]] double equal_fraction() const {
     return elements == 0 ? 1 : static_cast<double>(equal) / static_cast<double>(elements);
@@ -43,6 +48,9 @@ struct output_error {
 };
 
 namespace detail {
+
+/// Under this many dB, two tensors are not the same value differently rounded.
+inline constexpr double recognizable_sqnr = 30;
 
 /// Wide enough for the square of any double.
 struct signal_and_noise {
@@ -66,7 +74,9 @@ struct signal_and_noise {
 /// Accumulates an `output_error`, in memory that does not grow with the runs.
 class error_meter {
  public:
-  explicit error_meter(std::string name = {}) : found_{std::move(name)} {}
+  /// Integers that are a quantity, such as pixels, get an SQNR too.
+  explicit error_meter(std::string name = {}, bool is_quantity = false)
+      : found_{std::move(name)}, is_quantity_{is_quantity} {}
 
   void add(const tensor& reference, const tensor& candidate) {
     note_variation(reference);
@@ -81,7 +91,7 @@ class error_meter {
     found_.elements += reference.size();
     if (!types::all.contains(reference.type()) || !types::all.contains(candidate.type())) {
       found_.equal += reference == candidate ? reference.size() : 0;
-    } else if (is_float(reference.type()) || is_float(candidate.type())) {
+    } else if (is_float(reference.type()) || is_float(candidate.type()) || is_quantity_) {
       add_floats(reference, candidate);
     } else {
       const elements<std::int64_t> a = reference.values<std::int64_t>();
@@ -138,11 +148,16 @@ class error_meter {
     return count;
   }
 
+  [[nodiscard]] bool differs_from_first(const tensor& t) const {
+    return t.shape() == first_.shape() ? t != first_ : t.size() > 1 && has_two_values(t);
+  }
+
   void note_variation(const tensor& reference) {
+    found_.type = reference.type();
+    if (runs_ > 0 && reference.size() == 0) return;
     if (runs_++ == 0) {
       first_ = reference;
-      found_.type = reference.type();
-    } else if (!found_.varied && reference != first_) {
+    } else if (!found_.varied && differs_from_first(reference)) {
       found_.varied = true;
       first_ = {};
     }
@@ -177,6 +192,7 @@ class error_meter {
   }
 
   output_error found_;
+  bool is_quantity_;
   std::size_t runs_ = 0;
   tensor first_;
   bool any_finite_ = false;

@@ -2,34 +2,53 @@
 
 #include <graft/measure/comparison.hpp>
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
 
 namespace graft {
 
-/// A lossless step fails below this many dB.
+/// A lossless step fails below this many dB, unless the original's own noise floor explains it.
 inline constexpr double lossless_sqnr = 80;
-/// A lossy step earns a warning below this many dB.
+/// A lossy result is degraded below this many dB, or with fewer than this part of its labels equal,
 inline constexpr double worrying_sqnr = 20;
+inline constexpr double worrying_agreement = 0.9;
+/// and ruined below these.
+inline constexpr double ruinous_sqnr = 3;
+inline constexpr double ruinous_agreement = 0.5;
 
 /// What a comparison means for the step that it checked.
 struct verdict {
   std::vector<std::string> failures = {};  ///< With any of these, the model must not be written.
-  std::vector<std::string> warnings = {};
+  std::vector<std::string> warnings = {};  ///< With any of these, it is degraded.
   std::vector<std::string> unchecked = {};
 
   [[nodiscard]] bool failed() const { return !failures.empty(); }
+  [[nodiscard]] bool degraded() const { return !failed() && !warnings.empty(); }
   /// Not the opposite of `failed`: a check never passes by default.
-  [[nodiscard]] bool passed() const { return failures.empty() && unchecked.empty(); }
+  [[nodiscard]] bool passed() const { return failures.empty() && warnings.empty() && unchecked.empty(); }
 
-  /// "passed", "failed" or "not checked".
+  /// "passed", "degraded", "failed" or "not checked".
   friend std::string to_string(const verdict& v) {
-    return v.failed() ? "failed" : v.passed() ? "passed" : "not checked";
+    return v.failed() ? "failed" : v.degraded() ? "degraded" : v.passed() ? "passed" : "not checked";
+  }
+
+  /// The word, and unless that is "passed", the first reason for it.
+  [[nodiscard]] std::string explained() const {
+    const std::vector<std::string>& reasons = failed() ? failures : degraded() ? warnings : unchecked;
+    if (reasons.empty()) return to_string(*this);
+    return text(*this, ": ", printable(reasons[0]),
+                reasons.size() > 1 ? text(", and ", reasons.size() - 1, " more") : "");
   }
 };
 
 namespace detail {
+
+/// A rewrite may round this much worse than a flipped last bit does, as when it reorders a long sum.
+inline constexpr double noise_margin = 20;
+/// An original that stays above this when it is disturbed explains no failure.
+inline constexpr double noise_free_sqnr = lossless_sqnr + noise_margin;
 
 inline verdict open_verdict(const comparison& found) {
   verdict result{.unchecked = found.unchecked()};
@@ -37,18 +56,34 @@ inline verdict open_verdict(const comparison& found) {
   return result;
 }
 
-inline std::string shortfall(const output_error& output, double least) {
-  if (!output.sqnr || *output.sqnr >= least) return {};
-  return text("is at ", decibels(*output.sqnr), ", under ", least, " dB");
+/// Calls `judge(subject, figure)` for the outputs, and for what stands in for the decisions.
+template <class Judge>
+void for_each_figure(const comparison& found, Judge judge) {
+  for (const output_error& output : found.outputs) judge(text("the output '", output.name, "' "), output);
+  for (const output_error& input : found.decision_inputs) judge(input.name + ' ', input);
 }
 
-inline std::string lossless_fault(const output_error& output) {
+inline std::string shortfall(const output_error& output, double least) {
+  if (!output.sqnr || *output.sqnr >= least) return {};
+  return text("is at ", decibels(*output.sqnr), ", under ", std::round(least * 10) / 10, " dB");
+}
+
+inline std::string disagreement(const output_error& output, double least) {
+  if (!output.holds_labels() || output.equal_fraction() >= least) return {};
+  return text("has ", percentage(output.equal_fraction()), " of its labels equal, under ", 100 * least, '%');
+}
+
+inline std::string lossless_fault(const output_error& output, double least = lossless_sqnr) {
   if (!output.mismatch.empty()) return text("changed: ", output.mismatch);
   if (output.moved_non_finite > 0)
     return text("has a NaN or an infinity in ", output.moved_non_finite, " other places");
   if (!is_float(output.type) && output.equal != output.elements)
     return text("differs in ", output.elements - output.equal, " of ", output.elements, " elements");
-  return shortfall(output, lossless_sqnr);
+  return shortfall(output, least);
+}
+
+inline std::string first_of(std::string reason, std::string other) {
+  return reason.empty() ? std::move(other) : std::move(reason);
 }
 
 }  // namespace detail
@@ -56,36 +91,54 @@ inline std::string lossless_fault(const output_error& output) {
 /// For a step that should change nothing but rounding. Compare with `compare_options::lossless` set.
 inline verdict judge_lossless(const comparison& found) {
   verdict result = detail::open_verdict(found);
-  for (const output_error& output : found.outputs) {
-    if (const std::string fault = detail::lossless_fault(output); !fault.empty())
-      result.failures.push_back(text("the output '", output.name, "' ", fault));
+  for (const output_error& value : found.inner_values) {
+    if (const std::string fault = detail::lossless_fault(value); !fault.empty())
+      result.failures.push_back(text("the value '", value.name, "' ", fault));
   }
-  for (const output_error& input : found.tie_inputs) {
-    if (const std::string fault = detail::lossless_fault(input); !fault.empty())
-      result.failures.push_back(text(input.name, ' ', fault));
-  }
+  detail::for_each_figure(found, [&](const std::string& subject, const output_error& figure) {
+    const double least =
+        std::min(lossless_sqnr, figure.noise_floor.value_or(detail::noise_free_sqnr) - detail::noise_margin);
+    const std::string fault = detail::lossless_fault(figure, least < worrying_sqnr ? lossless_sqnr : least);
+    if (fault.empty() || (figure.noise_floor && !found.inner_values.empty())) return;
+    if (least < worrying_sqnr && figure.mismatch.empty()) {
+      result.unchecked.push_back(text(subject, fault, ", but any rounding moves it that far"));
+    } else {
+      result.failures.push_back(subject + fault);
+    }
+  });
   return result;
 }
 
-/// For a step that gives up accuracy. It fails on new non-finite outputs, and on an output under `min_sqnr`,
-/// which is an error to ask of made-up inputs.
+/// For a step that gives up accuracy. `min_sqnr` is the user's bound, which is an error to ask of made-up
+/// inputs, and 0 is none. One under `ruinous_sqnr` accepts a ruined result, as degraded.
 inline verdict judge_lossy(const comparison& found, std::optional<double> min_sqnr = std::nullopt) {
-  require(!min_sqnr || found.made_up_runs == 0, "a minimum SQNR needs samples");
+  const bool is_bounded = min_sqnr.value_or(0) != 0;
+  const double bound = min_sqnr.value_or(ruinous_sqnr);
+  const bool is_measured = found.made_up_runs == 0;
+  require(!is_bounded || is_measured, "a minimum SQNR needs samples");
   verdict result = detail::open_verdict(found);
-  for (const output_error& output : found.outputs) {
-    const std::string subject = text("the output '", output.name, "' ");
-    if (output.new_non_finite > 0) {
-      result.failures.push_back(
-          text(subject, "has ", output.new_non_finite, " new NaN or infinite elements"));
-    } else if (min_sqnr && output.reshaped_runs > 0) {
-      result.failures.push_back(text(subject, "cannot meet ", *min_sqnr, " dB: ", output.mismatch));
-    } else if (const std::string unmet = min_sqnr ? detail::shortfall(output, *min_sqnr) : "";
-               !unmet.empty()) {
-      result.failures.push_back(subject + unmet);
-    } else if (const std::string low = detail::shortfall(output, worrying_sqnr); !low.empty()) {
-      result.warnings.push_back(text(subject, low, found.made_up_runs > 0 ? ", on made-up inputs" : ""));
+  if (!is_measured) result.unchecked.emplace_back("accuracy was not measured, as there were no samples");
+  detail::for_each_figure(found, [&](const std::string& subject, const output_error& figure) {
+    std::string fault;
+    if (figure.new_non_finite > 0) {
+      fault = text("has ", figure.new_non_finite, " new NaN or infinite elements");
+    } else if (is_bounded) {
+      fault = figure.reshaped_runs > 0 ? text("cannot meet ", bound, " dB: ", figure.mismatch)
+                                       : detail::shortfall(figure, bound);
     }
-  }
+    if (fault.empty() && is_measured && bound >= ruinous_sqnr) {
+      fault = detail::first_of(detail::shortfall(figure, ruinous_sqnr),
+                               detail::disagreement(figure, ruinous_agreement));
+      if (!fault.empty()) fault += ", so the model is ruined";
+    }
+    const std::string doubt = detail::first_of(detail::shortfall(figure, worrying_sqnr),
+                                               detail::disagreement(figure, worrying_agreement));
+    if (!fault.empty()) {
+      result.failures.push_back(subject + fault);
+    } else if (is_measured && !doubt.empty()) {
+      result.warnings.push_back(subject + doubt);
+    }
+  });
   return result;
 }
 

@@ -60,6 +60,9 @@ struct pass_options {
   /// They have to outlive the context.
   std::vector<instrument*> instruments = {};
   diagnostic_sink diagnostics = {};
+  /// Computes 16-bit floats in float32, on the tuned kernels. Without it each node rounds, and may overflow,
+  /// as its types say.
+  bool widen_halves = true;
 };
 
 }  // namespace graft

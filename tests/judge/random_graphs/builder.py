@@ -13,7 +13,7 @@ import onnx
 from onnx import helper, numpy_helper, shape_inference
 
 RUNS = range(3)
-DYNAMIC_SIZES = {"N": (2, 1, 3), "M": (5, 3, 3)}
+DYNAMIC_SIZES = {"N": (2, 1, 3), "M": (5, 3, 3), "P": (2, 4, 1)}
 LARGEST_TENSOR = 3000
 HARD_NUMBERS = [0, -0.0, 1, 1, -1, 2, 0.5, 4, 3, 0.1, 1.0000001, 1e-7, 1e-12, 200, 1e4]
 # Only exact rules promise anything about these.
@@ -109,6 +109,8 @@ class Builder:
         self.exact = exact
         self.rounding = KERNELS if exact else KERNELS | ARITHMETIC
         self.noise = noise
+        # As exporters do, some graphs give one name to sizes that differ.
+        self.axis_names = self.one_of({}, {}, {"P": "N"}, {"M": "N", "P": "N"})
         self.names = (f"v{i}" for i in itertools.count())
         self.scope = Scope([])
         self.depth = 0
@@ -160,7 +162,7 @@ class Builder:
     def input(self, dtype: np.dtype, shape: Sequence[int | str], fed: Sequence[np.ndarray] = ()) -> Value:
         shapes = [tuple(DYNAMIC_SIZES[d][run] if isinstance(d, str) else d for d in shape) for run in RUNS]
         value = Value(next(self.names), dtype, shapes)
-        declared = [None if isinstance(d, str) and self.chance(0.2) else d for d in shape]
+        declared = [None if isinstance(d, str) and self.chance(0.2) else self.axis_names.get(d, d) for d in shape]
         self.inputs.append(helper.make_value_info(value.name, value.type(declared)))
         for run in RUNS:
             self.samples[run][value.name] = fed[run] if fed else self.array(dtype, shapes[run])
@@ -315,7 +317,7 @@ class Builder:
             return found
         shape: list[int | str] = [self.one_of(1, 2, 3, 3, 4, 5, 6) for _ in range(min(self.one_of(*ranks), 4))]
         if shape and self.chance(0.5):
-            shape[0] = "N"
+            shape[0] = self.one_of("N", "N", "N", "P")
         if shape and self.chance(0.25):
             shape[self.random.randrange(len(shape))] = "M"
         value = self.input(np.dtype(types[0] if self.chance(0.6) else self.one_of(*types)), shape)

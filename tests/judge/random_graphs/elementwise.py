@@ -1,9 +1,11 @@
 """Motifs of arithmetic, casts, logic, activations and norms: what the rules match, and near misses."""
 
-import numpy as np
-from onnx import helper
+import math
 
-from .builder import Builder, Operand, Value, need
+import numpy as np
+from onnx import TensorProto, helper
+
+from .builder import DYNAMIC_SIZES, Builder, Operand, Value, need
 
 FLOATS = "ffed"
 NUMBERS = "fedil"
@@ -104,6 +106,40 @@ def logic(g: Builder) -> None:
     g.op("Where", g.one_of(mask, g.broadcastable(mask)), x, g.one_of(other, g.broadcastable(x)))
 
 
+def keeping_exact(g: Builder, x: Value) -> Value:
+    match g.random.randrange(6):
+        case 0:
+            return g.op("Clip", x, min=-300.0, max=415.0)
+        case 1:
+            return g.either_way(g.one_of("Max", "Add", "Sub"), x, g.one_of(0.0, -16.0))
+        case 2:
+            return g.op(g.one_of("Relu", "Neg", "Abs", "Transpose"), x)
+        case 3:
+            return g.op("Concat", x, x, axis=0)
+        case 4:
+            return g.op("Where", g.weights(g.constant(np.array(True)), 1), x, x)
+        case _:
+            return g.op("ReduceMax", x, keepdims=1)
+
+
+def decision(g: Builder) -> None:
+    """Scales whole numbers to whole numbers, as for boxes and sizes, and decides on them further on."""
+    times, over = g.one_of((416, 640), (13, 10), (3, 41), (7, 100), (224, 300))
+    shapes = [(size, 8) for size in DYNAMIC_SIZES["N"]]
+    whole = [(g.numbers.integers(-20, 20, shape) * over // math.gcd(times, over)) for shape in shapes]
+    x = g.input(np.dtype(np.float32), ["N", 8], [each.astype(np.float32) for each in whole])
+    noise, g.noise = g.noise, None  # No rewrite may move these, so neither does the noise.
+    try:
+        x = g.op("Div", g.op("Mul", x, float(times)), float(over))
+        for _ in range(g.random.randint(0, 3)):
+            x = keeping_exact(g, x)
+    finally:
+        g.noise = noise
+    kind = g.one_of("Floor", "Ceil", "Cast", "Less", "Equal")
+    operands = [float(times // math.gcd(times, over))] if kind in ("Less", "Equal") else []
+    g.op(kind, x, *operands, to=TensorProto.INT64 if kind == "Cast" else None).rounded = False
+
+
 def product(g: Builder, *factors: Operand) -> Value:
     """Of three factors, grouped in any way. At most one is a number."""
     a, b, c = g.random.sample(factors, 3)
@@ -159,4 +195,4 @@ def norm(g: Builder) -> None:
 
 
 MOTIFS = [arithmetic, arithmetic, two_values, constant_expression, unary, no_op, no_op, casts, casts, logic]
-MOTIFS += [activation, norm]
+MOTIFS += [activation, norm, decision]

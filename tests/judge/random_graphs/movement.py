@@ -214,5 +214,14 @@ def computed_slice(g: Builder) -> None:
     size_of(g, g.op("Slice", x, starts=[start], ends=end, axes=[axis], shapes=shapes), axis)
 
 
-MOTIFS = [unsqueezes, transposes, reshapes, reshapes, slices, concats, split, repeats]
+def two_lengths(g: Builder) -> None:
+    """Like the new tokens of a decoder and its cache, whose lengths may go by one name."""
+    new, past = (g.input(np.dtype(np.float32), [name, 2]) for name in g.random.sample(["N", "M", "P"], 2))
+    both = g.op("Concat", past, new, axis=0)
+    kind = g.one_of("Add", "Sub", "Div", "Equal")
+    combined = g.op(kind, size_of(g, g.one_of(past, both), 0), size_of(g, new, 0))
+    g.op("Mul", new, g.op("Cast", combined, to=TensorProto.FLOAT))
+
+
+MOTIFS = [two_lengths, unsqueezes, transposes, reshapes, reshapes, slices, concats, split, repeats]
 MOTIFS += [computed_reshape, size_arithmetic, computed_slice, like_a_mask, shapes_so_far]

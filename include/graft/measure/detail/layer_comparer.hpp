@@ -8,6 +8,7 @@
 #include <graft/measure/detail/layer_operands.hpp>
 #include <graft/measure/detail/lockstep.hpp>
 #include <graft/measure/detail/operator_names.hpp>
+#include <graft/measure/detail/reference_runs.hpp>
 
 #include <algorithm>
 #include <cstddef>
@@ -100,7 +101,7 @@ class layer_comparer {
         candidate_{std::move(candidate)},
         options_{options} {
     ir::infer_shapes(candidate_.graph());
-    pairs_ = pair_by_name(runs_.original().graph(), candidate_.graph());
+    pairs_ = pair_by_name(runs_.original().source.graph(), candidate_.graph());
     found_.unpaired = std::erase_if(pairs_, [](const layer_pair& pair) { return pair.candidate == nullptr; });
     for (const layer_pair& pair : pairs_) tallies_.emplace_back(pair, options.allow_rescaling);
   }
@@ -133,7 +134,7 @@ class layer_comparer {
     const std::string obstacle = runs_.walk([&](const reference_run& run) {
       try {
         if (!both) {
-          both.emplace(runs_.original(), candidate_, pairs_,
+          both.emplace(runs_.original().source, candidate_, pairs_,
                        evaluator_options{.pool = runs_.options().pool, .seed = runs_.options().seed});
         }
         return step(*both, run);
@@ -165,7 +166,7 @@ class layer_comparer {
 
   /// Walks backwards, to tell each layer the lowest SQNR of the next ones that are not rescaled.
   void end_first_pass() {
-    const ir::graph& main = runs_.original().graph();
+    const ir::graph& main = runs_.original().source.graph();
     std::vector<std::optional<double>> downstream(main.value_id_limit());
     const auto lower = [](std::optional<double>& known, std::optional<double> other) {
       if (!known || (other && *other < *known)) known = other;

@@ -1,18 +1,14 @@
 #pragma once
 
 #include <graft/core/progress.hpp>
-#include <graft/ir/evaluator.hpp>
-#include <graft/ir/infer.hpp>
 #include <graft/measure/carry.hpp>
 #include <graft/measure/compare_options.hpp>
-#include <graft/measure/detail/check_limits.hpp>
-#include <graft/measure/detail/ties.hpp>
+#include <graft/measure/detail/original_model.hpp>
 #include <graft/measure/made_up.hpp>
 #include <graft/measure/runnable.hpp>
 
 #include <algorithm>
 #include <cstddef>
-#include <map>
 #include <optional>
 #include <string>
 #include <utility>
@@ -20,36 +16,29 @@
 
 namespace graft::detail {
 
-/// A copy that knows its shapes, which a loop of no trips needs for its outputs.
-inline runnable ready_to_run(runnable r) {
-  ir::infer_shapes(r.source.graph());
-  return r;
-}
-
 /// One run of the original model.
 struct reference_run {
   sample given;
   named_tensors inputs;  ///< With the carried state.
   std::size_t number;
   bool made_up;
-  named_tensors outputs = {};
-  std::vector<tie_operand> tie_operands = {};
+  original_model::result found = {};
 };
 
-/// Decides which runs a check makes, and makes them on the original model. It remembers their results up to a
-/// budget, so a second walk usually costs nothing.
+/// Decides which runs a check makes, and makes them on the original model. Every walk makes the same ones.
 class reference_runs {
  public:
   /// Returns false to end the walk.
   using visitor = function_ref<bool(const reference_run&)>;
 
   reference_runs(runnable original, model_interface ports, compare_options options)
-      : original_{ready_to_run(std::move(original))},
+      : original_{std::move(original)},
         ports_{std::move(ports)},
         options_{std::move(options)},
         fresh_state_{ports_, options_.carries} {}
 
-  [[nodiscard]] const model& original() const { return original_.source; }
+  [[nodiscard]] const runnable& original() const { return original_.get(); }
+  [[nodiscard]] const model_interface& ports() const { return ports_; }
   [[nodiscard]] const compare_options& options() const { return options_; }
   [[nodiscard]] const carried_state& fresh_state() const { return fresh_state_; }
 
@@ -58,44 +47,37 @@ class reference_runs {
   std::string walk(visitor visit) {
     const progress_stage stage{"comparing"};
     try {
-      evaluator_options how{.pool = options_.pool, .seed = options_.seed};
-      if (options_.lossless)
-        how.on_operands = [this](const ir::node& n, std::span<tensor> operands) {
-          record_tie_operands(n, operands, recording_);
-        };
-      if (!run_)
-        run_ = options_.samples ? original_.start(std::move(how))
-                                : start_within_limits(original_, std::move(how));
+      original_.start(options_);
     } catch (const error& e) {
       return e.what();
     }
     state_ = fresh_state_;
-    std::size_t count = 0;
+    made_ = 0;
     const sample_source::reader read = options_.samples.read();
-    for (std::optional<sample> next = read(); next; next = read(), ++count) {
+    for (std::optional<sample> next = read(); next; next = read(), ++made_) {
       stage.reach(next->position);
-      reference_run run = prepare(std::move(*next), count);
-      if (count == 0) sample_inputs_ = run.inputs;
-      if (const std::string refusal = complete(run).refusal; !refusal.empty())
-        return text(run.given.origin, ": ", refusal);
+      reference_run run = prepare(std::move(*next), made_);
+      complete(run, work_meter::unlimited);
+      if (!run.found.refusal.empty()) return text(run.given.origin, ": ", run.found.refusal);
+      if (made_ == 0) note_first_sample(run);
       if (!visit(run)) return {};
     }
-    require(count > 0 || !options_.samples, "there are no samples");
-    if (count > 0 && (!options_.lossless || count >= options_.min_runs)) return {};
-    const std::string obstacle = walk_made_up(count, visit, stage);
-    return obstacle.empty() || count == 0 ? obstacle
-                                          : text("fewer than ", options_.min_runs, " runs: ", obstacle);
+    require(made_ > 0 || !options_.samples, "there are no samples");
+    const std::size_t samples = made_;
+    if (samples > 0 && !options_.lossless) return {};
+    const std::string obstacle = walk_made_up(visit, stage);
+    if (obstacle.empty() || samples == 0) return obstacle;
+    return samples >= wanted_runs() ? "" : text("fewer than ", wanted_runs(), " runs: ", obstacle);
   }
 
  private:
-  static constexpr std::size_t memory_budget = std::size_t{64} << 20U;
+  using shapes = made_up_inputs::shapes;
 
-  struct result {
-    named_tensors outputs = {};
-    std::vector<tie_operand> tie_operands = {};
-    std::string refusal = {};
-    bool is_past_limit = false;
-  };
+  /// What runs beyond the necessary ones may cost, for varying the sizes and again for repeating them.
+  static constexpr double spare_work = 4e8;
+  static constexpr std::size_t most_variations = 64;
+
+  [[nodiscard]] std::size_t wanted_runs() const { return options_.min_runs.value_or(8); }
 
   reference_run prepare(sample given, std::size_t number) const {
     try {
@@ -107,124 +89,143 @@ class reference_runs {
     }
   }
 
-  result evaluate(const named_tensors& inputs, std::size_t number) {
-    recording_.clear();
-    try {
-      named_tensors outputs = run_(inputs, number);
-      return {std::move(outputs), std::move(recording_)};
-    } catch (const error& e) {
-      return {.refusal = e.what(), .is_past_limit = e.is_past_limit()};
-    }
+  void complete(reference_run& run, double most_work) {
+    run.found = original_.recall(run.inputs, run.number, most_work);
+    if (run.found.refusal.empty()) state_.keep(run.found.outputs);
   }
 
-  void remember(std::size_t number, const result& found) {
-    constexpr std::size_t overhead = 256;
-    std::size_t bytes = overhead;
-    for (const named_tensor& output : found.outputs) bytes += output.value.bytes().size() + overhead;
-    for (const tie_operand& operand : found.tie_operands) bytes += operand.value.bytes().size() + overhead;
-    if (remembered_bytes_ + bytes > memory_budget) return;
-    remembered_bytes_ += bytes;
-    remembered_[number] = found;
+  void note_first_sample(const reference_run& run) {
+    first_sample_ = run.inputs;
+    usual_work_ = run.found.work;
   }
 
-  /// Moves the outputs into `run`. What is left says why the model refuses the inputs, if it does.
-  result complete(reference_run& run) {
-    const auto known = remembered_.find(run.number);
-    result found = known != remembered_.end() ? known->second : evaluate(run.inputs, run.number);
-    if (known == remembered_.end()) remember(run.number, found);
-    run.outputs = std::move(found.outputs);
-    run.tie_operands = std::move(found.tie_operands);
-    if (found.refusal.empty()) state_.keep(run.outputs);
-    return found;
+  reference_run made_up_run(const shapes& sizes, std::size_t number, bool continues, double most_work) {
+    sample given{maker_->make(sizes, number), continues, "made-up inputs"};
+    named_tensors inputs = state_.inputs_for(given);
+    reference_run run{std::move(given), std::move(inputs), number, true};
+    complete(run, most_work);
+    return run;
   }
 
-  /// A model may refuse some made-up values, such as one of a scalar's, so those runs are left out.
-  std::string walk_made_up(std::size_t first, visitor visit, const progress_stage& stage) {
-    if (!shapes_ && made_up_obstacle_.empty()) choose_shapes(first);
+  std::string walk_made_up(visitor visit, const progress_stage& stage) {
+    if (!shapes_ && made_up_obstacle_.empty()) choose_shapes(made_);
     if (!shapes_) return made_up_obstacle_;
-    const std::size_t wanted =
-        maker_->ports().empty() ? 1 : std::max(options_.min_runs - first, maker_->period());
-    std::size_t made = 0;
+    bool goes_on = true;
+    const auto visit_next = [&](const reference_run& run) { return goes_on = visit(run); };
+    std::size_t number = made_;
+    std::string obstacle = repeat_sizes(number, visit_next, stage);
+    if (goes_on && options_.lossless) vary_sizes(number, visit_next);
+    return obstacle;
+  }
+
+  /// Each scalar has to take all its values, and the other runs are made as far as they are cheap. A model
+  /// may refuse some made-up values, so those runs are left out.
+  std::string repeat_sizes(std::size_t& number, visitor visit, const progress_stage& stage) {
+    const bool has_inputs = !maker_->ports().empty();
+    const std::size_t enough = has_inputs ? wanted_runs() : 1;
+    const std::size_t cycled =
+        made_ >= enough ? made_ : made_ + (made_ > 0 && maker_->period() == 1 ? 0 : maker_->period());
+    const std::size_t needed = options_.min_runs ? std::max(cycled, enough) : cycled;
+    const std::size_t wanted = std::max(needed, enough);
     std::string refusal;
     bool continues = false;
-    for (std::size_t number = first; made < wanted && number < first + 4 * wanted; ++number) {
-      stage.reach(first + made, first + wanted);
-      sample given{maker_->make(*shapes_, number), continues, "made-up inputs"};
-      named_tensors inputs = state_.inputs_for(given);
-      reference_run run{std::move(given), std::move(inputs), number, true};
-      const result found = complete(run);
-      continues = found.refusal.empty();
+    double spare = spare_work;
+    for (const std::size_t last = number + 4 * wanted; made_ < wanted && number < last; ++number) {
+      stage.reach(made_, wanted);
+      const bool is_needed = made_ < needed;
+      if (!is_needed && usual_work_ > spare) break;
+      const reference_run run =
+          made_up_run(*shapes_, number, continues, is_needed ? work_meter::unlimited : spare);
+      spare -= is_needed ? 0 : run.found.work;
+      continues = run.found.refusal.empty();
       if (!continues) {
-        refusal = found.refusal;
-        if (found.is_past_limit) break;
-      } else if (++made; !visit(run)) {
+        refusal = run.found.refusal;
+        if (run.found.is_past_limit) break;
+      } else if (++made_; !visit(run)) {
         return {};
       }
     }
-    return made == wanted ? "" : text("the model took only ", made, " of the made-up inputs: ", refusal);
+    ++number;
+    return made_ >= needed ? "" : text("the model took only ", made_, " of the made-up inputs: ", refusal);
   }
 
-  /// Takes the first shapes that leave no output empty, or failing that the first that run at all.
-  void choose_shapes(std::size_t first) {
-    constexpr std::size_t most_empty_tries = 4;
-    try {
-      maker_.emplace(original_.source, ports_.inputs, options_.seed);
-      std::string first_refusal = "they would be too large";
-      std::size_t empty_tries = 0;
-      const std::vector<made_up_inputs::shapes> candidates = candidate_shapes();
-      for (const made_up_inputs::shapes& candidate : candidates) {
-        const auto [number, found] = probe(candidate, first);
-        if (!found.refusal.empty()) {
-          if (&candidate == candidates.data() || found.is_past_limit) first_refusal = found.refusal;
-          if (found.is_past_limit) break;
-          continue;
-        }
-        const bool full = std::none_of(found.outputs.begin(), found.outputs.end(),
-                                       [](const named_tensor& output) { return output.value.size() == 0; });
-        if (full || !shapes_) shapes_ = candidate;
-        if (full) remember(number, found);
-        if (full || ++empty_tries == most_empty_tries) return;
-      }
-      if (!shapes_) made_up_obstacle_ = text("the model refuses made-up inputs: ", first_refusal);
-    } catch (const error& e) {
-      made_up_obstacle_ = e.what();
+  /// Rules reason about sizes, so the check assumes nothing of them but that the original takes them.
+  void vary_sizes(std::size_t number, visitor visit) {
+    double spare = spare_work;
+    for (const shapes& sizes : maker_->variations(*shapes_, most_variations)) {
+      if (usual_work_ * relative_size(sizes) > spare) continue;
+      const reference_run run = made_up_run(sizes, number++, false, spare);
+      spare -= run.found.work;
+      if (run.found.is_past_limit) return;
+      if (run.found.refusal.empty() && !run.found.copied_by_accident && !visit(run)) return;
     }
   }
 
+  /// By how much the input that changed has grown.
+  [[nodiscard]] double relative_size(const shapes& sizes) const {
+    const auto [varied, usual] = std::mismatch(sizes.begin(), sizes.end(), shapes_->begin());
+    return static_cast<double>(element_count(*varied)) /
+           std::max(1.0, static_cast<double>(element_count(*usual)));
+  }
+
+  /// Those of the first sample are known to work. Otherwise it takes the first shapes that leave no output
+  /// empty, or failing that the first that run at all.
+  void choose_shapes(std::size_t first) try {
+    constexpr std::size_t most_empty_tries = 4;
+    maker_.emplace(original().source, ports_.inputs, options_.seed);
+    if (first > 0) {
+      name_index sampled{first_sample_};
+      shapes sizes;
+      for (const interface_port& port : maker_->ports())
+        sizes.push_back(sampled.find(port.name, sizes.size())->value.shape());
+      shapes_ = std::move(sizes);
+      return;
+    }
+    std::string first_refusal = "they would be too large";
+    std::size_t empty_tries = 0;
+    const std::vector<shapes> candidates = maker_->candidate_shapes();
+    for (const shapes& candidate : candidates) {
+      const auto [number, found] = probe(candidate);
+      if (!found.refusal.empty()) {
+        if (&candidate == candidates.data() || found.is_past_limit) first_refusal = found.refusal;
+        if (found.is_past_limit) break;
+        continue;
+      }
+      const bool full =
+          std::ranges::none_of(found.outputs, [](const named_tensor& out) { return out.value.size() == 0; });
+      if (full || !shapes_) {
+        shapes_ = candidate;
+        usual_work_ = found.work;
+      }
+      if (full) original_.remember(number, found);
+      if (full || ++empty_tries == most_empty_tries) return;
+    }
+    if (!shapes_) made_up_obstacle_ = text("the model refuses made-up inputs: ", first_refusal);
+  } catch (const error& e) {
+    made_up_obstacle_ = e.what();
+  }
+
   /// The first run at these shapes that the model takes, of as many as its scalars have values.
-  std::pair<std::size_t, result> probe(const made_up_inputs::shapes& candidate, std::size_t first) {
-    for (std::size_t number = first;; ++number) {
-      result found = evaluate(maker_->make(candidate, number), number);
-      if (found.refusal.empty() || found.is_past_limit || number + 1 >= first + 2 * maker_->period() - 1)
+  std::pair<std::size_t, original_model::result> probe(const shapes& candidate) {
+    for (std::size_t number = 0;; ++number) {
+      original_model::result found = original_.evaluate(maker_->make(candidate, number), number);
+      if (found.refusal.empty() || found.is_past_limit || number + 1 >= 2 * maker_->period() - 1)
         return {number, std::move(found)};
     }
   }
 
-  /// Those of the first sample, if there is one, are known to work.
-  [[nodiscard]] std::vector<made_up_inputs::shapes> candidate_shapes() const {
-    std::vector<made_up_inputs::shapes> candidates = maker_->candidate_shapes();
-    if (sample_inputs_.empty()) return candidates;
-    made_up_inputs::shapes as_sampled;
-    for (const interface_port& port : maker_->ports())
-      as_sampled.push_back(find_named(sample_inputs_, port.name)->value.shape());
-    candidates.insert(candidates.begin(), std::move(as_sampled));
-    return candidates;
-  }
-
-  runnable original_;
+  original_model original_;
   model_interface ports_;
   compare_options options_;
   carried_state fresh_state_;
 
-  run_function run_;
   carried_state state_;
-  std::vector<tie_operand> recording_;
-  std::map<std::size_t, result> remembered_;  ///< By run number.
-  std::size_t remembered_bytes_ = 0;
+  std::size_t made_ = 0;  ///< The runs of this walk so far, at the usual sizes.
 
-  named_tensors sample_inputs_;
+  named_tensors first_sample_;
+  double usual_work_ = 0;  ///< Of the first run.
   std::optional<made_up_inputs> maker_;
-  std::optional<made_up_inputs::shapes> shapes_;
+  std::optional<shapes> shapes_;
   std::string made_up_obstacle_;
 };
 
