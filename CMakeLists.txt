@@ -28,7 +28,7 @@ add_library(graft INTERFACE)
 add_library(graft::graft ALIAS graft)
 target_include_directories(graft INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(graft INTERFACE cxx_std_20)
-target_link_libraries(graft INTERFACE graft_hana graft_xsimd graft_protozero Threads::Threads)
+target_link_libraries(graft INTERFACE graft_hana graft_xsimd graft_protozero graft_xxhash Threads::Threads)
 
 add_subdirectory(cmake/compiled)
 

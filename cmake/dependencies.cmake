@@ -49,6 +49,7 @@ graft_header_library(hana boostorg/hana boost-1.81.0 PACKAGE Boost 1.74 TARGET B
 # Found by their headers: protozero ships no CMake package, and Debian's for xsimd links a missing xtl.
 graft_header_library(xsimd xtensor-stack/xsimd 8.1.0 HEADER xsimd/xsimd.hpp INCLUDE include)
 graft_header_library(protozero mapbox/protozero v1.7.1 HEADER protozero/pbf_reader.hpp INCLUDE include)
+graft_header_library(xxhash Cyan4973/xxHash v0.8.1 HEADER xxhash.h INCLUDE .)
 
 if(GRAFT_BUILD_COMMAND)
   if(MINGW)

@@ -20,11 +20,15 @@ if(GRAFT_BUILD_COMMAND)
 endif()
 
 # A dependency that was found is looked for again by find_package(graft). One that was fetched is installed.
-set(dependencies hana xsimd protozero)
+set(dependencies hana xsimd protozero xxhash)
 set(define_dependencies "")
 foreach(name IN LISTS dependencies)
   if(graft_${name}_fetched)
-    install(DIRECTORY ${graft_${name}_fetched}/include/ DESTINATION ${dependency_folder} COMPONENT headers)
+    if(name STREQUAL xxhash)  # Its one header lies at the top of its repository.
+      install(FILES ${graft_xxhash_fetched}/xxhash.h DESTINATION ${dependency_folder} COMPONENT headers)
+    else()
+      install(DIRECTORY ${graft_${name}_fetched}/include/ DESTINATION ${dependency_folder} COMPONENT headers)
+    endif()
     file(GLOB licences ${graft_${name}_fetched}/LICENSE*)
     install(FILES ${licences} DESTINATION ${CMAKE_INSTALL_DOCDIR}/${name} COMPONENT headers)
     set(definition "graft_use_headers(${name} \"\${graft_dependency_folder}\")")

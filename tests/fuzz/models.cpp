@@ -52,7 +52,7 @@ void mutate_onnx(std::string& file, mutator& change) { change.message(file); }
 void consume_program(const shared_bytes& file) {
   const program p = program::from_bytes(file.bytes);
   attempt([&] { run_twice(as_runnable(p)); });
-  attempt([&] { lower::restore_source(p.listing().source, {}, thread_pool::serial()); });
+  attempt([&] { lower::restore_source(p.listing(), {}, thread_pool::serial()); });
 }
 
 void mutate_section(std::string& file, mutator& change) {

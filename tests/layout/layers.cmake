@@ -26,7 +26,7 @@ layer(lower passes runtime onnx)
 layer(quant lower)
 
 # Standard headers have no extension, so any other ".h" belongs to the operating system.
-set(not_system_calls "^(zlib|[a-z0-9]*intrin|arm_neon|sanitizer/asan_interface)\\.h$")
+set(not_system_calls "^(zlib|xxhash|[a-z0-9]*intrin|arm_neon|sanitizer/asan_interface)\\.h$")
 
 function(includes_of file result)
   file(STRINGS ${ROOT}/${file} lines REGEX "^ *# *include")

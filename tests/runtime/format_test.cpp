@@ -145,9 +145,9 @@ TEST_CASE("a program comes back from its file as it was") {
   save(opened, folder / "a.graft");  // Over the very file that it is mapped from.
   CHECK(answer(opened) == expected_answer());
   CHECK_FAILS(save(opened, folder / "missing/a.graft"), "cannot write");
-  write_file(folder / "a.graft", "model");
-  CHECK_FAILS(program::open(folder / "a.graft"), "a.graft: it is not a Graft program");
   CHECK(folder.file_count() == 1);
+  write_file(folder / "b.graft", "model");
+  CHECK_FAILS(program::open(folder / "b.graft"), "b.graft: it is not a Graft program");
 }
 
 TEST_CASE("stripping drops the optional sections") {

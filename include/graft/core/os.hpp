@@ -5,13 +5,16 @@
 
 #ifndef _WIN32
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #endif
 
 #include <algorithm>
+#include <array>
 #include <atomic>
+#include <bit>
 #include <cerrno>
 #include <cstdint>
 #include <cstdlib>
@@ -38,6 +41,12 @@ enum class advice : std::uint8_t { use_huge_pages, fetch_pages, drop_pages };
 
 /// A hint about the whole pages within `bytes`. It only saves time or memory, so a system may ignore it.
 inline void advise(std::span<const std::byte> bytes, advice what);
+
+/// How many processors this thread may run on. Nothing if the system does not say.
+inline std::optional<std::size_t> processors_in_mask();
+
+/// Waits until the names in a folder are on the disk, where the system can be asked to.
+inline void sync_folder(const std::filesystem::path& folder);
 
 /// An open file. Its `purpose`, such as "write 'model.onnx'", goes into the message of every failure.
 class file {
@@ -85,6 +94,8 @@ class file {
   /// Says how much is coming, which makes writing it quicker.
   void expect(std::size_t size) const;
   void permit(std::filesystem::perms permissions) const;
+  /// Waits until its contents are on the disk.
+  void sync() const;
   /// Names a nameless file, unless the name is taken.
   [[nodiscard]] bool link(const std::filesystem::path& path) const;
 
@@ -136,6 +147,22 @@ inline void advise([[maybe_unused]] std::span<const std::byte> bytes, [[maybe_un
   if (bytes.size() >= skipped + page)
     ::madvise(const_cast<std::byte*>(bytes.data()) + skipped, (bytes.size() - skipped) / page * page, code);
 #endif
+}
+
+inline std::optional<std::size_t> processors_in_mask() {
+#ifdef __linux__
+  std::array<cpu_set_t, 8> mask{};  // One holds 1,024 processors, and Linux may have 8,192.
+  if (::sched_getaffinity(0, sizeof mask, mask.data()) == 0)
+    return to_size(CPU_COUNT_S(sizeof mask, mask.data()));
+#endif
+  return std::nullopt;
+}
+
+inline void sync_folder(const std::filesystem::path& folder) {
+  if (const int opened = ::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC); opened >= 0) {
+    ::fsync(opened);
+    ::close(opened);
+  }
 }
 
 /// The name by which Linux lets a process link a file that it has open.
@@ -220,6 +247,9 @@ inline void file::permit(std::filesystem::perms permissions) const {
   ::fchmod(handle_, static_cast<mode_t>(permissions & std::filesystem::perms::all));
 }
 
+/// A file system that cannot sync says EINVAL.
+inline void file::sync() const { check(::fsync(handle_) == 0 || errno == EINVAL); }
+
 inline bool file::link(const std::filesystem::path& path) const {
   const std::string self = path_of_descriptor(handle_);
   const bool linked = ::linkat(AT_FDCWD, self.c_str(), AT_FDCWD, path.c_str(), AT_SYMLINK_FOLLOW) == 0;
@@ -265,6 +295,8 @@ handle create_mapping(handle, void* security, dword protection, dword size_high,
 void* map_view(handle, dword access, dword offset_high, dword offset_low,
                std::size_t size) asm("MapViewOfFile");
 int unmap_view(const void* start) asm("UnmapViewOfFile");
+int flush_file(handle) asm("FlushFileBuffers");
+int affinity_mask(handle process, std::uintptr_t* own, std::uintptr_t* all) asm("GetProcessAffinityMask");
 dword last_error() asm("GetLastError");
 dword process_id() asm("GetCurrentProcessId");
 
@@ -275,6 +307,17 @@ inline handle open(const std::filesystem::path& path, dword access, dword dispos
 }  // namespace win32
 
 inline void advise(std::span<const std::byte> /*bytes*/, advice /*what*/) {}
+
+inline std::optional<std::size_t> processors_in_mask() {
+  constexpr win32::handle this_process = -1;
+  std::uintptr_t own = 0;
+  std::uintptr_t all = 0;
+  if (win32::affinity_mask(this_process, &own, &all) == 0 || own == 0) return std::nullopt;
+  return to_size(std::popcount(own));
+}
+
+/// NTFS journals changes of names in order.
+inline void sync_folder(const std::filesystem::path& /*folder*/) {}
 
 inline std::error_code file::last_error() {
   return {static_cast<int>(win32::last_error()), std::system_category()};
@@ -355,6 +398,8 @@ inline void file::expect(std::size_t /*size*/) const {}
 
 /// A new file takes its permissions from its folder.
 inline void file::permit(std::filesystem::perms /*permissions*/) const {}
+
+inline void file::sync() const { check(win32::flush_file(handle_) != 0); }
 
 inline bool file::link(const std::filesystem::path& /*path*/) const {
   fail("cannot ", purpose_, ": Windows has no nameless files");

@@ -7,6 +7,7 @@ namespace graft {
 
 inline model_interface interface_of(const model& m) {
   model_interface ports;
+  ports.frozen = m.frozen_inputs;
   for (const ir::value* input : m.graph().inputs()) {
     const ir::declaration& declared = *input->declared;
     ports.inputs.push_back(

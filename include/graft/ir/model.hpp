@@ -32,6 +32,9 @@ struct model_header {
   std::vector<local_function> functions = {};
   std::string annex = {};        ///< See `ir::node::annex`.
   std::size_t source_bytes = 0;  ///< The size of the files it came from, external data included.
+  std::shared_ptr<const void> source_claim =
+      {};                                       ///< Keeps outputs from replacing those: an `os::file_claim`.
+  std::vector<std::string> frozen_inputs = {};  ///< Overridable inputs that loading made constants.
   /// Keeps alive the descriptors that were made up for foreign operators.
   std::vector<std::shared_ptr<const void>> foreign_operators = {};
 };

@@ -40,6 +40,7 @@ inline runnable compiled(model m, compile_options options = {.passes = {.widen_h
 /// A program, beside a model that has its interface, its size and nothing else.
 inline runnable as_runnable(program p, std::function<void(const step_report&)> on_step = {}) {
   model shell;
+  shell.frozen_inputs = p.ports().frozen;
   for (const code::value& v : p.listing().values) shell.source_bytes += v.constant.bytes().size();
   for (const interface_port& port : p.ports().inputs) {
     const named_tensor* fallback = find_named(p.listing().defaults, port.name);

@@ -4,6 +4,7 @@
 #include <graft/ir/infer.hpp>
 #include <graft/ir/prune.hpp>
 #include <graft/ir/traverse.hpp>
+#include <graft/onnx/detail/exporter_notes.hpp>
 #include <graft/onnx/load.hpp>
 #include <graft/onnx/save.hpp>
 #include <graft/ops/internal.hpp>
@@ -98,7 +99,8 @@ inline std::size_t replace_by_results(ir::node& n, byte_allocator allocate, thre
 
 }  // namespace detail
 
-/// A file holds equal tensors once, so the weights that the passes left alone cost nothing.
+/// A file holds equal tensors once, so the weights that the passes left alone cost nothing. Programs are
+/// shipped, so the notes that tell of the exporter's machine are left out.
 inline code::source_graph record_source(model m) {
   code::source_graph source;
   for (ir::node* n : detail::nodes_in_domain(m.graph(), internal_domain)) detail::move_to_source_domain(*n);
@@ -112,16 +114,21 @@ inline code::source_graph record_source(model m) {
   }
   ir::infer_shapes(m.graph());
   const shared_bytes serialized = onnx::serialize(m);
-  source.graph.assign(reinterpret_cast<const char*>(serialized.bytes.data()), serialized.bytes.size());
+  onnx::detail::without_exporter_notes(onnx::detail::message_kind::model,
+                                       protobuf::as_chars(serialized.bytes))
+      .write_to([&](std::string_view piece) { source.graph += piece; });
   return source;
 }
 
 /// Computes what Graft's own operators make of constants, which leaves ordinary ONNX.
-inline model restore_source(const code::source_graph& source, operator_set operators, thread_pool& pool) {
+inline model restore_source(const code::listing& listing, operator_set operators, thread_pool& pool) {
+  const code::source_graph& source = listing.source;
   for (const op_descriptor& op : detail::source_operators()) operators.add(std::array{&op});
   const auto bytes = std::make_shared<const std::string>(source.graph);
   model m = load({bytes, std::as_bytes(std::span{*bytes})},
                  {.operators = std::move(operators), .keep_overridable_initializers = true});
+  m.source_claim = listing.source_claim;
+  m.frozen_inputs = listing.ports.frozen;
   std::erase_if(m.other_opsets,
                 [](const opset_import& other) { return other.domain == detail::source_domain; });
 

@@ -17,6 +17,7 @@ class translator {
   explicit translator(const model& m)
       : ids_(m.graph().value_id_limit(), code::no_value), needed_(m.graph().node_id_limit()) {
     listing_.ports = interface_of(m);
+    listing_.source_claim = m.source_claim;
     for (const ir::value* input : m.graph().inputs()) {
       if (const tensor& fallback = input->declared->default_value)
         listing_.defaults.push_back({input->name, fallback});

@@ -19,6 +19,7 @@ namespace graft {
 inline model_interface common_interface(const model& a, const model& b) {
   model_interface ports = interface_of(a);
   const model_interface others = interface_of(b);
+  ports.frozen.insert(ports.frozen.end(), others.frozen.begin(), others.frozen.end());
   name_index twins{others.inputs};
   for (std::size_t i = 0; i < ports.inputs.size(); ++i) {
     interface_port* port = &ports.inputs[i];

@@ -23,7 +23,8 @@ extern template named_tensor load_tensor<>(const std::filesystem::path*, shared_
 }  // namespace onnx::detail
 
 /// Reads an ONNX model. Its weights stay in the mapped file, and each node that Graft knows takes its
-/// operator's canonical form. Shapes are not inferred yet.
+/// operator's canonical form. Shapes are not inferred yet. While it or anything made from it lives, no output
+/// may replace its files, except a model that is saved in its place.
 [[nodiscard]] inline model load(const std::filesystem::path& path, const load_options& options = {}) {
   return onnx::detail::load_model(&path, {}, options);
 }

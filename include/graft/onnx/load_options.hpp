@@ -4,7 +4,9 @@
 #include <graft/core/tensor.hpp>
 #include <graft/ops/descriptor.hpp>
 
+#include <functional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace graft {
@@ -30,6 +32,8 @@ struct load_options {
   /// Takes the axes of inputs that share a name to be equal, as ONNX defines and many exports do not keep to.
   /// More rules may then fire, and Graft refuses to run on inputs that break the promise.
   bool trust_axis_names = false;
+  /// Like `keep_overridable_initializers`, for just the names that it accepts.
+  std::function<bool(std::string_view)> keep_overridable = {};
 };
 
 }  // namespace graft

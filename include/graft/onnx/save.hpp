@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/core/diagnostics.hpp>
 #include <graft/ir/model.hpp>
 
 #include <cstddef>
@@ -8,9 +9,10 @@
 namespace graft {
 
 struct save_options {
-  /// Puts the weights in a file of their own, with ".data" added to the model's name. A model over 2 GB
-  /// always gets one.
+  /// Puts the weights in a file of their own, with ".data" added to the model's name, or ".1.data" and so on
+  /// if something else has that name. A model over 2 GB always gets one.
   bool external_data = false;
+  diagnostic_sink diagnostics = {};  ///< Is warned if the weights do not get the usual name.
 };
 
 namespace onnx::detail {
@@ -30,9 +32,9 @@ extern template std::size_t save_tensor<>(const named_tensor&, const std::filesy
 
 }  // namespace onnx::detail
 
-/// Writes a model as ONNX at `m.opset`, or names the node that cannot exist there. A failure leaves earlier
-/// files whole, and `path` may be the file that the model came from. Returns the number of bytes written,
-/// external data included.
+/// Writes a model as ONNX at `m.opset`, or names the node that cannot exist there. Of the files in use as
+/// inputs, it may replace only a model, such as the one that `m` came from. At every moment `path` is a whole
+/// model with its data, the earlier or the new. Returns the number of bytes written, external data included.
 inline std::size_t save(const model& m, const std::filesystem::path& path, const save_options& options = {}) {
   return onnx::detail::save_model(m, path, options);
 }

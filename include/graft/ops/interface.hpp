@@ -41,6 +41,7 @@ struct interface_port {
 struct model_interface {
   std::vector<interface_port> inputs;
   std::vector<interface_port> outputs;
+  std::vector<std::string> frozen = {};  ///< Were overridable inputs, and are constants now.
 };
 
 /// The first of `items` whose member `name` is `name`, or null.

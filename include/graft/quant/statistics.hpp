@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -45,6 +46,7 @@ struct statistics {
   std::uint64_t model = 0;  ///< A hash of its graph and weights.
   std::uint64_t samples = 0;
   std::map<std::string, tensor_statistics, std::less<>> tensors = {};
+  std::shared_ptr<const void> source_claim = {};  ///< An `os::file_claim` on the files that it was read from.
 
   [[nodiscard]] const tensor_statistics& of(const std::string& name) const {
     const auto found = tensors.find(name);

@@ -197,6 +197,7 @@ statistics load_statistics(std::span<const std::filesystem::path> paths) {
       throw e.in_stage("reading " + path.string());
     }
   }
+  merged.source_claim = os::claim_files({paths.begin(), paths.end()});
   return merged;
 }
 

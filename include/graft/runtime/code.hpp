@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -93,6 +94,8 @@ struct listing {
   function main = {};
   std::vector<function> bodies = {};  ///< Each belongs to exactly one step.
   source_graph source = {};
+  /// An `os::file_claim`, which keeps outputs from replacing the files that it came from.
+  std::shared_ptr<const void> source_claim = {};
 
   /// Drops what running does not need: the source graph, and the names of values and steps.
   void strip() {

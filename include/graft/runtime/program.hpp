@@ -46,7 +46,7 @@ class program {
   detail::program_state state_;
 };
 
-/// Writes a .graft file, whole or not at all.
+/// Writes a .graft file, whole or not at all. Of the files in use as inputs, it may replace only a program.
 inline void save(const program& p, const std::filesystem::path& path) {
   detail::save_program(p.listing(), path);
 }

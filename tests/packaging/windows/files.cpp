@@ -2,6 +2,7 @@
 #include <graft/core/os/allocation.hpp>
 #include <graft/core/os/mapped_file.hpp>
 #include <graft/core/os/output_file.hpp>
+#include <graft/core/os/processors.hpp>
 #include <graft/core/os/spool_file.hpp>
 
 #if defined(min) || defined(max) || defined(near) || defined(interface) || defined(ERROR)
@@ -37,6 +38,17 @@ void check_outputs() {
   require(std::distance(std::filesystem::directory_iterator{folder}, {}) == 1, "a partial file is left");
 }
 
+void check_claims() {
+  write("input", "first", true);
+  const os::file_claim claim = os::claim_files({"input"});
+  try {
+    write("INPUT", "second", true);
+  } catch (const error&) {
+    return;
+  }
+  fail("an output replaced an input");
+}
+
 void check_spool() {
   os::spool_file spool;
   std::string back(3, ' ');
@@ -60,6 +72,8 @@ void check_spilling() {
 
 int main() try {
   check_outputs();
+  check_claims();
+  require(os::detail::processors_in_mask().has_value(), "the affinity mask is not found");
   check_spool();
   check_spilling();
   return 0;

@@ -103,7 +103,7 @@ template <class>
 model export_model(const program& p, const export_options& options) {
   try {
     require(!p.listing().source.graph.empty(), "the program was stripped of its source graph");
-    return lower::restore_source(p.listing().source, options.operators,
+    return lower::restore_source(p.listing(), options.operators,
                                  options.pool != nullptr ? *options.pool : thread_pool::serial());
   } catch (const error& e) {
     throw e.in_stage("exporting");

@@ -12,7 +12,7 @@
 namespace graft::onnx::detail {
 
 /// The messages on the way to a tensor.
-enum class message_kind : std::uint8_t { function, training, graph, node, attribute, sparse, tensor };
+enum class message_kind : std::uint8_t { model, function, training, graph, node, attribute, sparse, tensor };
 
 inline std::optional<message_kind> nested_kind(message_kind outer, std::uint32_t number) {
   struct nesting {
@@ -21,7 +21,10 @@ inline std::optional<message_kind> nested_kind(message_kind outer, std::uint32_t
     message_kind inner;
   };
   using kind = message_kind;
-  static constexpr std::array<nesting, 16> nestings{{
+  static constexpr std::array<nesting, 19> nestings{{
+      {kind::model, model_proto::graph, kind::graph},
+      {kind::model, model_proto::functions, kind::function},
+      {kind::model, model_proto::training_info, kind::training},
       {kind::function, function_proto::node, kind::node},
       {kind::function, function_proto::default_attribute, kind::attribute},
       {kind::training, training_proto::initialization, kind::graph},

@@ -39,9 +39,8 @@ class graph_reader {
     scope names{model_->graph(), env, nullptr};
     const std::vector<std::string_view> outputs = scan_graph(proto, names);
     const bool overridable = model_->ir_version >= 4;  // Before that, each initializer had to be listed.
-    const std::size_t frozen = read_sources(proto, names, *files_, [&](std::string_view name) {
-      return (overridable && options_->keep_overridable_initializers) || is_overridden(name, *options_);
-    });
+    const std::size_t frozen = read_sources(
+        proto, names, *files_, [&](std::string_view name) { return stays_input(name, *options_, *model_); });
     override_inputs(model_->graph(), *options_);
     if (!options_->trust_axis_names) separate_axes(model_->graph());
     read_nodes_and_outputs(names, outputs);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <graft/core/spelling.hpp>
-#include <graft/ir/graph.hpp>
+#include <graft/ir/model.hpp>
 #include <graft/onnx/load_options.hpp>
 
 #include <cstring>
@@ -103,11 +103,16 @@ inline void override_inputs(ir::graph& g, const load_options& options) {
   }
 }
 
-/// Whether the options give an input a value. It then stays an input until they have been applied.
-inline bool is_overridden(std::string_view name, const load_options& options) {
+/// Decides on an initializer that is also an input, and notes in `header` if it is frozen. One that the
+/// options give a value stays an input until they have been applied.
+inline bool stays_input(std::string_view name, const load_options& options, model_header& header) {
   for (const named_tensor& constant : options.constants) {
     if (constant.name == name) return true;
   }
+  if (header.ir_version < 4) return false;  // Each initializer had to be listed then, and none was a default.
+  if (options.keep_overridable_initializers || (options.keep_overridable && options.keep_overridable(name)))
+    return true;
+  header.frozen_inputs.emplace_back(name);
   return false;
 }
 

@@ -106,6 +106,7 @@ inline model read_model(source_files& files, const load_options& options, const 
                frozen == 1 ? " initializer that was also an input" : " initializers that were also inputs")});
   }
   result.source_bytes = files.total_size();
+  result.source_claim = files.claim();
   return result;
 }
 

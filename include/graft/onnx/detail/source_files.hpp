@@ -1,6 +1,7 @@
 #pragma once
 
 #include <graft/core/git_lfs.hpp>
+#include <graft/core/os/file_claim.hpp>
 #include <graft/core/os/mapped_file.hpp>
 #include <graft/core/tensor.hpp>
 #include <graft/onnx/detail/data_location.hpp>
@@ -15,6 +16,7 @@
 #include <string_view>
 #include <unordered_map>
 #include <utility>
+#include <vector>
 
 namespace graft::onnx::detail {
 
@@ -39,6 +41,14 @@ class source_files {
 
   [[nodiscard]] std::string_view contents() const { return as_chars(main_.bytes); }
   [[nodiscard]] std::size_t total_size() const { return total_size_; }
+
+  /// Keeps outputs from replacing the files that have been opened.
+  [[nodiscard]] os::file_claim claim() const {
+    if (path_.empty()) return {};
+    std::vector<std::filesystem::path> paths{path_};
+    for (const auto& [path, file] : by_path_) paths.push_back(path);
+    return os::claim_files(std::move(paths), os::file_kind::model);
+  }
 
   /// A share in a part of `contents()`.
   [[nodiscard]] shared_bytes share(std::string_view part) const { return {main_.owner, as_bytes(part)}; }

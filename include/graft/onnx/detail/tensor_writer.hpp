@@ -20,7 +20,6 @@ class external_data {
 
   explicit external_data(std::string file_name) : file_name_{std::move(file_name)} {}
 
-  [[nodiscard]] const std::string& file_name() const { return file_name_; }
   [[nodiscard]] bool empty() const { return parts_.empty(); }
 
   /// Finds a place for `payload`, and points the TensorProto to it.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/core/os/file_claim.hpp>
 #include <graft/core/os/mapped_file.hpp>
 #include <graft/ops/internal.hpp>
 #include <graft/ops/standard.hpp>
@@ -29,8 +30,7 @@ inline void check_sections(const std::vector<incoming_section>& sections) {
     require(find_named(sections, tag) != nullptr, "the section ", tag, " is missing");
 }
 
-template <class>
-program_state read_program(shared_bytes file, const program_options& options) {
+inline code::listing read_listing(shared_bytes file, const program_options& options) {
   if (options.copy)
     file = copy_tensor(element_type::uint8, {to_int(file.bytes.size())}, file.bytes).storage();
   const std::vector<incoming_section> sections =
@@ -46,14 +46,21 @@ program_state read_program(shared_bytes file, const program_options& options) {
     listing_reader::read_names(protobuf::as_chars(names->contents.bytes), listing);
   if (const incoming_section* source = find_named(sections, schema::source_tag))
     listing.source = reader.read_source(protobuf::as_chars(source->contents.bytes));
-  return link_program(std::move(listing), options);
+  return listing;
+}
+
+template <class>
+program_state read_program(shared_bytes file, const program_options& options) {
+  return link_program(read_listing(std::move(file), options), options);
 }
 
 template <class>
 program_state open_program(const std::filesystem::path& path, const program_options& options) {
   shared_bytes file = os::map_releasable_file(path);
   try {
-    return read_program(std::move(file), options);
+    code::listing listing = read_listing(std::move(file), options);
+    listing.source_claim = os::claim_files({path}, os::file_kind::program);
+    return link_program(std::move(listing), options);
   } catch (const error& e) {
     throw e.in_stage(text("reading ", path.string()));
   }

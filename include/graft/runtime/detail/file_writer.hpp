@@ -90,6 +90,7 @@ class listing_writer {
     for (const interface_port& port : listing_->ports.inputs)
       m.bytes(field::inputs, of(port, port.has_default));
     for (const interface_port& port : listing_->ports.outputs) m.bytes(field::outputs, of(port, false));
+    for (const std::string& name : listing_->ports.frozen) m.bytes(field::frozen, name);
     for (const op_descriptor* op : operators_) m.bytes(field::operators, of(*op));
     for (const std::string_view name : devices_) m.bytes(field::devices, name);
     return m;
@@ -255,7 +256,7 @@ void write_program(const code::listing& listing, function_ref<void(std::span<con
 
 template <class>
 void save_program(const code::listing& listing, const std::filesystem::path& path) {
-  os::output_file file{path};
+  os::output_file file{path, os::file_kind::program};
   write_program(listing, [&](std::span<const std::byte> part) { file.write(part); });
   file.commit();
 }

@@ -95,6 +95,7 @@ class listing_reader {
     listing.main = read_function(m.bytes(field::main));
     for (const message_view inner : m.all(field::bodies)) listing.bodies.push_back(read_function(inner));
     for (const message_view port : m.all(field::outputs)) listing.ports.outputs.push_back(read_port(port));
+    for (const std::string_view name : m.all(field::frozen)) listing.ports.frozen.emplace_back(name);
     for (const message_view port : m.all(field::inputs)) {
       interface_port& input = listing.ports.inputs.emplace_back(read_port(port));
       input.has_default = port.has(schema::port::fallback);

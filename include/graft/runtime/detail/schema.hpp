@@ -14,7 +14,7 @@ inline constexpr std::string_view source_tag = "SRCE";
 inline constexpr std::string_view data_tag = "DATA";
 
 // clang-format off
-namespace listing   { enum : std::uint32_t { operators = 1, devices, values, load, main, bodies, inputs, outputs }; }
+namespace listing   { enum : std::uint32_t { operators = 1, devices, values, load, main, bodies, inputs, outputs, frozen }; }
 namespace op        { enum : std::uint32_t { domain = 1, name, version, attribute_names }; }
 namespace tensor    { enum : std::uint32_t { type = 1, shape, offset, size }; }
 namespace shape     { enum : std::uint32_t { extents = 1, names, instances }; }
