@@ -2,5 +2,6 @@
 
 namespace graft::data::detail {
 template sample_source open_sample_files<>(const std::filesystem::path&, const model_interface&,
-                                           const sample_options&, inflater);
+                                           const sample_options&, zip_codec);
+template std::set<std::string> list_array_names<>(const std::filesystem::path&);
 }  // namespace graft::data::detail

@@ -123,7 +123,7 @@ TEST_CASE("a file that is cut short or damaged anywhere is an error, or reads th
   const auto member_of = [](const std::string& contents) {
     const data::detail::zip_reader archive{bytes_of(contents)};
     require(archive.entries().size() == 1, "expected one entry");
-    return archive.contents(archive.entries()[0], nullptr);
+    return archive.contents(archive.entries()[0], data::detail::available_codec);
   };
   const std::string npy{data::detail::as_text(member_of(npz).bytes)};
   CHECK(data::read_npy(bytes_of(npy)) == array);
@@ -148,7 +148,7 @@ TEST_CASE("a file that is cut short or damaged anywhere is an error, or reads th
 
 TEST_CASE("the checksum is CRC-32") {
   const std::string_view digits = "123456789";
-  CHECK(data::detail::zip_checksum(std::as_bytes(std::span{digits})) == 0xcbf43926U);
+  CHECK(data::detail::zip_checksum(std::as_bytes(std::span{digits}), 0) == 0xcbf43926U);
 }
 
 TEST_CASE("a writer that is not committed leaves no file") {

@@ -29,7 +29,7 @@ void consume_array(const shared_bytes& file) {
 void consume_archive(const shared_bytes& file) {
   const data::detail::zip_reader archive{file};
   for (const data::detail::zip_reader::entry& member : archive.entries())
-    consume_array(archive.contents(member, data::npz_inflater));
+    consume_array(archive.contents(member, data::detail::available_codec));
 
   static const test::scratch_folder folder;
   const std::filesystem::path path = folder / "samples.npz";
@@ -53,7 +53,7 @@ void reseal_archive(std::string& file) {
     };
     const shared_bytes stored =
         shared_bytes{nullptr, bytes}.slice(member.offset + 30 + field(26) + field(28), member.stored_size);
-    const std::uint32_t sum = data::detail::zip_checksum(stored.bytes);
+    const std::uint32_t sum = data::detail::zip_checksum(stored.bytes, 0);
     if (member.method == 0 && record < file.size() - 20) std::memcpy(&file[record + 16], &sum, sizeof sum);
   }
 }

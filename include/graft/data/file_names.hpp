@@ -1,8 +1,12 @@
 #pragma once
 
+#include <graft/core/text.hpp>
+
 #include <algorithm>
 #include <filesystem>
 #include <initializer_list>
+#include <set>
+#include <span>
 #include <string>
 #include <string_view>
 #include <system_error>
@@ -37,6 +41,10 @@ inline bool naturally_before(std::string_view a, std::string_view b) {
   return a.empty() && b.empty() ? plainly_before : a.empty();
 }
 
+inline bool is_pb_input(const std::filesystem::path& path) {
+  return path.extension() == ".pb" && path.filename().string().starts_with("input_");
+}
+
 inline bool is_pb_folder(const std::filesystem::path& path) {
   std::error_code ignored;
   return std::filesystem::exists(path / "input_0.pb", ignored);
@@ -67,6 +75,46 @@ inline std::vector<std::filesystem::path> visible_entries(const std::filesystem:
   entries.reserve(named.size());
   for (auto& each : named) entries.push_back(std::move(each.second));
   return entries;
+}
+
+struct folder_contents {
+  std::vector<std::filesystem::path> files;     ///< In natural order, without hidden ones.
+  std::vector<std::filesystem::path> unlisted;  ///< Folders that cannot be read.
+};
+
+namespace detail {
+
+inline void gather_files(const std::filesystem::path& path, std::set<std::filesystem::path>& entered,
+                         folder_contents& found) {
+  std::error_code failure;
+  if (!std::filesystem::is_directory(path, failure)) return found.files.push_back(path);
+  if (!entered.insert(std::filesystem::canonical(path, failure)).second) return;
+  for (const std::filesystem::path& entry : visible_entries(path, failure))
+    gather_files(entry, entered, found);
+  if (failure) found.unlisted.push_back(path);
+}
+
+}  // namespace detail
+
+/// The files in a folder and all its subfolders, or `path` itself if it is no folder. Follows links, and
+/// enters each folder once.
+inline folder_contents files_below(const std::filesystem::path& path) {
+  // A link to a folder above this one is a loop too, and would bring in its neighbours.
+  std::set<std::filesystem::path> entered;
+  std::error_code absent;
+  for (std::filesystem::path above = std::filesystem::canonical(path, absent); above.has_relative_path();) {
+    above = above.parent_path();
+    entered.insert(above);
+  }
+  folder_contents found;
+  detail::gather_files(path, entered, found);
+  return found;
+}
+
+/// As in "3 images (such as a.gif)", for messages.
+inline std::string some_of(std::span<const std::filesystem::path> paths, std::string_view noun) {
+  if (paths.empty()) return text("no ", noun);
+  return text(paths.size(), ' ', noun, paths.size() == 1 ? " (" : "s (such as ", paths.front().string(), ')');
 }
 
 /// Whether it has the name of a NumPy file, or is a folder with `input_0.pb`.

@@ -52,7 +52,8 @@ struct written_array {
 /// wait in a temporary file, not in memory. bfloat16 is written as float32, and 4-bit integers as 8-bit ones.
 class npz_writer {
  public:
-  explicit npz_writer(const std::filesystem::path& path) : zip_{path} {}
+  explicit npz_writer(const std::filesystem::path& path, detail::zip_codec codec = detail::available_codec)
+      : zip_{path, codec} {}
 
   /// `source` tells how the run's inputs were laid out, which its outputs follow.
   void add(const named_tensors& outputs, const sample& source = {}) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/core/diagnostics.hpp>
 #include <graft/core/samples.hpp>
 
 #include <cstddef>
@@ -14,6 +15,8 @@ struct sample_options {
   bool calibration = false;
   /// The inputs that these feed may be left out of the files, and are never cut.
   std::vector<carry> carries = {};
+  /// Is told of the files and arrays that are not used, as long as the samples are read.
+  diagnostic_sink diagnostics = {};
 };
 
 }  // namespace graft::data

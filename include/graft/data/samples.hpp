@@ -5,32 +5,44 @@
 #include <graft/data/sample_options.hpp>
 #include <graft/ir/interface.hpp>
 
-#ifdef GRAFT_WITH_ZLIB
-#include <graft/data/detail/zlib.hpp>
-#endif
-
 #include <filesystem>
 #include <memory>
+#include <set>
+#include <string>
 
 namespace graft::data {
 namespace detail {
 
 template <class = void>
 sample_source open_sample_files(const std::filesystem::path& path, const model_interface& ports,
-                                const sample_options& options, inflater inflate) {
+                                const sample_options& options, zip_codec codec) {
   std::shared_ptr<const sample_files> files;
   try {
-    files = std::make_shared<const sample_files>(
-        sample_files{list_sample_files(path), {ports.inputs, options, inflate}, options});
+    files = std::make_shared<const sample_files>(path, ports, options, codec);
   } catch (const error& e) {
     throw e.in_stage("reading " + path.string());
   }
   return sample_source{[files]() -> sample_source::reader { return sample_reader{files}; }};
 }
 
+template <class = void>
+std::set<std::string> list_array_names(const std::filesystem::path& path) {
+  std::set<std::string> names;
+  for (const std::filesystem::path& source : list_samples(path).sources) {
+    if (!is_pb_folder(source) && has_extension(source, {".npy"})) continue;
+    try {
+      for (stored_array& array : open_arrays(source, {}).arrays) names.insert(std::move(array.name));
+    } catch (const error&) {
+      continue;  // Reading the samples says what is wrong with it.
+    }
+  }
+  return names;
+}
+
 #ifdef GRAFT_COMPILED
 extern template sample_source open_sample_files<>(const std::filesystem::path&, const model_interface&,
-                                                  const sample_options&, inflater);
+                                                  const sample_options&, zip_codec);
+extern template std::set<std::string> list_array_names<>(const std::filesystem::path&);
 #endif
 
 }  // namespace detail
@@ -38,19 +50,24 @@ extern template sample_source open_sample_files<>(const std::filesystem::path&, 
 // Two names, so that one program may have sources with the macro and without.
 #ifdef GRAFT_WITH_ZLIB
 inline namespace with_zlib {
-inline constexpr detail::inflater npz_inflater = detail::inflate_with_zlib;
 #else
 inline namespace without_zlib {
-inline constexpr detail::inflater npz_inflater = nullptr;
 #endif
 
-/// The samples at `path` for a model with these inputs: a .npz or .npy file, a folder of those, a folder in
-/// ONNX's `input_0.pb` layout, or a folder of such folders. Files are mapped one at a time, as they are
-/// reached. For compressed .npz files, define GRAFT_WITH_ZLIB and link zlib.
+/// The samples at `path` for a model with these inputs: a .npz or .npy file, a folder in ONNX's `input_0.pb`
+/// layout, or a folder with any of those at any depth. Files are mapped one at a time, as they are reached,
+/// and no output may replace one while the source lives. For compressed .npz files, define GRAFT_WITH_ZLIB
+/// and link zlib.
 inline sample_source open_samples(const std::filesystem::path& path, const model_interface& ports,
                                   const sample_options& options = {}) {
-  return detail::open_sample_files(path, ports, options, npz_inflater);
+  return detail::open_sample_files(path, ports, options, detail::available_codec);
 }
 
 }  // namespace with_zlib or without_zlib
+
+/// The names that the samples at `path` give their arrays, for `load_options::keep_overridable`.
+inline std::set<std::string> array_names(const std::filesystem::path& path) {
+  return detail::list_array_names(path);
+}
+
 }  // namespace graft::data

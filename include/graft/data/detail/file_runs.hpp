@@ -44,7 +44,7 @@ class file_runs {
   [[nodiscard]] sample at(std::size_t run) const {
     const std::int64_t first = to_int(run) * step_;
     const std::int64_t rows = std::min(step_, length_ - first);
-    sample found{.inputs = {}, .continues = run > 0, .stacked = stacked_};
+    sample found{.inputs = {}, .stacked = stacked_};
     for (const column& each : columns_) {
       if (each.divided && !stacked_) found.rows = rows;
       const tensor part = each.divided ? slice(each, first, rows) : each.array;
@@ -104,6 +104,8 @@ class file_runs {
     for (column& each : columns_) {
       const bool same_rank = !each.port->shape || each.port->shape->size() == each.array.rank();
       if (!same_rank || !is_divisible(each.array) || is_carried(*each.port, options)) continue;
+      if (each.length() == 0 && each.port->admits(each.array.shape()))
+        continue;  // An empty input, as of no boxes.
       if (!same(each.leading_dim(), each.length())) candidates.push_back(&each);
     }
     std::int64_t step = to_int(std::min(options.batch, std::size_t{1} << 62U));

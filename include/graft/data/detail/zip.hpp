@@ -4,7 +4,7 @@
 #include <graft/core/limits.hpp>
 #include <graft/core/os/allocation.hpp>
 #include <graft/core/os/output_file.hpp>
-#include <graft/data/detail/crc32.hpp>
+#include <graft/data/detail/zip_codec.hpp>
 #include <graft/data/npy.hpp>
 
 #include <cstddef>
@@ -19,9 +19,6 @@
 
 // As much of the ZIP format as .npz files use. Offsets are those of PKWARE's APPNOTE, section 4.3.
 namespace graft::data::detail {
-
-/// Fills `to` exactly from a raw deflate stream, or fails.
-using inflater = void (*)(std::span<const std::byte> from, std::span<std::byte> to);
 
 inline constexpr std::uint32_t zip_local_signature = 0x04034b50;
 inline constexpr std::uint32_t zip_central_signature = 0x02014b50;
@@ -53,8 +50,8 @@ class zip_reader {
 
   [[nodiscard]] const std::vector<entry>& entries() const { return entries_; }
 
-  /// A view of the file if the entry is stored as it is. `inflate` may be null.
-  [[nodiscard]] shared_bytes contents(const entry& member, inflater inflate) const {
+  /// A view of the file if the entry is stored as it is.
+  [[nodiscard]] shared_bytes contents(const entry& member, zip_codec codec) const {
     constexpr std::uint64_t stored = 0;
     constexpr std::uint64_t deflated = 8;
     constexpr std::uint64_t best_deflate_ratio = 1032;
@@ -65,7 +62,7 @@ class zip_reader {
     shared_bytes found = file_.slice(start, member.stored_size);
     if (member.method != stored) {
       require(member.method == deflated, "compression method ", member.method, " is not supported");
-      require(inflate != nullptr,
+      require(codec.inflate != nullptr,
               "it is compressed: save it with numpy.savez, or define GRAFT_WITH_ZLIB and link zlib");
       require(member.size / best_deflate_ratio <= member.stored_size, "its size is damaged");
       require_within_limit(member.size <= limits::archive_expansion ||
@@ -74,10 +71,10 @@ class zip_reader {
                            " bytes, and past 4 GiB the limit is ", limits::archive_ratio,
                            " times; save it with numpy.savez, or in several files");
       const writable_bytes room = os::allocate_spilled(member.size);
-      inflate(found.bytes, room.bytes);
+      codec.inflate(found.bytes, room.bytes);
       found = {room.owner, room.bytes};
     }
-    require(zip_checksum(found.bytes) == member.checksum, "it is damaged: the checksum does not match");
+    require(codec.checksum(found.bytes, 0) == member.checksum, "it is damaged: the checksum does not match");
     return found;
   }
 
@@ -131,7 +128,7 @@ class zip_writer {
  public:
   using byte_sink = function_ref<void(std::span<const std::byte>)>;
 
-  explicit zip_writer(const std::filesystem::path& path) : file_{path} {}
+  zip_writer(const std::filesystem::path& path, zip_codec codec) : file_{path}, codec_{codec} {}
 
   /// `produce` is called twice, because the checksum comes before the contents.
   void add(std::string_view name, function_ref<void(byte_sink)> produce) {
@@ -139,7 +136,7 @@ class zip_writer {
     std::uint32_t checksum = 0;
     std::uint64_t size = 0;
     produce([&](std::span<const std::byte> piece) {
-      checksum = zip_checksum(piece, checksum);
+      checksum = codec_.checksum(piece, checksum);
       size += piece.size();
     });
     constexpr std::uint64_t utf8_names = 0x800;
@@ -191,6 +188,7 @@ class zip_writer {
   }
 
   os::output_file file_;
+  zip_codec codec_;
   std::string directory_;
   std::uint64_t count_ = 0;
 };

@@ -1,0 +1,158 @@
+#pragma once
+
+#include <graft/core/spelling.hpp>
+#include <graft/data/detail/file_runs.hpp>
+#include <graft/data/detail/stored_arrays.hpp>
+
+#include <algorithm>
+#include <cstddef>
+#include <set>
+#include <string>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+namespace graft::data::detail {
+
+/// The arrays that are given to a model together.
+struct array_set {
+  std::vector<std::pair<std::string, stored_array>> by_input;
+
+  [[nodiscard]] named_tensors read() const {
+    named_tensors arrays;
+    for (const auto& [input, array] : by_input) arrays.push_back({input, array.read()});
+    return arrays;
+  }
+};
+
+struct matched_arrays {
+  std::vector<array_set> sets;  ///< Several only from `numpy.savez(file, *samples)`.
+  strings unused;
+};
+
+/// Decides which array of a file is for which input.
+class array_matcher {
+ public:
+  array_matcher(model_interface ports, sample_options options)
+      : ports_{std::move(ports)}, options_{std::move(options)} {
+    for (const interface_port& port : ports_.inputs) {
+      if (!port.has_default && !is_carried(port, options_)) required_.push_back(port);
+    }
+  }
+
+  [[nodiscard]] matched_arrays match(const stored_arrays& file) const {
+    for (const stored_array& array : file.arrays) refuse_frozen(array.name);
+    matched_arrays found{
+        {file.format == array_format::single ? for_only_input(file.arrays[0]) : by_name_or_position(file)},
+        {}};
+    if (file.format == array_format::npz) add_further_samples(file.arrays, found.sets);
+    std::set<std::string_view> used;
+    for (const array_set& set : found.sets) {
+      for (const auto& [input, array] : set.by_input) used.insert(array.name);
+    }
+    for (const stored_array& array : file.arrays) {
+      if (!used.contains(array.name)) found.unused.push_back(array.name);
+    }
+    return found;
+  }
+
+  [[nodiscard]] file_runs runs_of(const array_set& set) const {
+    return {set.read(), ports_.inputs, options_};
+  }
+
+ private:
+  /// What numpy.savez calls an argument without a keyword.
+  static std::string positional_name(std::size_t position) { return text("arr_", position); }
+
+  void refuse_frozen(const std::string& name) const {
+    require(std::find(ports_.frozen.begin(), ports_.frozen.end(), name) == ports_.frozen.end(), "the input '",
+            name,
+            "' was frozen at its default, so the array for it cannot be used; read the ONNX model with "
+            "--keep-overridable, or leave the array out");
+  }
+
+  [[nodiscard]] bool names_an_input(const stored_array& array) const {
+    return find_named(ports_.inputs, array.name) != nullptr;
+  }
+
+  [[nodiscard]] array_set for_only_input(const stored_array& array) const {
+    require(required_.size() == 1, "the file holds one array, but the model's inputs are ",
+            quoted_names(required_), "; use a .npz with an array for each");
+    return {{{required_[0].name, array}}};
+  }
+
+  [[nodiscard]] array_set by_name_or_position(const stored_arrays& file) const {
+    const bool is_npz = file.format == array_format::npz;
+    array_set set;
+    for (const interface_port& port : ports_.inputs) {
+      const stored_array* found = find_named(file.arrays, port.name);
+      if (found == nullptr)
+        found = is_npz ? unnamed_in_npz(file.arrays, port) : unnamed_in_folder(file.arrays, port);
+      if (found != nullptr) {
+        set.by_input.emplace_back(port.name, *found);
+      } else if (find_named(required_, port.name) != nullptr) {
+        fail(is_npz ? "no array is named after" : "no tensor is for", " the input '", port.name, "' (", port,
+             "); found ", quoted_names(file.arrays),
+             did_you_mean(port.name, file.arrays, &stored_array::name));
+      }
+    }
+    return set;
+  }
+
+  [[nodiscard]] const stored_array* unnamed_in_npz(const std::vector<stored_array>& arrays,
+                                                   const interface_port& port) const {
+    const interface_port* needed = find_named(required_, port.name);
+    if (needed == nullptr) return nullptr;
+    if (required_.size() == 1 && arrays.size() == 1 && !names_an_input(arrays[0])) return arrays.data();
+    return find_named(arrays, positional_name(to_size(needed - required_.data())));
+  }
+
+  /// Other names are passed over only if there is a tensor for each input.
+  [[nodiscard]] const stored_array* unnamed_in_folder(const std::vector<stored_array>& arrays,
+                                                      const interface_port& port) const {
+    const std::size_t position = to_size(&port - ports_.inputs.data());
+    if (const stored_array* nameless = find_named(arrays, pb_name(position))) return nameless;
+    const bool in_order = arrays.size() == ports_.inputs.size() && !names_an_input(arrays[position]) &&
+                          !is_pb_input(arrays[position].name);
+    return in_order ? &arrays[position] : nullptr;
+  }
+
+  /// After `arr_0` for the only input come either more samples or something else, such as labels. If any of
+  /// them is a sample, all are, and one that does not fit is an error when it is reached.
+  void add_further_samples(const std::vector<stored_array>& arrays, std::vector<array_set>& sets) const {
+    const array_set first = sets[0];
+    const auto slot = std::find_if(first.by_input.begin(), first.by_input.end(),
+                                   [](const auto& each) { return each.second.name == positional_name(0); });
+    if (required_.size() != 1 || slot == first.by_input.end() || slot->first != required_[0].name) return;
+
+    std::unordered_map<std::string_view, const stored_array*> by_name;
+    for (const stored_array& array : arrays) {
+      if (!names_an_input(array)) by_name.emplace(array.name, &array);
+    }
+    std::vector<const stored_array*> further;
+    while (by_name.contains(positional_name(further.size() + 1)))
+      further.push_back(by_name[positional_name(further.size() + 1)]);
+    if (further.empty()) return;
+    const std::size_t rank = slot->second.read().rank();
+    if (std::none_of(further.begin(), further.end(),
+                     [&](const auto* array) { return is_sample(*array, rank); }))
+      return;
+    for (const stored_array* array : further)
+      sets.emplace_back(first).by_input[to_size(slot - first.by_input.begin())].second = *array;
+  }
+
+  [[nodiscard]] bool is_sample(const stored_array& array, std::size_t rank) const {
+    try {
+      const tensor value = array.read();
+      return value.rank() == rank && file_runs{{{required_[0].name, value}}, required_, options_}.count() > 0;
+    } catch (const error&) {
+      return false;
+    }
+  }
+
+  model_interface ports_;
+  sample_options options_;
+  std::vector<interface_port> required_;
+};
+
+}  // namespace graft::data::detail
