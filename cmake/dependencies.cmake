@@ -18,11 +18,9 @@ function(graft_header_library name repository tag)
     message(STATUS "${name} is not installed; fetching ${repository} ${tag}")
   endif()
 
-  # stb has no tags, and a shallow clone cannot reach a commit by its hash.
-  string(COMPARE NOTEQUAL ${name} stb shallow)
   # A SOURCE_SUBDIR that does not exist keeps the library's own CMake project, and its tests, out of the build.
   FetchContent_Declare(${name} GIT_REPOSITORY https://github.com/${repository}.git GIT_TAG ${tag}
-                       GIT_SHALLOW ${shallow} SOURCE_SUBDIR headers-only)
+                       GIT_SHALLOW ON SOURCE_SUBDIR headers-only)
   FetchContent_MakeAvailable(${name})
   graft_use_headers(${name} ${${name}_SOURCE_DIR}/${arg_INCLUDE})
   set(graft_${name}_fetched ${${name}_SOURCE_DIR} PARENT_SCOPE)
@@ -44,6 +42,24 @@ function(graft_google_benchmark)
   FetchContent_MakeAvailable(benchmark)
 endfunction()
 
+# Defines the target of the same name, for the sources in examples/cli/images/codecs. These are never fetched.
+function(graft_image_codecs)
+  add_library(graft_image_codecs INTERFACE IMPORTED)
+  if(WIN32)
+    target_link_libraries(graft_image_codecs INTERFACE windowscodecs ole32)
+    return()
+  endif()
+  foreach(package IN ITEMS JPEG PNG GIF PkgConfig)
+    find_package(${package} REQUIRED)
+  endforeach()
+  pkg_check_modules(graft_codecs REQUIRED IMPORTED_TARGET libwebpdemux libexif)
+  target_link_libraries(graft_image_codecs INTERFACE JPEG::JPEG PNG::PNG GIF::GIF PkgConfig::graft_codecs
+                                                     ${CMAKE_DL_LIBS})
+  # Only its headers: the command loads it with the first BMP file.
+  pkg_check_modules(graft_pixbuf REQUIRED gdk-pixbuf-2.0)
+  target_include_directories(graft_image_codecs INTERFACE ${graft_pixbuf_INCLUDE_DIRS})
+endfunction()
+
 find_package(Threads REQUIRED)
 graft_header_library(hana boostorg/hana boost-1.81.0 PACKAGE Boost 1.74 TARGET Boost::headers INCLUDE include)
 # Found by their headers: protozero ships no CMake package, and Debian's for xsimd links a missing xtl.
@@ -59,7 +75,7 @@ if(GRAFT_BUILD_COMMAND)
   graft_header_library(cli11 CLIUtils/CLI11 v2.1.2 PACKAGE CLI11 2 TARGET CLI11::CLI11 INCLUDE include)
   graft_header_library(json nlohmann/json v3.11.2 PACKAGE nlohmann_json 3.9 TARGET nlohmann_json::nlohmann_json
                        INCLUDE include)
-  graft_header_library(stb nothings/stb 8b5f1f37b5b75829fc72d38e7b5d4bcbf8a26d55 HEADER stb/stb_image.h INCLUDE .)
+  graft_image_codecs()
 endif()
 if(GRAFT_BUILD_TESTS)
   graft_header_library(doctest doctest/doctest v2.4.9 PACKAGE doctest 2.4.9 TARGET doctest::doctest INCLUDE .)

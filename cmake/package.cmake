@@ -13,6 +13,8 @@ set(CPACK_VERBATIM_VARIABLES ON)
 
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "libboost-dev (>= 1.74) | libboost1.81-dev, libxsimd-dev (>= 8.1), libprotozero-dev")
+# The headers' needs, and the one library that the command loads without linking it.
+string(JOIN ", " CPACK_DEBIAN_PACKAGE_DEPENDS "libboost-dev (>= 1.74) | libboost1.81-dev" "libxsimd-dev (>= 8.1)"
+       libprotozero-dev libxxhash-dev libgdk-pixbuf-2.0-0)
 
 include(CPack)

@@ -85,7 +85,7 @@ class bench_command final : public subcommand {
   bool by_step_ = false;
   bool roofline_ = false;
   data_arguments data_;
-  running_arguments running_;
+  running_arguments running_{data_};
 };
 
 }  // namespace

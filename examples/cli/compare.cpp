@@ -68,7 +68,7 @@ class compare_command final : public subcommand {
   std::optional<double> min_sqnr_;
   report_arguments report_;
   data_arguments data_;
-  running_arguments running_;
+  running_arguments running_{data_};
 };
 
 }  // namespace

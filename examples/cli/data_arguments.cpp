@@ -8,6 +8,7 @@
 #include <limits>
 
 #include "images/samples.hpp"
+#include "output_guard.hpp"
 
 namespace graft::cli {
 namespace {
@@ -26,7 +27,7 @@ carry parse_carry(const std::string& spelled, const model_interface& ports) {
   return *likeliest;
 }
 
-bool holds_arrays(const std::filesystem::path& path) {
+bool has_arrays_on_top(const std::filesystem::path& path) {
   std::error_code no_folder;
   const std::vector<std::filesystem::path> entries = data::visible_entries(path, no_folder);
   return data::is_sample_file(path) || std::any_of(entries.begin(), entries.end(), data::is_sample_file);
@@ -51,25 +52,35 @@ compare_options data_arguments::open(const model_interface& ports, const context
   compare_options options{.pool = &shared.pool, .seed = seed_};
   for (const std::string& spelled : carries_) options.carries.push_back(parse_carry(spelled, ports));
   if (path_)
-    options.samples =
-        open_files(ports, {.batch = batch_, .calibration = calibration, .carries = options.carries}, shared);
+    options.samples = open_files(ports, {.batch = batch_,
+                                         .calibration = calibration,
+                                         .carries = options.carries,
+                                         .diagnostics = shared.diagnostics});
+  check_planned_outputs();
   return options;
 }
 
-sample_source data_arguments::open_files(const model_interface& ports, const data::sample_options& options,
-                                         const context& shared) const {
+bool data_arguments::gives(std::string_view input) const {
+  if (!path_) return false;
+  if (!array_names_) array_names_ = data::array_names(*path_);
+  return array_names_->contains(std::string{input});
+}
+
+sample_source data_arguments::open_files(const model_interface& ports,
+                                         const data::sample_options& options) const {
   const image_folder found = find_images(*path_);
   const bool has_images = !found.images.empty() || !found.undecodable.empty();
-  if (has_images && (images_.any_given() || !holds_arrays(*path_)))
-    return open_images(found, images_, ports, options, shared.diagnostics);
+  if (has_images && (images_.any_given() || !has_arrays_on_top(*path_)))
+    return open_images(found, images_, ports, options);
 
-  if (std::error_code absent; std::filesystem::is_directory(*path_, absent) && !holds_arrays(*path_))
+  if (std::error_code absent;
+      std::filesystem::is_directory(*path_, absent) && found.arrays.empty() && found.unlisted.empty())
     fail("reading ", *path_, ": the folder holds no .npy, .npz or input_0.pb, and no image");
   sample_source arrays = data::open_samples(*path_, ports, options);
   if (images_.any_given())
     throw usage_error{text("the --image options are for images, and ", *path_, " holds none")};
   if (has_images) {
-    emit(shared.diagnostics,
+    emit(options.diagnostics,
          {severity::warning, "reading " + *path_,
           "it holds both arrays and images; the arrays are used, unless an --image option is given"});
   }

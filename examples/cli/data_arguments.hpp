@@ -6,7 +6,9 @@
 
 #include <cstddef>
 #include <optional>
+#include <set>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "images/arguments.hpp"
@@ -29,15 +31,19 @@ class data_arguments {
   [[nodiscard]] compare_options open(const model_interface& ports, const context& shared,
                                      bool calibration = false) const;
 
+  /// Whether any sample has an array of this name.
+  [[nodiscard]] bool gives(std::string_view input) const;
+
  private:
-  [[nodiscard]] sample_source open_files(const model_interface& ports, const data::sample_options& options,
-                                         const context& shared) const;
+  [[nodiscard]] sample_source open_files(const model_interface& ports,
+                                         const data::sample_options& options) const;
 
   std::optional<std::string> path_;
   std::size_t batch_ = 0;
   std::vector<std::string> carries_;
   std::size_t seed_ = 0;
   image_arguments images_;
+  mutable std::optional<std::set<std::string>> array_names_;  ///< Read when they are first asked for.
 };
 
 }  // namespace graft::cli

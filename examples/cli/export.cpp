@@ -23,6 +23,7 @@ class export_command final : public subcommand {
     const program p = program::open(input_path_, {.pool = &shared.pool});
     const model m =
         with_stage("exporting " + input_path_, [&] { return export_model(p, {.pool = &shared.pool}); });
+    saving_.diagnostics = shared.diagnostics;
     const std::size_t written = save(m, output_path_, saving_);
     return {text("Wrote ", printable(output_path_), ": ", readable_size(written), ", opset ", m.opset, '\n'),
             json::object({{"output", output_path_}, {"bytes", written}, {"opset", m.opset}})};

@@ -1,10 +1,10 @@
+#include <graft/core/os/processors.hpp>
 #include <graft/simd/isa.hpp>
 
 #include <algorithm>
 #include <csignal>
 #include <exception>
 #include <new>
-#include <thread>
 #include <vector>
 
 #include "interruption.hpp"
@@ -18,12 +18,12 @@ namespace {
 enum exit_status { done = 0, failed = 1, wrong_usage = 2 };
 
 struct common_arguments {
-  std::size_t threads = std::max(1U, std::thread::hardware_concurrency());
+  std::size_t threads = os::available_processors();
   bool quiet = false;
   bool as_json = false;
 
   void declare(const option_list& options) {
-    options.count("--threads", 1, 1024, threads, "Threads to use (default: all cores)");
+    options.count("--threads", 1, 1024, threads, "Threads to use (default: the processors that it may use)");
     options.flag("--quiet", quiet, "Print only what was asked for, warnings and errors");
     options.flag("--json", as_json, "Print one JSON object on standard output");
   }

@@ -9,8 +9,10 @@
 #include <optional>
 #include <string_view>
 
+#include "data_arguments.hpp"
 #include "error_stage.hpp"
 #include "numbers.hpp"
+#include "output_guard.hpp"
 
 namespace graft::cli {
 namespace {
@@ -40,8 +42,10 @@ named_tensor parse_setting(const std::string& spelled) {
     if (value == "false" || value == "False") return {name, tensor::scalar(false)};
     if (const auto whole = parse_list<std::int64_t>(value, ",")) return {name, scalar_or_list(*whole)};
     if (const auto real = parse_list<double>(value, ",")) return {name, scalar_or_list(*real)};
-    if (value.ends_with(".npy"))
+    if (value.ends_with(".npy")) {
+      protect_input(value);
       return {name, with_stage("reading " + value, [&] { return data::read_npy(os::map_file(value)); })};
+    }
   }
   throw usage_error{
       text("--set takes NAME=VALUE, where VALUE is true, false, numbers with commas or a .npy file, not '",
@@ -92,6 +96,8 @@ model model_arguments::load_beside(const std::string& path, const std::string& o
   load_options options{.keep_overridable_initializers = keep_overridable_,
                        .diagnostics = shared.diagnostics,
                        .trust_axis_names = trust_axis_names_};
+  if (samples_ != nullptr)
+    options.keep_overridable = [this](std::string_view input) { return samples_->gives(input); };
   for (const std::string& spelled : shapes_) options.input_shapes.push_back(parse_shape(spelled));
   for (const std::string& spelled : settings_) options.constants.push_back(parse_setting(spelled));
   require_distinct(options.input_shapes, "--input-shape");
@@ -106,7 +112,9 @@ model model_arguments::load_beside(const std::string& path, const std::string& o
     std::erase_if(options.input_shapes, only_the_others);
     std::erase_if(options.constants, only_the_others);
   }
-  return graft::load(path, options);
+  model loaded = graft::load(path, options);
+  check_planned_outputs();
+  return loaded;
 }
 
 }  // namespace graft::cli

@@ -10,9 +10,15 @@
 
 namespace graft::cli {
 
+class data_arguments;
+
 /// The options of every subcommand that reads ONNX: `--input-shape`, `--set` and `--keep-overridable`.
 class model_arguments {
  public:
+  model_arguments() = default;
+  /// Keeps the overridable inputs that the samples give, as a subcommand that only runs the model must.
+  explicit model_arguments(const data_arguments& samples) : samples_{&samples} {}
+
   void declare(const option_list& options);
 
   [[nodiscard]] model load(const std::string& path, const context& shared) const;
@@ -29,6 +35,7 @@ class model_arguments {
   [[nodiscard]] model load_beside(const std::string& path, const std::string& other,
                                   const context& shared) const;
 
+  const data_arguments* samples_ = nullptr;
   std::vector<std::string> shapes_;
   std::vector<std::string> settings_;
   bool keep_overridable_ = false;

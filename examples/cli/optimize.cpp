@@ -50,6 +50,7 @@ class optimize_command final : public subcommand {
     options.checking = data_.open(interface_of(m), shared);
     const optimize_report report =
         with_stage("optimizing " + input_path_, [&] { return optimize(m, options); });
+    saving_.diagnostics = shared.diagnostics;
     const std::size_t written = save(m, output_path_, saving_);
 
     json object = to_json(report.rewrites);

@@ -1,41 +1,27 @@
 #pragma once
 
-#include <graft/core/error.hpp>
-#include <graft/core/os/output_file.hpp>
-#include <graft/core/text.hpp>
-#include <graft/data/file_names.hpp>
+#include <graft/core/os/file_claim.hpp>
 
-#include <filesystem>
 #include <string>
 #include <string_view>
-#include <system_error>
 #include <vector>
 
-#include "command_line.hpp"
-
-// What is found wrong with an output's path before the work, which may take minutes.
+// Finds what is wrong with an output's path before the work, which may take minutes. The library would refuse
+// to replace an input too, but only when it comes to writing.
 namespace graft::cli {
 
-inline void require_writable(const std::string& path) {
-  std::error_code trouble;
-  const std::filesystem::file_status status = std::filesystem::status(path, trouble);
-  require(std::filesystem::status_known(status), "cannot write '", path, "': ", trouble.message());
-  // Opening a pipe would end what its reader gets.
-  if (!std::filesystem::is_other(status)) const os::output_file trial{path};
-}
+/// Fails unless the file can be written, and notes it for `check_planned_outputs`.
+void plan_output(const std::string& path, os::file_kind kind = os::file_kind::other);
 
-/// `kind` is the usual extension of what is written. `inputs` are those of other kinds, which it could only
-/// destroy.
-inline void check_output(const std::string& path, std::string_view kind,
-                         const std::vector<std::string>& inputs) {
-  if (path.empty()) throw usage_error{"the output needs the name of a file"};
-  for (const std::string& input : inputs) {
-    if (std::error_code absent; std::filesystem::equivalent(path, input, absent))
-      throw usage_error{text("writing ", path, " would destroy the input ", input)};
-  }
-  if (data::has_extension(path, {".onnx", ".graft", ".npy", ".npz"}) && !data::has_extension(path, {kind}))
-    throw usage_error{text("the output is a ", kind, " file, so the name ", path, " would mislead")};
-  require_writable(path);
-}
+/// Also plans it. `extension` is the usual one of what is written. `inputs` are those of other kinds, which
+/// it could only destroy.
+void check_output(const std::string& path, std::string_view extension,
+                  const std::vector<std::string>& inputs);
+
+/// Keeps every output off this file until the command ends.
+void protect_input(const std::string& path);
+
+/// Call it after opening an input, which may bring files that the command line does not name.
+void check_planned_outputs();
 
 }  // namespace graft::cli

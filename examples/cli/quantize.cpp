@@ -73,6 +73,7 @@ class quantize_command final : public subcommand {
     std::optional<page::float_models> floats;
     if (report_.is_wanted()) floats.emplace(m, options.activations);
     const quantize_report report = quantize_naming_file(m, options);
+    saving_.diagnostics = shared.diagnostics;
     const std::size_t bytes_after = save(m, output_path_, saving_);
 
     const double ratio =

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "output_guard.hpp"
+#include "report/privacy.hpp"
 #include "report/sections.hpp"
 
 namespace graft::cli {
@@ -29,11 +30,12 @@ void report_arguments::check_path(std::vector<std::string> inputs_and_outputs) {
   if (path_->empty()) throw usage_error{"--report needs the name of a file"};
   others_ = std::move(inputs_and_outputs);
   require_harmless();
-  require_writable(*path_);
+  plan_output(*path_);
 }
 
 void report_arguments::write(page::findings found, outcome& result) const {
   found.transcript = result.text;
+  page::drop_folders(found, others_);
   require_harmless();  // A link may lead to an output that was not there before.
   os::output_file file{*path_};
   file.write(page::whole_page(found));
@@ -49,7 +51,6 @@ void report_arguments::require_harmless() const {
     if ((!target.empty() && target == real_path(other)) || std::filesystem::equivalent(*path_, other, absent))
       throw usage_error{text("writing the report ", *path_, " would destroy ", other)};
   }
-  // Samples in a folder and external data are inputs too, and the command line does not name them.
   const bool is_page = target.extension() == ".html" || target.extension() == ".htm";
   if (!is_page && std::filesystem::is_regular_file(target, absent) &&
       !std::filesystem::is_empty(target, absent))

@@ -84,7 +84,7 @@ class run_command final : public subcommand {
   std::string model_path_;
   std::string output_path_;
   data_arguments data_;
-  running_arguments running_;
+  running_arguments running_{data_};
 };
 
 }  // namespace

@@ -18,6 +18,8 @@ bool is_program(const std::string& path);
 /// The options of every subcommand that runs ONNX or a program: `--device`, and those for reading ONNX.
 class running_arguments {
  public:
+  explicit running_arguments(const data_arguments& samples) : loading_{samples} {}
+
   void declare(const option_list& options);
 
   [[nodiscard]] runnable open(const std::string& path, const context& shared) const;

@@ -4,6 +4,7 @@
 //     demo MODEL.onnx OUT.onnx DATASET_FOLDER
 
 #include <graft/compile.hpp>
+#include <graft/core/os/processors.hpp>
 #include <graft/onnx/load.hpp>
 #include <graft/onnx/save.hpp>
 #include <graft/quantize.hpp>
@@ -16,7 +17,6 @@
 #include <filesystem>
 #include <memory>
 #include <string>
-#include <thread>
 #include <vector>
 
 namespace {
@@ -70,7 +70,7 @@ double accuracy(const graft::model& model, const image_set& set, graft::thread_p
 }
 
 void demonstrate(const char* original_path, const char* quantized_path, const char* dataset_folder) {
-  graft::thread_pool pool{std::thread::hardware_concurrency()};
+  graft::thread_pool pool{graft::os::available_processors()};
   const image_set calibration = read_images(dataset_folder, "train", 1'600);
   const image_set set = read_images(dataset_folder, "t10k", 10'000);
 

@@ -88,8 +88,8 @@ def test_set_and_keep_overridable(graft: Command) -> None:
     )
     np.savez(graft.folder / "d.npz", x=np.float32([10, 20]), w=np.float32([100, 100]))
     np.save(graft.folder / "k.npy", np.float32([5, 6]))
-    assert_array_equal(graft.outputs(model, "d.npz", "--set", "k=2")["y"], [13, 23])
-    assert_array_equal(graft.outputs(model, "d.npz", "--set", "k=0.5,-1")["y"], [11.5, 20])
+    assert_array_equal(graft.outputs(model, "d.npz", "--set", "k=2")["y"], [112, 122])
+    assert_array_equal(graft.outputs(model, "d.npz", "--set", "k=0.5,-1")["y"], [110.5, 119])
     assert_array_equal(
         graft.outputs(model, "d.npz", "--set", "k=k.npy", "--keep-overridable")["y"], [115, 126]
     )

@@ -130,8 +130,8 @@ def test_local_functions_run(graft: Command) -> None:
 @pytest.mark.parametrize(
     ("arrays", "fragment"),
     [
-        ({"input": X}, "no array is named after the input 'x' (float32[n, 3]); found 'input'"),
-        ({"X": X}, "did you mean 'X'?"),
+        ({"a": X, "b": X}, "no array is named after the input 'x' (float32[n, 3]); found 'a', 'b'"),
+        ({"X": X, "labels": X}, "did you mean 'X'?"),
         ({"x": X.T}, "must be float32[n, 3], but the array is float32[3, 5]"),
         ({"x": X.astype(np.uint8)}, "must be float32[n, 3], but the array is uint8[5, 3]"),
         ({"x": X.astype(np.float64) * 1e300}, "does not fit float32"),

@@ -1,28 +1,23 @@
 """Images as `--data`. Pillow says what the model should be given, and a model that does nothing shows it."""
 
-import io
 import struct
-import zlib
 from pathlib import Path
 
 import numpy as np
 import pytest
 from command import Command
+from image_files import (
+    bmp_variants,
+    encoded,
+    jpeg_variants,
+    orientation_variants,
+    other_variants,
+    patched,
+    picture,
+    raw_png,
+)
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageOps
-
-# Decoders of JPEG round and interpolate colours differently, as the standard allows.
-JPEG_LEVELS = 3
-
-
-def picture(height: int = 20, width: int = 28, seed: int = 0) -> Image.Image:
-    return Image.fromarray(np.random.default_rng(seed).integers(0, 256, (height, width, 3), dtype=np.uint8))
-
-
-def encoded(image: Image.Image, kind: str, **options: object) -> bytes:
-    file = io.BytesIO()
-    image.save(file, kind, **options)
-    return file.getvalue()
 
 
 def put(folder: Path, name: str, contents: Image.Image | bytes) -> str:
@@ -51,16 +46,6 @@ def assert_within(levels: int, found: np.ndarray, expected: Image.Image) -> None
     assert_allclose(found.astype(int), np.asarray(expected, int), rtol=0, atol=levels, strict=True)
 
 
-def png_chunk(kind: bytes, body: bytes) -> bytes:
-    return struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))
-
-
-def raw_png(height: int, width: int, rows: bytes, depth: int = 8, colour: int = 0) -> bytes:
-    header = struct.pack(">IIBBBBB", width, height, depth, colour, 0, 0, 0)
-    chunks = [png_chunk(b"IHDR", header), png_chunk(b"IDAT", zlib.compress(rows)), png_chunk(b"IEND", b"")]
-    return b"\x89PNG\r\n\x1a\n" + b"".join(chunks)
-
-
 @pytest.mark.parametrize(
     ("kind", "mode", "options"),
     [
@@ -68,6 +53,9 @@ def raw_png(height: int, width: int, rows: bytes, depth: int = 8, colour: int = 
         ("PNG", "P", {"transparency": 3}),
         *[("BMP", mode, {}) for mode in ("RGB", "RGBA", "L", "P", "1")],
         *[("JPEG", mode, {}) for mode in ("RGB", "L", "CMYK")],
+        *[("GIF", mode, {}) for mode in ("P", "L")],
+        ("GIF", "P", {"transparency": 47, "interlace": False}),
+        *[("WEBP", mode, {"lossless": lossless}) for mode in ("RGB", "RGBA") for lossless in (False, True)],
         ("JPEG", "RGB", {"progressive": True}),
         ("JPEG", "RGB", {"subsampling": 0, "restart_marker_blocks": 1}),
         ("JPEG", "RGB", {"keep_rgb": True}),
@@ -79,7 +67,17 @@ def test_every_kind_of_pixel(graft: Command, kind: str, mode: str, options: dict
         image.putalpha(picture(seed=1).convert("L"))
     name = put(graft.folder, f"a.{kind}", encoded(image, kind, **options))
     expected = Image.open(graft.folder / name).convert("RGB")
-    assert_within(JPEG_LEVELS if kind == "JPEG" else 0, fed(graft, name)[0], expected)
+    assert_within(0, fed(graft, name)[0], expected)
+
+
+@pytest.mark.parametrize("variants", [bmp_variants, jpeg_variants, other_variants, orientation_variants])
+def test_files_from_the_wild_whatever_their_name(graft: Command, variants) -> None:
+    for name, contents in variants().items():
+        file = put(graft.folder, f"{name}.jpg", contents)
+        expected = ImageOps.exif_transpose(Image.open(graft.folder / file)).convert("RGB")
+        assert variants is not orientation_variants or expected.size == (20, 28), name
+        # From 5 or 6 bits to 8, Pillow rounds down and others to the nearest.
+        assert_within(1 if name in ("555", "565") else 0, fed(graft, file)[0], expected)
 
 
 @pytest.mark.parametrize(("channels", "colour"), [(1, 0), (3, 2)])
@@ -91,7 +89,7 @@ def test_sixteen_bits_keep_their_upper_eight(graft: Command, channels: int, colo
     assert_array_equal(fed(graft, name)[0], np.broadcast_to(deep >> 8, (4, 5, 3)))
 
 
-@pytest.mark.parametrize("kind", ["JPEG", "PNG"])
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP"])
 @pytest.mark.parametrize("byte_order", "<>")
 def test_exif_orientation(graft: Command, kind: str, byte_order: str) -> None:
     for orientation in range(10):  # 0 and 9 mean nothing.
@@ -104,7 +102,7 @@ def test_exif_orientation(graft: Command, kind: str, byte_order: str) -> None:
     found = graft.outputs(identity(graft), "d")
     for orientation in range(10):
         expected = ImageOps.exif_transpose(Image.open(graft.folder / f"d/{orientation}.{kind}"))
-        assert_within(JPEG_LEVELS if kind == "JPEG" else 0, found[f"y/{orientation}"][0], expected)
+        assert_within(0, found[f"y/{orientation}"][0], expected)
 
 
 def test_what_surrounds_a_jpeg_does_not_matter(graft: Command) -> None:
@@ -116,6 +114,14 @@ def test_what_surrounds_a_jpeg_does_not_matter(graft: Command) -> None:
     put(graft.folder, "d/5.png", plain)
     found = fed(graft, "d")
     assert_array_equal(found, np.broadcast_to(found[0], (5, 20, 28, 3)))
+
+
+def test_a_picture_under_the_name_of_another_format_or_of_none(graft: Command) -> None:
+    for i, name in enumerate(["d/1.HEIC", "d/2", "download.php"]):
+        put(graft.folder, name, picture(seed=i))
+    put(graft.folder, "d/makes", b"BMW, Fiat")
+    assert_array_equal(fed(graft, "d"), [picture(seed=0), picture(seed=1)])
+    assert_array_equal(fed(graft, "download.php")[0], picture(seed=2))
 
 
 def centre_crop(image: Image.Image, height: int, width: int) -> Image.Image:
@@ -317,35 +323,36 @@ def test_image_options_need_images(graft: Command) -> None:
 
 def test_files_that_cannot_be_decoded(graft: Command) -> None:
     jpeg, png, bmp = (encoded(picture(), kind) for kind in ("JPEG", "PNG", "BMP"))
+    progressive = encoded(picture(), "JPEG", progressive=True)
+    last_scan = progressive[progressive.rindex(b"\xff\xda") : -2]
     frame, table = jpeg.index(b"\xff\xc0"), jpeg.index(b"\xff\xc4")
-
-    def patched(file: bytes, place: int, new: bytes) -> bytes:
-        return file[:place] + new + file[place + len(new) :]
 
     for name, (contents, fragment) in {
         "empty.jpg": (b"", "the file is empty"),
         "pointer.jpg": (b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
-        "renamed.jpg": (encoded(picture(), "GIF"), "not JPEG, PNG or BMP"),
-        "only.webp": (b"RIFF", "cannot decode 1 image"),
+        "renamed.jpg": (encoded(picture(), "TIFF"), "not JPEG, PNG, WebP, GIF or BMP"),
+        "only.heic": (b"ftyp", "cannot decode 1 image"),
         "short.jpg": (jpeg[:-40], "truncated"),
         "short.png": (png[:-40], "truncated"),
         "short.bmp": (bmp[:-40], "truncated"),
-        "flipped.png": (patched(png, 99, bytes([png[99] ^ 1])), "checksum"),
-        "table.jpg": (patched(jpeg, table + 5, b"\xff" * 16), "bad Huffman table"),
-        "arithmetic.jpg": (patched(jpeg, frame + 1, b"\xc9"), "arithmetic-coded"),
-        "unnamed.jpg": (
-            encoded(picture().convert("CMYK"), "JPEG").replace(b"Adobe", b"Other"),
-            "four channels",
-        ),
-        "scans.jpg": (jpeg[:-2] + b"\xff\xda\0\2" * 1000 + jpeg[-2:], "limit of 1000 scans"),
+        "short.gif": (encoded(picture(), "GIF")[:-40], "truncated"),
+        "short.webp": (encoded(picture(), "WEBP")[:-40], "truncated"),
+        "short_runs.bmp": (bmp_variants()["run_length_8"][:-20], "truncated"),
+        "short_padded.jpg": (jpeg_variants()["zeros_between_segments"][:-40], "truncated"),
+        "flipped.png": (patched(png, 99, bytes([png[99] ^ 1])), "damaged"),
+        "hollow.bmp": (patched(bmp, 18, struct.pack("<ii", 9000, 9000)), "too short for its 9000x9000"),
+        "hollow.png": (raw_png(9000, 9000, b""), "too short for its 9000x9000"),
+        "huge.gif": (patched(encoded(picture(), "GIF"), 6, b"\xff" * 4), "the limits are"),
+        "table.jpg": (patched(jpeg, table + 5, b"\xff" * 16), "Huffman table"),
+        "deep.jpg": (patched(jpeg, frame + 4, b"\x0c"), "precision 12"),
+        "scans.jpg": (progressive[:-2] + last_scan * 1000 + progressive[-2:], "limit of 1000 scans"),
         "hollow.jpg": (
             patched(jpeg, frame + 5, struct.pack(">HH", 9000, 9000)),
             "too short for its 9000x9000",
         ),
         "huge.png": (raw_png(20000, 20000, b""), "the limits are"),
         "wide.png": (raw_png(1, 70000, bytes(70001)), "the limits are"),
-        "swollen.png": (raw_png(1, 1, bytes(10_000_000)), "more data than its pixels take"),
-        "thin.png": (raw_png(9, 9, bytes(9)), "not enough pixels"),
+        "thin.png": (raw_png(9, 9, bytes(9)), "Not enough image data"),
     }.items():
         message = refusal(graft, put(graft.folder, name, contents))
         assert f"reading {name}: " in message

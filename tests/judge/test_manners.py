@@ -73,6 +73,14 @@ def test_a_misspelt_exclusion_gets_a_suggestion(graft, mode):
     assert "(did you mean 'classifier'?)" in message
 
 
+def test_the_default_threads_are_those_that_can_run(graft, demo):
+    def on_one_processor():
+        os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+
+    done = graft("bench", "model.onnx", "--runs", 1, "--json", preexec_fn=on_one_processor)
+    assert json.loads(done.stdout)["threads"] == 1
+
+
 @contextmanager
 def long_run(graft, trips, *options, stderr):
     """A run that would outlast any test."""

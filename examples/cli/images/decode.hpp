@@ -6,7 +6,8 @@
 
 namespace graft::cli {
 
-/// The upright picture in a JPEG, PNG or BMP file, as 8-bit red, green and blue. Alpha is dropped.
+/// The upright picture in a file of one of the `image_formats`, as 8-bit red, green and blue. Alpha is
+/// dropped.
 image decode_image(std::string_view file);
 
 }  // namespace graft::cli

@@ -2,46 +2,43 @@
 
 #include <graft/data/file_names.hpp>
 
-#include <set>
+#include <fstream>
+#include <string>
 #include <system_error>
+#include <utility>
+
+#include "format.hpp"
 
 namespace graft::cli {
 namespace {
 
-void classify_file(const std::filesystem::path& file, image_folder& found) {
-  if (data::has_extension(file, {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp"})) {
-    found.images.push_back(file);
-  } else if (data::has_extension(file, {".avif", ".dcm", ".dng", ".exr", ".gif", ".heic", ".heif", ".jp2",
-                                        ".jxl", ".pbm", ".pgm", ".ppm", ".tga", ".tif", ".tiff", ".webp"})) {
-    found.undecodable.push_back(file);
-  } else {
-    found.others.push_back(file);
-  }
+/// Not for BMP, whose two letters may start any text.
+bool starts_like_image(const std::filesystem::path& file) {
+  if (std::error_code absent; !std::filesystem::is_regular_file(file, absent)) return false;
+  std::string start(12, '\0');
+  std::ifstream{file, std::ios::binary}.read(start.data(), std::ssize(start));
+  return format_of(start).value_or(image_format::bmp) != image_format::bmp;
 }
 
-void find_below(const std::filesystem::path& path, std::set<std::filesystem::path>& entered,
-                image_folder& found) {
-  std::error_code failure;
-  if (!std::filesystem::is_directory(path, failure)) return classify_file(path, found);
-  if (!entered.insert(std::filesystem::canonical(path, failure)).second) return;
-  for (const std::filesystem::path& entry : data::visible_entries(path, failure))
-    find_below(entry, entered, found);
-  if (failure) found.unlisted.push_back(path);
+std::vector<std::filesystem::path>& list_for(const std::filesystem::path& file, image_folder& found) {
+  if (data::has_extension(file, {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".gif", ".bmp", ".dib"}))
+    return found.images;
+  if (data::has_extension(file, {".npy", ".npz"}) || file.filename() == "input_0.pb") return found.arrays;
+  const bool names_another_format =
+      data::has_extension(file, {".avif", ".dcm", ".dng", ".exr", ".heic", ".heif", ".jp2", ".jxl", ".pbm",
+                                 ".pgm", ".ppm", ".tga", ".tif", ".tiff"});
+  // Phones and browsers convert a picture and keep its name, or give it none.
+  if ((names_another_format || !file.has_extension() || file == found.path) && starts_like_image(file))
+    return found.images;
+  return names_another_format ? found.undecodable : found.others;
 }
 
 }  // namespace
 
 image_folder find_images(const std::filesystem::path& path) {
-  // A link to a folder above this one is a loop too, and would bring in its neighbours.
-  std::set<std::filesystem::path> entered;
-  std::error_code absent;
-  for (std::filesystem::path above = std::filesystem::canonical(path, absent); above.has_relative_path();) {
-    above = above.parent_path();
-    entered.insert(above);
-  }
-  image_folder found;
-  found.path = path;
-  find_below(path, entered, found);
+  data::folder_contents below = data::files_below(path);
+  image_folder found{.path = path, .unlisted = std::move(below.unlisted)};
+  for (const std::filesystem::path& file : below.files) list_for(file, found).push_back(file);
   return found;
 }
 

@@ -1,13 +1,10 @@
 #pragma once
 
-#include <string_view>
-
-#include "image.hpp"
+#include "codec.hpp"
 
 namespace graft::cli {
 
-/// Turns and mirrors an image as its EXIF data says. Like a viewer, it leaves the image as it is if that
-/// data is absent or unreadable.
-image upright(image stored, std::string_view exif);
+/// Turns and mirrors a picture as its EXIF data says, or else its XMP data.
+image upright(stored_image stored);
 
 }  // namespace graft::cli

@@ -1,7 +1,9 @@
 #include "samples.hpp"
 
 #include <graft/core/function_ref.hpp>
+#include <graft/core/os/file_claim.hpp>
 #include <graft/core/os/mapped_file.hpp>
+#include <graft/data/file_names.hpp>
 
 #include <algorithm>
 #include <memory>
@@ -9,15 +11,19 @@
 
 #include "../error_stage.hpp"
 #include "decode.hpp"
+#include "format.hpp"
 
 namespace graft::cli {
 namespace {
+
+using data::some_of;
 
 struct image_feed {
   std::vector<std::filesystem::path> files;
   std::string input;
   image_recipe recipe;
   std::size_t batch = 1;  ///< The last run may have fewer.
+  os::file_claim claim = {};
 };
 
 image read_fitted(const std::filesystem::path& path, const image_recipe& recipe) {
@@ -55,24 +61,21 @@ const interface_port& only_input(const model_interface& ports, const std::vector
   return *find_named(ports.inputs, needed.front().name);
 }
 
-/// As in "3 images, such as a.gif".
-std::string some_of(std::span<const std::filesystem::path> paths, std::string_view noun) {
-  return text(paths.size(), ' ', noun, paths.size() == 1 ? " (" : "s (such as ", paths.front().string(), ')');
-}
-
 image_feed plan_feed(const image_folder& found, const image_arguments& arguments,
                      const model_interface& ports, const data::sample_options& options,
                      function_ref<void(const std::string&)> warn) {
   if (!found.undecodable.empty()) {
     const std::string problem =
-        text("cannot decode ", some_of(found.undecodable, "image"), "; the formats are JPEG, PNG and BMP");
+        text("cannot decode ", some_of(found.undecodable, "image"), "; an image must be ", image_formats);
     require(!found.images.empty(), problem);
     warn(problem);
   }
+  if (!found.arrays.empty()) warn("the images are used, and not " + some_of(found.arrays, "array file"));
   if (!found.unlisted.empty()) warn("cannot list " + some_of(found.unlisted, "folder"));
 
   const interface_port& input = only_input(ports, options.carries);
   image_feed feed{found.images, input.name, arguments.recipe_for(input)};
+  feed.claim = os::claim_files(found.images);
   if (is_float(feed.recipe.type) && !arguments.sets_values())
     warn(
         "pixels go in as 0 to 1; if the model was trained on other values, give --image-mean, --image-std or "
@@ -98,18 +101,18 @@ image_feed plan_feed(const image_folder& found, const image_arguments& arguments
 }  // namespace
 
 sample_source open_images(const image_folder& found, const image_arguments& arguments,
-                          const model_interface& ports, const data::sample_options& options,
-                          const diagnostic_sink& diagnostics) {
+                          const model_interface& ports, const data::sample_options& options) {
   const std::string stage = "reading " + found.path.string();
   const auto warn = [&](const std::string& problem) {
-    emit(diagnostics, {severity::warning, stage, problem});
+    emit(options.diagnostics, {severity::warning, stage, problem});
   };
   const auto feed = std::make_shared<const image_feed>(
       with_stage(stage, [&] { return plan_feed(found, arguments, ports, options, warn); }));
   const std::size_t count = feed->files.size();
-  emit(diagnostics, {severity::note, stage,
-                     text(count, count == 1 ? " image, " : " images, ", feed->recipe,
-                          found.others.empty() ? "" : "; ignored " + some_of(found.others, "other file"))});
+  emit(options.diagnostics,
+       {severity::note, stage,
+        text(count, count == 1 ? " image, " : " images, ", feed->recipe,
+             found.others.empty() ? "" : "; ignored " + some_of(found.others, "other file"))});
 
   return sample_source{[feed]() -> sample_source::reader {
     return [feed, next = std::size_t{0}]() mutable -> std::optional<sample> {
