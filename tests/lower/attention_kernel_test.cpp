@@ -65,8 +65,8 @@ TEST_CASE("attention is one kernel, in floats and in 8 bits") {
         INFO(size.queries, " queries, ", size.keys, " keys, ", to_string(codes), ", hiding ", hides);
         kernel_trial t;
         add_attention(t, size, codes, hides);
-        // A weight near a tie may get the next code.
-        const names kernels = t.check(1e-5, codes == unknown ? 0 : 0.02);
+        // A weight near a tie may get the next code, which multiplies a value of up to 3.
+        const names kernels = t.check(1e-5, codes == unknown ? ties{} : ties{0.02, 0.00393 * 3});
         CHECK(count(kernels, "attention") == 1);
         if (size.keys > 1) CHECK(kernels.size() == 1);  // Otherwise the transposes have become reshapes.
       }

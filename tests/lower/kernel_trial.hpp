@@ -17,6 +17,12 @@
 
 namespace graft::test {
 
+/// Elements at which a rounding may tip the other way: at most this share, and each by no more than `step`.
+struct ties {
+  double share = 0;
+  double step = 0;
+};
+
 /// A model under construction with its inputs, to be run compiled and on the evaluator.
 class kernel_trial {
  public:
@@ -59,10 +65,10 @@ class kernel_trial {
     output(add<Op>(inputs, attributes...));
   }
 
-  /// Each element is within `tolerance` times (1 + its size), but for a share of `strays`. Nothing runs on
+  /// Each element is within `tolerance` times (1 + its size), or is one of the `tipped`. Nothing runs on
   /// the reference device, threads change no byte, and a warm run allocates nothing. Returns the kernels that
   /// ran, other than views.
-  std::vector<std::string> check(double tolerance = 0, double strays = 0,
+  std::vector<std::string> check(double tolerance = 0, ties tipped = {},
                                  const compile_options& options = {.optimize = false}) {
     const program compiled = compile(model_, options);
     std::vector<std::string> kernels;
@@ -80,7 +86,8 @@ class kernel_trial {
            to_string(expected[i].value));
       REQUIRE(to_string(actual[i].value) == to_string(expected[i].value));
       CHECK(actual[i].value == threaded[i].value);
-      CHECK(share_beyond(tolerance, expected[i].value, actual[i].value) <= strays);
+      CHECK(share_beyond(tolerance, 0, expected[i].value, actual[i].value) <= tipped.share);
+      CHECK(share_beyond(tolerance, tipped.step, expected[i].value, actual[i].value) == 0);
     }
     return kernels;
   }
@@ -98,19 +105,18 @@ class kernel_trial {
       outputs.push_back({t.type(), t.shape(), buffers.emplace_back(t.type(), t.shape()).bytes().data()});
     session warm{compiled};
     warm.run(inputs, outputs);
-    const std::size_t before = allocations;
-    warm.run(inputs, outputs);
-    return allocations - before;
+    return allocations_during([&] { warm.run(inputs, outputs); });
   }
 
-  static double share_beyond(double tolerance, const tensor& expected, const tensor& actual) {
+  /// A NaN or an infinity is near nothing but its like.
+  static double share_beyond(double tolerance, double step, const tensor& expected, const tensor& actual) {
     if (expected == actual) return 0;
     const elements<double> was = expected.values<double>();
     const elements<double> is = actual.values<double>();
     double count = 0;
     for (std::size_t i = 0; i < was.size(); ++i) {
       const bool is_near =
-          is_finite(was[i]) && std::abs(is[i] - was[i]) <= tolerance * (1 + std::abs(was[i]));
+          is_finite(was[i]) && std::abs(is[i] - was[i]) <= step + tolerance * (1 + std::abs(was[i]));
       count += is_near || is[i] == was[i] || (is_nan(is[i]) && is_nan(was[i])) ? 0 : 1;
     }
     return count / static_cast<double>(was.size());

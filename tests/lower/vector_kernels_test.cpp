@@ -125,7 +125,7 @@ TEST_CASE("a cluster is one kernel, within the allow-list and the least size") {
     t.output<ops::where>({t.add<ops::less>({x, t.input({9, 1})}), gated, t.number(2)});
     compile_options options{.optimize = false};
     options.passes.fusion = fusion;
-    return t.check(1e-6, 0, options);
+    return t.check(1e-6, {}, options);
   };
   CHECK(kernels({}) == names{"elementwise_cluster"});
   CHECK(kernels({.min_cluster_size = 6}) == names(5, "elementwise"));
@@ -241,7 +241,7 @@ TEST_CASE("a norm takes in the addition before it and the rounding after it") {
   kernel_trial t;
   ir::value* sum = t.add<ops::add>({t.input({200, 77}), t.input({200, 77})});
   t.output(quantized(t, t.add<ops::layer_normalization>({sum, t.input({77}), t.input({77})}), 0.05, 120));
-  CHECK(t.check(0, 1e-3) == names{"norm_rows"});
+  CHECK(t.check(0, {1e-3, 1}) == names{"norm_rows"});
 }
 
 TEST_CASE("pools of floats and of codes") {
@@ -264,7 +264,7 @@ TEST_CASE("pools of floats and of codes") {
       output(ops::global_average_pool{}, 0.0713);
       if (type == float32)
         t.output<ops::max_pool>({t.input({2, channels, 11})}, attr<"kernel_shape"> = ints{4});
-      const names kernels = t.check(1e-6, type == float32 ? 0 : 0.005);
+      const names kernels = t.check(1e-6, type == float32 ? ties{} : ties{0.005, 1});
       CHECK(count(kernels, "elementwise") + count(kernels, "elementwise_cluster") == 0);
     }
   }

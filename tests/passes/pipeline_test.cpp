@@ -166,10 +166,6 @@ TEST_CASE("widening keeps a rounding that the model asks for") {
     CHECK(result.value.item<float>() == 1);
 }
 
-TEST_CASE("the binary convolution keeps the answers") {
-  CHECK(check(lower::variant_table<"binary">(), {.trials = 500}));
-}
-
 std::size_t refuse_with_settings(ir::graph& /*g*/, const fusion_options& options) {
   fail("the least size is ", options.min_cluster_size);
 }

@@ -129,14 +129,13 @@ TEST_CASE("a warm run into the caller's buffers allocates nothing") {
     const std::array inputs{input_view(in.data(), form)};
     const std::array outputs{output_view(out.data(), form), output_view(&out[4], form)};
     s.run(inputs, outputs);
-    const std::size_t before = allocations;
-    for (int run = 0; run < 50; ++run) {
-      ++in[0];
-      s.run(inputs, outputs);
-    }
-    const std::size_t after = allocations;
-    WARN_MESSAGE(before > 0, "allocations are not being counted");
-    CHECK(after == before);
+    const std::size_t allocations = allocations_during([&] {
+      for (int run = 0; run < 50; ++run) {
+        ++in[0];
+        s.run(inputs, outputs);
+      }
+    });
+    CHECK(allocations == 0);
     CHECK(out == std::array<float, 8>{100, 2, 4, 6, 51, 2, 3, 4});
     CHECK(first_output(s, {{"x", floats_of({1, 1, 1, 1})}}) == floats{0, 0, 0, 0});
     CHECK(out[0] == 100);
