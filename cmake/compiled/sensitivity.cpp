@@ -5,7 +5,7 @@
 namespace graft::quant {
 
 template weight_samples sample_weights<>(const model&, std::span<const weights::stored_tensor>,
-                                         const compare_options&, gradients);
+                                         const sample_set&, gradients);
 template std::vector<std::optional<double>> output_noise<>(const model&,
                                                            std::span<const weights::stored_tensor>,
                                                            function_ref<tensor(std::size_t)>,

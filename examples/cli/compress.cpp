@@ -43,7 +43,8 @@ class compress_command final : public subcommand {
     options.option("--error", "E", error_, "The relative error of each weight (default: 0.02)");
     options.option("--ratio", "R", ratio_, "Make the file this many times smaller; best with --data");
     options.option("--min-sqnr", "DB", min_sqnr_,
-                   "Make the smallest file whose outputs meet this; needs --data");
+                   "Make the smallest file whose outputs meet this, or with another goal fail under it; "
+                   "needs --data, unless it is 0 for no bound");
     options.option("--closed-form", "K", closed_form_,
                    "Take each step from the weight's norm; a larger K is finer");
     options.option("--tolerance", "T", tolerance_, "For --error and --closed-form (default: 0.01)");
@@ -77,31 +78,32 @@ class compress_command final : public subcommand {
   }
 
  private:
-  [[nodiscard]] bool allocates() const { return ratio_ || min_sqnr_; }
+  [[nodiscard]] bool allocates() const { return ratio_ || aims_at_sqnr(); }
+  [[nodiscard]] bool has_bound() const { return min_sqnr_.value_or(0) != 0; }
+  [[nodiscard]] bool aims_at_sqnr() const { return has_bound() && !error_ && !ratio_ && !closed_form_; }
 
   void check_usage() const {
     const auto need = [](bool condition, const char* message) {
       if (!condition) throw usage_error{message};
     };
     int goals = 0;
-    for (const std::optional<double>& given : {error_, ratio_, min_sqnr_, closed_form_})
-      goals += given ? 1 : 0;
-    need(goals <= 1, "give only one of --error, --ratio, --min-sqnr and --closed-form");
+    for (const std::optional<double>& given : {error_, ratio_, closed_form_}) goals += given ? 1 : 0;
+    need(goals <= 1, "give only one of --error, --ratio and --closed-form");
     need(!error_ || (*error_ > 0 && *error_ < 1), "--error must be between 0 and 1");
     need(ratio_.value_or(1) > 0, "--ratio must be positive");
     need(closed_form_.value_or(1) > 0, "--closed-form must be positive");
     need(tolerance_.value_or(0) >= 0, "--tolerance cannot be negative");
     need(!tolerance_ || !allocates(), "--tolerance is only for --error and --closed-form");
     need(iterations_ == 0 || (!allocates() && !closed_form_), "--iterations is only for --error");
-    need(!min_sqnr_ || data_.has_data(), "--min-sqnr needs --data");
-    need(!min_sqnr_ || !no_check_, "--min-sqnr cannot go with --no-check");
+    need(!has_bound() || data_.has_data(), "--min-sqnr needs --data");
+    need(!has_bound() || !no_check_, "--min-sqnr cannot go with --no-check");
     need(!no_check_ || !data_.has_data() || ratio_,
          "here --data is only for the check, which --no-check switches off");
   }
 
   [[nodiscard]] decltype(compress_options::aim) aim() const {
     if (ratio_) return goal::ratio{*ratio_};
-    if (min_sqnr_) return goal::min_sqnr{*min_sqnr_};
+    if (aims_at_sqnr()) return goal::min_sqnr{*min_sqnr_};
     if (closed_form_)
       return goal::closed_form{*closed_form_, tolerance_.value_or(goal::closed_form{}.tolerance)};
     const goal::error usual;
@@ -115,6 +117,7 @@ class compress_command final : public subcommand {
                              .exclude = exclude_,
                              .compiling = {.keep = strip_ ? debug_info::none : debug_info::source},
                              .check = !no_check_,
+                             .min_sqnr = aims_at_sqnr() ? std::nullopt : min_sqnr_,
                              .checking = how};
     options.compiling.passes.rules = rules_.open(shared);
     options.compiling.passes.diagnostics = [&shared](const diagnostic& message) {

@@ -28,6 +28,8 @@ json describe(const quantize_report& report) {
   object.set("opset_before", report.opset_before);
   object.set("opset_after", report.opset_after);
   object.set("tensors", tensors);
+  object.set("held_out", report.held_out);
+  object.set("fused_sqnr", report.moved_when_fused ? report.moved_when_fused->worst_sqnr() : std::nullopt);
   object.set("check", to_json(report.moved, report.check));
   return object;
 }
@@ -39,18 +41,17 @@ class quantize_command final : public subcommand {
     options.required("-o,--output", "OUT.onnx", output_path_, "Where to write the result; may be MODEL");
     options.choice("--mode", {"weights", "dynamic", "static"}, mode_,
                    "What to quantize (default: static with --data or --stats, otherwise weights)");
-    options.count("--bits", 2, 8, bits_,
-                  "The range of the weights' codes; 7 suits processors without VNNI (default: 8)");
+    options.count("--bits", 2, 8, bits_, "The range of the weights' codes (default: 8)");
     options.count(
         "--block", 2, 65536, block_,
         "Give so many inputs of a channel one scale, and pack codes of up to 4 bits; for --mode weights");
     options.choice("--scales", {"minmax", "mse"}, scales_,
-                   "Cover each channel, or search for the least error (default: minmax for 8-bit matrices)");
+                   "Cover each channel, or search for the least error (default: minmax for 8-bit matrices in "
+                   "float layers)");
     options.repeated("--exclude", "GLOB", exclude_,
                      "Leave these weights, or these nodes and their weights, in float");
-    options.option(
-        "--min-sqnr", "DB", min_sqnr_,
-        "Keep every output over this many dB, or fail; needs --data (default: 20 in 8-bit static mode)");
+    options.option("--min-sqnr", "DB", min_sqnr_,
+                   "Keep every output over this many dB, or fail; needs --data, unless it is 0 for no bound");
     options.flag("--no-check", no_check_, "Do not run the model to see how far its outputs moved");
     options.flag("--external-data", saving_.external_data, "Write the weights to a file of their own");
     activations_.declare(options);
@@ -104,8 +105,9 @@ class quantize_command final : public subcommand {
     if (block_ != 0 && (is_static() || mode_ == "dynamic")) throw usage_error{"--block needs --mode weights"};
     if (block_ != 0 && scales_ == "minmax")
       throw usage_error{"the scales of a --block are always searched for"};
-    if (min_sqnr_ && !data_.has_data()) throw usage_error{"--min-sqnr needs --data"};
-    if (min_sqnr_ && no_check_) throw usage_error{"--min-sqnr cannot go with --no-check"};
+    if (min_sqnr_.value_or(0) == 0) return;
+    if (!data_.has_data()) throw usage_error{"--min-sqnr needs --data"};
+    if (no_check_) throw usage_error{"--min-sqnr cannot go with --no-check"};
   }
 
   [[nodiscard]] quantize_options options_for(const model& m, const context& shared) const {

@@ -8,11 +8,13 @@
 #include <graft/ir/traverse.hpp>
 #include <graft/lower/expand.hpp>
 #include <graft/passes/context.hpp>
+#include <graft/quant/detail/acceptance.hpp>
 #include <graft/quant/detail/stored_sizes.hpp>
 #include <graft/quant/goal_search.hpp>
 #include <graft/rules/catalogue.hpp>
 #include <graft/weights/detail/quantizer.hpp>
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <cstddef>
@@ -24,6 +26,11 @@
 namespace graft {
 namespace detail {
 
+inline std::optional<double> min_sqnr_of(const compress_options& options) {
+  const auto* aim = std::get_if<goal::min_sqnr>(&options.aim);
+  return aim != nullptr ? aim->decibels : options.min_sqnr;
+}
+
 inline void require_usable(const compress_options& options) {
   if (const auto* aim = std::get_if<goal::error>(&options.aim)) {
     require(aim->relative > 0 && aim->relative < 1, "the relative error must be between 0 and 1, not ",
@@ -34,9 +41,12 @@ inline void require_usable(const compress_options& options) {
   } else if (const auto* ratio = std::get_if<goal::ratio>(&options.aim)) {
     require(is_finite(ratio->times) && ratio->times > 0, "the ratio must be positive, not ", ratio->times);
   } else {
-    require(is_finite(std::get<goal::min_sqnr>(options.aim).decibels), "the minimum SQNR must be finite");
-    require(options.check && options.checking.samples, "a minimum SQNR needs samples and the check");
+    require(!options.min_sqnr, "the goal is a minimum SQNR already");
   }
+  const double bound = min_sqnr_of(options).value_or(0);
+  require(is_finite(bound), "the minimum SQNR must be finite");
+  require(bound == 0 || (options.check && options.checking.samples),
+          "a minimum SQNR needs samples and the check");
 }
 
 template <class Lazy>
@@ -62,9 +72,7 @@ class compressor {
     if (stored_.empty()) say(severity::warning, "no weight was compressed");
 
     candidate made = std::visit([&](const auto& aim) { return meet(aim); }, options_->aim);
-    if (options_->check && !report_.moved) check(made.compiled);
-    if (report_.check.failed()) fail(report_.check.failures[0]);
-    for (const std::string& warning : report_.check.warnings) say(severity::warning, warning);
+    if (options_->check) check(made.compiled);
     describe(plan.reports(), made);
     return {std::move(made.compiled), std::move(report_)};
   }
@@ -122,31 +130,35 @@ class compressor {
 
   /// The held-out samples decide. The others, which the rounding was fitted to, seldom ask for more.
   candidate meet(const goal::min_sqnr& aim) {
+    if (aim.decibels == 0) return meet(goal::error{});
     const quant::step_allocation steps = allocate();
     const quant::detail::compressed_model target = with_decoders();
-    const auto search_on = [&](const compare_options& samples, double start) {
-      baseline before{*original_, samples};
-      auto found = quant::detail::goal_search{target, steps, sink()}.for_sqnr(aim.decibels, before, start);
-      require(found.reached >= aim.decibels, "an SQNR of ", aim.decibels, " dB cannot be met; ",
-              is_finite(found.reached)
-                  ? "the nearest that can is " + decibels(std::floor(10 * found.reached) / 10)
-                  : "at every step tried, an output changed its shape or was no longer finite");
-      check(found.candidate.compiled, aim.decibels);
-      return found;
-    };
-    auto found = search_on(steps.held_out().value_or(checking_), steps.coarseness_for_sqnr(aim.decibels));
-    if (report_.check.failed()) return search_on(checking_, found.coarseness).candidate;
-    if (steps.held_out()) report_.held_out_sqnr = found.reached;
+    const quant::detail::goal_search search{target, steps, sink()};
+    std::vector<baseline> judges{baseline{*original_, samples_->judging}};
+    auto found = search.for_sqnr(aim.decibels, judges, steps.coarseness_for_sqnr(aim.decibels));
+    if (samples_->calibration &&
+        quant::detail::goal_search::sqnr_of(judges.emplace_back(*original_, checking_), found.candidate) <
+            std::min(found.reached, aim.decibels))
+      found = search.for_sqnr(aim.decibels, judges, found.coarseness);
+    require(found.reached >= aim.decibels, "an SQNR of ", aim.decibels, " dB cannot be met; ",
+            is_finite(found.reached)
+                ? "the nearest that can is " + decibels(std::floor(10 * found.reached) / 10)
+                : "at every step tried, an output changed its shape or was no longer finite");
     return std::move(found.candidate);
   }
 
   quant::step_allocation allocate() {
-    say(checking_.samples ? severity::note : severity::warning,
-        checking_.samples
-            ? "measuring what each weight does to the outputs"
-            : "without samples, bits go by the size of each weight and not by what the outputs need");
-    quant::step_allocation steps{model_, stored_, checking_};
-    if (checking_.samples && steps.unmeasured() > 0) {
+    const std::optional<quant::sample_set>& calibration = samples_.emplace(checking_).calibration;
+    if (calibration) {
+      say(severity::note, "measuring what each weight does to the outputs");
+    } else {
+      say(severity::warning, text(checking_.samples ? text("with under ", quant::fitting_split::least_samples,
+                                                           " different samples")
+                                                    : "without samples",
+                                  ", bits go by the size of each weight and not by what the outputs need"));
+    }
+    quant::step_allocation steps{model_, stored_, calibration, pool()};
+    if (calibration && steps.unmeasured() > 0) {
       say(severity::note,
           text(steps.unmeasured(), " of ", stored_.size(),
                " weights did not measurably move a float output, and count as the most sensitive"));
@@ -154,11 +166,12 @@ class compressor {
     return steps;
   }
 
-  void check(const program& compiled, std::optional<double> min_sqnr = std::nullopt) {
-    compare_options lossy = checking_;
+  void check(const program& compiled) {
+    compare_options lossy = samples_ ? samples_->judging : checking_;
     lossy.lossless = false;
-    report_.check =
-        judge_lossy(report_.moved.emplace(check_program(*original_, compiled, lossy).moved), min_sqnr);
+    const comparison& moved = report_.moved.emplace(check_program(*original_, compiled, lossy).moved);
+    if (samples_ && samples_->calibration) report_.held_out_sqnr = moved.worst_sqnr();
+    report_.check = quant::detail::accept_lossy(moved, min_sqnr_of(*options_));
   }
 
   void describe(const std::vector<weights::tensor_report>& planned, const candidate& made) {
@@ -182,7 +195,8 @@ class compressor {
   const model* original_;
   const compress_options* options_;
   model model_;
-  compare_options checking_;  ///< With a pool.
+  compare_options checking_;                     ///< With a pool.
+  std::optional<quant::fitting_split> samples_;  ///< For the goals that fit the rounding to samples.
   std::vector<weights::stored_tensor> stored_;
   std::vector<tensor> floats_;
   compress_report report_;

@@ -1,10 +1,13 @@
 #pragma once
 
+#include <graft/lower/runnable.hpp>
 #include <graft/onnx/opset.hpp>
 #include <graft/optimize.hpp>
 #include <graft/quant/blocked_weights.hpp>
+#include <graft/quant/detail/acceptance.hpp>
 #include <graft/quant/detail/rewriting.hpp>
 #include <graft/quant/detail/stored_sizes.hpp>
+#include <graft/quant/matmul_nbits.hpp>
 #include <graft/quant/pipeline.hpp>
 #include <graft/quant/quantize_options.hpp>
 #include <graft/quant/quantize_report.hpp>
@@ -26,11 +29,17 @@ inline quantize_mode mode_of(const quantize_options& options) {
   return options.mode.value_or(can_calibrate ? quantize_mode::static_activations : quantize_mode::weights);
 }
 
-inline std::optional<double> min_sqnr_of(const quantize_options& options) {
+/// What the user asked to be met. 0 asks for nothing.
+inline std::optional<double> bound_of(const quantize_options& options) {
+  return options.min_sqnr.value_or(0) != 0 ? options.min_sqnr : std::nullopt;
+}
+
+/// What a search aims for.
+inline std::optional<double> goal_of(const quantize_options& options) {
   const bool has_default = mode_of(options) == quantize_mode::static_activations && options.check &&
                            options.checking.samples && options.encoding.bits == 8 &&
                            options.activations.format.width() == 8;
-  return has_default ? options.min_sqnr.value_or(worrying_sqnr) : options.min_sqnr;
+  return has_default && !options.min_sqnr ? worrying_sqnr : bound_of(options);
 }
 
 inline void require_usable(const quantize_options& options) {
@@ -47,7 +56,12 @@ inline void require_usable(const quantize_options& options) {
           "blocks are for the mode `weights`");
   require(options.encoding.block == 0 || options.encoding.scales != weights::scale_choice::min_max,
           "the scales of blocks are always searched for");
-  require(!options.min_sqnr || (options.check && has_samples), "a minimum SQNR needs samples and the check");
+  require(options.encoding.block <= quant::detail::largest_fused_block ||
+              !quant::detail::is_fused_block(options.encoding.block),
+          "ONNX Runtime 1.26 computes garbage with blocks of ", options.encoding.block, "; take ",
+          quant::detail::largest_fused_block, " or fewer");
+  require(is_finite(options.min_sqnr.value_or(0)), "the minimum SQNR must be finite");
+  require(!bound_of(options) || (options.check && has_samples), "a minimum SQNR needs samples and the check");
 }
 
 /// DequantizeLinear has scales for channels from opset 13, 16-bit floats from 19, and blocks from 21.
@@ -73,18 +87,18 @@ inline compare_options checking_of(const quantize_options& options) {
   return checking;
 }
 
-inline void check_quantized(const model& before, const model& after, const quantize_options& options,
-                            quantize_report& report) {
-  if (!report.moved) report.moved = compare(before, after, checking_of(options));
-  const comparison& moved = *report.moved;
-  report.check = judge_lossy(moved, min_sqnr_of(options));
-  if (report.check.failed()) fail(report.check.failures[0]);
-  require(!options.min_sqnr || moved.obstacle.empty(),
-          "the minimum SQNR cannot be checked: ", moved.obstacle);
-  require(!options.min_sqnr || moved.worst_sqnr(),
-          "the minimum SQNR cannot be checked: no output had floats to compare");
-  for (const std::string& warning : report.check.warnings)
-    emit(options.diagnostics, {severity::warning, "quantizing", warning});
+inline void judge_quantized(const quantize_options& options, quantize_report& report) {
+  using quant::detail::accept_lossy;
+  report.check = accept_lossy(report.moved.value(), options.min_sqnr);
+  if (report.moved_when_fused) {
+    const verdict fused = accept_lossy(*report.moved_when_fused, options.min_sqnr,
+                                       "with the 8-bit rounding that ONNX Runtime adds to products, ");
+    if (report.check.warnings.empty()) report.check.warnings = fused.warnings;
+  }
+  if (report.mode == quantize_mode::static_activations && options.checking.samples && !report.held_out) {
+    report.check.unchecked.push_back(report.moved->obstacle =
+                                         "calibration saw the only sample, so accuracy was not measured");
+  }
 }
 
 inline optimize_options rewriting_of(const quantize_options& options) {
@@ -96,23 +110,38 @@ inline optimize_options rewriting_of(const quantize_options& options) {
 
 /// The mode `weights`.
 template <class Lazy>
-void quantize_weights(model& m, const quantize_options& options, const pattern::rule_table& mine,
-                      quantize_report& report) {
+void quantize_weights(const model& original, model& m, const quantize_options& options,
+                      const pattern::rule_table& mine, quantize_report& report) {
   weights::detail::exclusions excluded{options.exclude};
   excluded.shield_during(m.graph(),
                          [&] { report.rewrites = optimize(m, rewriting_of(options), mine).rewrites; });
 
   thread_pool& pool = options.pool != nullptr ? *options.pool : thread_pool::serial();
+  compare_options judging = checking_of(options);
   if (options.encoding.block == 0) {
     report.tensors = weights::detail::quantize_all<Lazy>(m.graph(), options.weight_rules, excluded,
                                                          options.encoding, pool);
   } else {
-    quant::detail::block_request request{options.encoding, options.weight_rules, options.checking,
-                                         options.min_sqnr};
-    if (request.checking.pool == nullptr) request.checking.pool = &pool;
-    report.tensors = quant::detail::quantize_blocks<Lazy>(m, request, excluded);
+    if (judging.pool == nullptr) judging.pool = &pool;
+    const quant::fitting_split samples{judging};
+    if (judging.samples && !samples.calibration) {
+      emit(options.diagnostics, {severity::warning, "quantizing",
+                                 text("with under ", quant::fitting_split::least_samples,
+                                      " different samples, the weights are rounded without error feedback")});
+    }
+    report.tensors = quant::detail::quantize_blocks<Lazy>(
+        m, {options.encoding, options.weight_rules, samples, bound_of(options)}, excluded);
+    report.held_out = options.check && samples.calibration;
+    judging = samples.judging;
   }
   raise_opset_for(m, report.tensors);
+
+  if (!options.check) return;
+  baseline before{original, judging};
+  report.moved = before.compare(m);
+  if (const std::optional<model> fused =
+          judging.samples ? quant::detail::with_nbits_rounding(m) : std::nullopt)
+    report.moved_when_fused = before.compare(compiled(*fused));
 }
 
 /// Applies the rewrite rules, and returns what the stages that follow have to know.
@@ -120,11 +149,15 @@ inline quant::config prepare(model& m, const quantize_options& options, const pa
                              rewrite_report& rewrites) {
   optimize_options rewriting = rewriting_of(options);
   quant::detail::keep_siblings_apart(rewriting.rules);
-  return {.activations = options.activations.format,
+  const bool is_dynamic = mode_of(options) == quantize_mode::dynamic_activations;
+  // DynamicQuantizeLinear makes nothing but uint8.
+  return {.activations =
+              is_dynamic ? quant::activation_format{.power_of_two = options.activations.format.power_of_two}
+                         : options.activations.format,
           .weights = options.encoding,
           .skip = quant::detail::rewrite_around(m, options.exclude,
                                                 [&] { rewrites = optimize(m, rewriting, mine).rewrites; }),
-          .dynamic = mode_of(options) == quantize_mode::dynamic_activations};
+          .dynamic = is_dynamic};
 }
 
 inline quant::detail::request request_of(const model& original, const quant::config& how,
@@ -134,7 +167,8 @@ inline quant::detail::request request_of(const model& original, const quant::con
           options.activations,
           options.weight_rules,
           checking_of(options),
-          min_sqnr_of(options),
+          goal_of(options),
+          bound_of(options).has_value(),
           options.check};
 }
 
@@ -148,14 +182,12 @@ void quantize_activations(const model& original, model& m, const quantize_option
   m = std::move(made.quantized);
   report.tensors = std::move(made.other_weights);
   report.moved = std::move(made.moved);
+  report.moved_when_fused = std::move(made.moved_when_fused);
+  report.held_out = made.activations.held_out;
   const quant::report& done = report.activations.emplace(std::move(made.activations));
   if (done.integer_products() == 0)
     emit(options.diagnostics,
          {severity::warning, "quantizing", "no convolution or matrix product runs as integers"});
-  if (report.moved && !done.held_out && !how.dynamic) {
-    emit(options.diagnostics, {severity::warning, "quantizing",
-                               "there is only one sample, so the figures come from what calibration saw"});
-  }
 }
 
 }  // namespace detail
@@ -173,7 +205,7 @@ quantize_report quantize(model& m, const quantize_options& options = {},
                          .bytes_before = quant::detail::stored_bytes(changed.graph())};
 
   if (report.mode == quantize_mode::weights) {
-    detail::quantize_weights<Lazy>(changed, options, mine, report);
+    detail::quantize_weights<Lazy>(m, changed, options, mine, report);
   } else {
     detail::quantize_activations<Lazy>(m, changed, options, mine, report);
   }
@@ -182,7 +214,7 @@ quantize_report quantize(model& m, const quantize_options& options = {},
   if (!report.activations && report.count(weights::outcome::quantized) == 0)
     emit(options.diagnostics, {severity::warning, "quantizing", "no weight was quantized"});
 
-  if (options.check) detail::check_quantized(m, changed, options, report);
+  if (options.check) detail::judge_quantized(options, report);
   m = std::move(changed);
   return report;
 } catch (const error& e) {

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +9,7 @@ import onnx
 import onnxruntime
 from command import Command
 from judges import parse, run_onnxruntime
-from onnx import numpy_helper, version_converter
-from onnx.reference import ReferenceEvaluator
+from onnx import numpy_helper
 
 Arrays = dict[str, np.ndarray]
 
@@ -62,23 +60,6 @@ def residual_network(opset: int = 17) -> onnx.ModelProto:
     )
 
 
-@cache
-def integer_kernels_are_exact() -> bool:
-    """On x86 without VNNI, ONNX Runtime's saturate on 8-bit weights, and are then no judge of accuracy."""
-    model = parse(17, "g (uint8[4, 64] a, int8[64, 16] b) => (int32[4, 16] y) { y = MatMulInteger(a, b) }")
-    feeds = {"a": np.full((4, 64), 255, np.uint8), "b": np.full((64, 16), 127, np.int8)}
-    return bool(np.all(run_onnxruntime(model, feeds)[0] == 64 * 255 * 127))
-
-
-def run_exactly(model: onnx.ModelProto, feeds: Arrays) -> list[np.ndarray]:
-    """On ONNX Runtime's integer kernels if they are exact, and otherwise without them."""
-    if integer_kernels_are_exact():
-        return run_onnxruntime(model, feeds, True)
-    if any(node.op_type == "MatMulInteger" for node in model.graph.node):
-        return ReferenceEvaluator(version_converter.convert_version(model, 21)).run(None, feeds)
-    return run_onnxruntime(model, feeds)
-
-
 @dataclass
 class Quantized:
     original: onnx.ModelProto
@@ -89,10 +70,9 @@ class Quantized:
     def sqnr(self, feeds: Arrays, output: int = 0) -> float:
         """The worse of ONNX Runtime's float and integer kernels."""
         expected = run_onnxruntime(self.original, feeds)[output]
-        runs = [run_exactly(self.model, feeds)]
-        if integer_kernels_are_exact():
-            runs.append(run_onnxruntime(self.model, feeds))
-        return min(sqnr(expected, run[output]) for run in runs)
+        return min(
+            sqnr(expected, run_onnxruntime(self.model, feeds, fused)[output]) for fused in (False, True)
+        )
 
     def operators(self) -> Counter[str]:
         return Counter(node.op_type for node in self.model.graph.node)

@@ -164,6 +164,30 @@ def test_a_minimum_sqnr_widens_only_what_needs_it(graft: Command) -> None:
     assert "under 90 dB" in graft.error("quantize", "m.onnx", "-o", "none.onnx", "--quiet", *options, 90)
 
 
+@pytest.mark.parametrize("block", [2, 16, 24, 32, 64, 128, 256, 384])
+@pytest.mark.parametrize("bits", [2, 4, 8])
+def test_onnx_runtime_fuses_each_block_as_the_check_says(graft: Command, bits: int, block: int) -> None:
+    for depth, columns, rows, layer in [(17, 33, 1, "MatMul"), (600, 5, 7, "Gemm"), (512, 64, 3, "MatMul")]:
+        text = f"g (float[{rows}, {depth}] x) => (float[{rows}, {columns}] y) {{ y = {layer}(x, w) }}"
+        original, feeds = model_of(text, {"w": normal(depth, columns)}), {"x": normal(rows, depth, seed=1)}
+        np.savez(graft.folder / "in.npz", **feeds)
+        options = ("--mode", "weights", "--bits", bits, "--block", block, "--data", "in.npz", "--min-sqnr", 0)
+        report = graft.json("quantize", graft.model(original), "-o", "q.onnx", *options)
+        (exact,), (fused,) = (
+            run_onnxruntime(original, feeds),
+            run_onnxruntime(graft.folder / "q.onnx", feeds, True),
+        )
+        assert sqnr(exact, fused) == pytest.approx(
+            report["fused_sqnr"] or report["check"]["worst_sqnr"], abs=0.1
+        )
+
+
+@pytest.mark.parametrize("block", [512, 1024, 65536])
+def test_blocks_that_a_peer_gets_wrong_are_refused(graft: Command, block: int) -> None:
+    assert "256 or fewer" in graft.error("quantize", graft.model(network()), "-o", "q.onnx", "--block", block)
+    assert not (graft.folder / "q.onnx").exists()
+
+
 @pytest.mark.parametrize("options", ["--block 0", "--block 32 --mode dynamic", "--block 32 --scales minmax"])
 def test_wrong_usage(graft: Command, options: str) -> None:
     graft("quantize", graft.model(network()), "-o", "q.onnx", *options.split(), status=2)

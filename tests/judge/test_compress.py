@@ -206,7 +206,7 @@ def test_a_few_large_directions_cost_little(graft: Command, layer: str, rank: in
 
 def test_the_minimum_sqnr_is_met_with_little_to_spare(sampled: Command) -> None:
     back, report = exported(sampled, "--min-sqnr", 35, "--data", "x.npy")
-    assert 35 <= report["held_out_sqnr"] < 35.5
+    assert 35.2 <= report["held_out_sqnr"] < 35.7  # With the margin for about 50 samples.
     assert report["check"]["worst_sqnr"] >= 35
     assert fresh_sqnr(back) == pytest.approx(35, abs=1)
 

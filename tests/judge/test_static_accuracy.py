@@ -121,7 +121,7 @@ def test_the_minimum_sqnr_spares_only_the_culprit(graft):
     q = quantize(graft, fragile_network(), ROWS)
     assert q.report["activations"]["spared"] == ["large"]
     assert [reason is None for reason in q.reasons("MatMul")] == [True, False, True]
-    assert q.report["check"]["worst_sqnr"] >= 20
+    assert q.report["check"]["worst_sqnr"] >= 20 and q.sqnr(ROWS) >= 20
 
 
 def test_the_minimum_sqnr_then_spares_weights_and_then_fails(graft):

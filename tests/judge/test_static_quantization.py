@@ -16,7 +16,6 @@ from static_quantization import (
     noise,
     quantize,
     residual_network,
-    run_exactly,
     sqnr,
     two_convolutions,
 )
@@ -73,12 +72,15 @@ def test_a_rare_outlier_is_given_up(graft, method):
 @pytest.mark.parametrize(("attributes", "shape", "axis"), [("", (32, 16), 1), ("<transB = 1>", (16, 32), 0)])
 def test_weights_and_biases_have_the_scales_that_kernels_assume(graft, attributes, shape, axis):
     w = noise(*shape) * np.expand_dims(np.geomspace(0.01, 1, 16, dtype=np.float32), 1 - axis)
-    q = quantize(graft, dense(attributes, w=w, b=noise(16)), ROWS, *PLAIN)
+    q = quantize(graft, dense(attributes, w=w, b=noise(16)), ROWS, *PLAIN, "--scales", "minmax")
     data, weight, bias = q.nodes("Gemm")[0].input
     (data_scale, _), (codes, scales, zero_points), (bias_codes, bias_scales) = map(
         q.decoded, (data, weight, bias)
     )
-    assert codes.dtype == np.int8 and (np.abs(codes).max(1 - axis) == 127).all()
+    rows = np.moveaxis(w, axis, 1)
+    covering = np.maximum(np.abs(rows).max(0) / 127, np.abs(rows[0::2] + rows[1::2]).max(0) / 128)
+    assert codes.dtype == np.int8
+    np.testing.assert_allclose(scales, covering, rtol=1e-6)
     assert zero_points.shape == scales.shape == (16,) and not zero_points.any()
     assert bias_codes.dtype == np.int32
     np.testing.assert_array_equal(bias_scales, data_scale * scales)
@@ -87,7 +89,7 @@ def test_weights_and_biases_have_the_scales_that_kernels_assume(graft, attribute
 
 def test_weights_round_ties_to_even(graft):
     w = np.tile(np.array([127, 0.5, 1.5, 2.5, -0.5, -1.5, 3.5, 4.5] * 4, np.float32)[:, None], 16)
-    q = quantize(graft, dense(w=w), ROWS, *PLAIN)
+    q = quantize(graft, dense(w=w), ROWS, *PLAIN, "--scales", "minmax")
     assert q.decoded(q.nodes("Gemm")[0].input[1])[0][:8, 0].tolist() == [127, 0, 2, 2, 0, -2, 4, 4]
 
 
@@ -134,7 +136,7 @@ def test_tiny_weights_do_not_push_the_bias_past_int32(graft):
     w[:, 4] = 0
     q = quantize(graft, dense(w=w, b=np.full(16, 50, np.float32)), ROWS)
     assert np.abs(q.decoded(q.nodes("Gemm")[0].input[2])[0]).max() <= 2**30
-    np.testing.assert_allclose(run_exactly(q.model, ROWS)[0][:, 3:5], 50, rtol=1e-3)
+    np.testing.assert_allclose(run_onnxruntime(q.model, ROWS, True)[0][:, 3:5], 50, rtol=1e-3)
 
 
 @pytest.mark.parametrize("level", [0, 5, -5, 1e-42, 1e30])
@@ -153,7 +155,7 @@ def test_padding_is_the_zero_point(graft):
         w=noise(8, 4, 3, 3),
     )
     q = quantize(graft, model, {"x": IMAGES["x"] - 2}, *PLAIN)
-    assert not run_exactly(q.model, OTHER_IMAGES)[0][:, :, 0].any()
+    assert not run_onnxruntime(q.model, OTHER_IMAGES, True)[0][:, :, 0].any()
     np.savez(graft.folder / "other.npz", **OTHER_IMAGES)
     assert not graft.outputs("q.onnx", "other.npz")["y"][:, :, 0].any()
 
@@ -273,16 +275,6 @@ def test_operators_without_an_integer_kernel_get_no_rounding(graft):
     q = quantize(graft, model, IMAGES)
     assert "QuantizeLinear" not in q.operators()
     assert [(t["outcome"], t["axis"]) for t in q.report["tensors"]] == [("quantized", 1)]
-
-
-def test_seven_bit_weights_never_saturate_pairs_of_products(graft):
-    """Without VNNI, ONNX Runtime adds neighbouring products in 16 bits."""
-    largest = {}
-    for bits in (7, 8):
-        q = quantize(graft, dense(w=1 + noise(32, 16, size=0.01)), ROWS, "--bits", bits, *PLAIN)
-        codes = q.decoded(q.nodes("Gemm")[0].input[1])[0].astype(np.int32)
-        largest[bits] = np.abs(255 * (codes[0::2] + codes[1::2])).max()
-    assert largest[7] <= 32767 < largest[8]
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ namespace graft::data {
 struct sample_options {
   /// Cuts axis 0 into runs of this many rows. With 0, it is cut only where the model fixes it smaller.
   std::size_t batch = 0;
-  /// Also cuts axis 0, into single rows, if every input gives it the same name.
+  /// Also cuts axis 0, into single rows, if it is free and no two inputs name it differently.
   bool calibration = false;
   /// The inputs that these feed may be left out of the files, and are never cut.
   std::vector<carry> carries = {};

@@ -1,19 +1,24 @@
 #pragma once
 
-#include <graft/core/os/allocation.hpp>
 #include <graft/core/progress.hpp>
+#include <graft/lower/runnable.hpp>
 #include <graft/measure/compare.hpp>
+#include <graft/quant/detail/acceptance.hpp>
+#include <graft/quant/matmul_nbits.hpp>
 #include <graft/quant/sensitivity.hpp>
 #include <graft/quant/weight_samples.hpp>
 #include <graft/weights/blocked.hpp>
 #include <graft/weights/detail/quantizer.hpp>
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <limits>
 #include <numeric>
 #include <optional>
 #include <span>
+#include <string>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -22,7 +27,7 @@ namespace graft::quant::detail {
 struct block_request {
   weights::encoding encoding;
   std::span<const weights::weight_rule> rules;
-  compare_options checking;  ///< With a pool.
+  const fitting_split& samples;  ///< With a pool.
   /// Weights get 8 bits, those that most need it first, until the outputs meet this.
   std::optional<double> min_sqnr;
 };
@@ -52,8 +57,8 @@ class block_quantizer {
     for (weights::detail::planned_tensor* next : plan.due())
       (blocking_of(next->stored, request_.encoding.block) ? blocked : others).push_back(next);
     stored_ = weights::detail::finite_weights(blocked, pool());
-    if (request_.checking.samples && !stored_.empty())
-      samples_ = sample_weights(model_, stored_, request_.checking, gradients::skipped);
+    if (request_.samples.calibration && !stored_.empty())
+      samples_ = sample_weights(model_, stored_, *request_.samples.calibration, gradients::skipped);
     for (const progress_stage stage{"rounding weights"}; narrow_.size() < stored_.size();) {
       stage.reach(narrow_.size(), stored_.size());
       narrow_.push_back(encode(narrow_.size(), request_.encoding.bits));
@@ -64,6 +69,9 @@ class block_quantizer {
     const std::optional<model> original = mixes ? std::optional{model_} : std::nullopt;
     std::vector<std::size_t> widened = mixes ? by_need() : std::vector<std::size_t>{};
     weights::detail::quantize_channels<Lazy>(model_.graph(), others, excluded, {}, pool());
+    for (const weights::stored_tensor& weight : stored_) {
+      for (const weights::reading& use : weight.readings) weights::detail::keep_in_float(*use.reader);
+    }
     if (original) widened.resize(fewest_to_widen(*original, widened));
 
     weights::detail::installer<Lazy> graph_editor;
@@ -84,7 +92,7 @@ class block_quantizer {
  private:
   static constexpr int wide_bits = 8;
 
-  [[nodiscard]] thread_pool& pool() const { return *request_.checking.pool; }
+  [[nodiscard]] thread_pool& pool() const { return *request_.samples.all.pool; }
 
   [[nodiscard]] weights::blocking blocks_of(std::size_t i) const {
     return blocking_of(stored_[i], request_.encoding.block).value();
@@ -102,19 +110,30 @@ class block_quantizer {
     return is_wide ? wide_[i] : narrow_[i];
   }
 
-  tensor decoded(std::size_t i, bool is_wide) {
-    const weights::encoded_weight& encoded = form(i, is_wide);
+  [[nodiscard]] tensor decoded(std::size_t i) const {
+    const weights::encoded_weight& encoded = narrow_[i];
     const weights::blocking blocks = blocks_of(i);
     return evaluate<ops::dequantize_linear>({encoded.codes, encoded.scales},
                                             attr<"axis"> = to_int(blocks.axis),
                                             attr<"block_size"> = to_int(blocks.size));
   }
 
+  /// Each weight's noise at the outputs. Without a calibration, its own relative error stands in for that.
+  std::vector<std::optional<double>> noise_of_each() {
+    if (request_.samples.calibration) {
+      return output_noise(
+          model_, stored_, [&](std::size_t i) { return decoded(i); }, samples_.probes, request_.samples.all);
+    }
+    std::vector<std::optional<double>> noise;
+    noise.reserve(narrow_.size());
+    for (const weights::encoded_weight& encoded : narrow_)
+      noise.emplace_back(std::pow(10, -encoded.sqnr / 10));
+    return noise;
+  }
+
   /// By the noise that each makes for its size, the loudest first. Those without a measure go before all.
   std::vector<std::size_t> by_need() {
-    const std::vector<std::optional<double>> noise = output_noise(
-        model_, stored_, [&](std::size_t i) { return decoded(i, false); }, samples_.probes,
-        request_.checking);
+    const std::vector<std::optional<double>> noise = noise_of_each();
     const auto need = [&](std::size_t i) {
       return noise[i].value_or(std::numeric_limits<double>::max()) /
              static_cast<double>(narrow_[i].codes.size());
@@ -126,37 +145,57 @@ class block_quantizer {
     return order;
   }
 
-  /// The model as it would compute with the first `count` weights of `order` widened.
+  /// The model that would be written with the first `count` weights of `order` widened.
   model trial(std::span<const std::size_t> order, std::size_t count) {
-    std::vector<value_info> floats(stored_.size());
+    model copy = model_;
+    ir::infer_shapes(copy.graph());
+    // A copy stores its tensors in the same order.
+    const std::vector<weights::stored_tensor> originals = weights::survey(model_.graph(), {});
+    const std::vector<weights::stored_tensor> copies = weights::survey(copy.graph(), {});
+    std::unordered_map<const ir::value*, const weights::stored_tensor*> copy_of;
+    for (std::size_t i = 0; i < originals.size(); ++i) copy_of[originals[i].value] = &copies.at(i);
+    weights::detail::installer<Lazy> graph_editor;
     for (std::size_t place = 0; place < order.size(); ++place) {
       const std::size_t i = order[place];
-      const tensor rounded = decoded(i, place < count);
-      const tensor_buffer kept{rounded.type(), rounded.shape(), os::allocate_spilled};
-      std::copy(rounded.bytes().begin(), rounded.bytes().end(), kept.bytes().begin());
-      floats[i] = std::exchange(stored_[i].value->info, value_info::of(kept.share()));
+      graph_editor.install(*copy_of.at(stored_[i].value), form(i, place < count), blocks_of(i));
     }
-    model copy = model_;
-    for (std::size_t i = 0; i < stored_.size(); ++i) stored_[i].value->info = std::move(floats[i]);
     return copy;
   }
 
-  /// Enough for the held-out samples, and then for all of them. If nothing is enough, the check will say so.
+  /// Why a model misses the bound, as it stands or as ONNX Runtime fuses it. Nothing if it does not.
+  [[nodiscard]] std::optional<std::string> shortfall(const model& candidate, std::span<baseline> judges,
+                                                     bool with_margin) const {
+    for (const std::optional<model>& form : {with_nbits_rounding(candidate), std::optional{candidate}}) {
+      if (!form) continue;
+      for (baseline& before : judges) {
+        const comparison moved = before.compare(compiled(*form));
+        const verdict found =
+            judge_lossy(moved, *request_.min_sqnr + (with_margin ? sampling_margin(moved) : 0));
+        if (found.failed()) return found.failures[0];
+      }
+    }
+    return std::nullopt;
+  }
+
+  /// Enough for the held-out samples, and then for all of them too.
   std::size_t fewest_to_widen(const model& original, std::span<const std::size_t> order) {
+    std::vector<baseline> judges;
     std::size_t fewest = 0;
-    for (const std::optional<compare_options>& samples :
-         {samples_.held_out, std::optional{request_.checking}}) {
-      if (!samples) continue;
-      baseline before{original, *samples};
-      std::size_t enough = order.size();
-      for (std::size_t count = fewest; fewest < enough; count = (fewest + enough) / 2) {
-        if (judge_lossy(before.compare(trial(order, count)), request_.min_sqnr).failed()) {
+    const auto widen_for = [&](const compare_options& samples) {
+      judges.emplace_back(original, samples);
+      for (std::size_t count = fewest, enough = order.size() + 1; fewest < enough;
+           count = (fewest + enough) / 2) {
+        if (const std::optional<std::string> missed =
+                shortfall(trial(order, count), judges, count < order.size())) {
+          if (count == order.size()) fail(*missed);
           fewest = count + 1;
         } else {
           enough = count;
         }
       }
-    }
+    };
+    widen_for(request_.samples.judging);
+    if (request_.samples.calibration) widen_for(request_.samples.all);
     return fewest;
   }
 
@@ -168,8 +207,8 @@ class block_quantizer {
   std::vector<weights::encoded_weight> wide_;  ///< Each is made when it is first needed.
 };
 
-/// Stores weights in blocks, with error feedback if there are samples. Those that blocks do not suit get 8
-/// bits and a scale for each channel. The model may then need a later opset.
+/// Stores weights in blocks, with error feedback if there is a calibration. Those that blocks do not suit get
+/// 8 bits and a scale for each channel. The model may then need a later opset.
 template <class Lazy = void>
 std::vector<weights::tensor_report> quantize_blocks(model& m, const block_request& request,
                                                     weights::detail::exclusions& excluded) {

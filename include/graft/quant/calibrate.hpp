@@ -6,12 +6,26 @@
 #include <graft/quant/detail/layers.hpp>
 #include <graft/quant/statistics.hpp>
 #include <graft/weights/encode.hpp>
+#include <graft/weights/pairs.hpp>
 
 #include <algorithm>
 #include <optional>
 #include <vector>
 
 namespace graft::quant {
+namespace detail {
+
+/// Nothing if an element is NaN or infinite. Codes of under 8 bits keep the bound on pairs anyway.
+inline std::optional<std::vector<float>> choose_scales(const quantizer& weight, std::size_t axis,
+                                                       const weights::encoding& how, thread_pool& pool) {
+  const tensor& floats = weight.source().constant();
+  if (how.bits == 8 && needs_bounded_pairs(weight))
+    return weights::pair_scales(floats, axis, how.scales.value_or(weights::scale_choice::least_error), pool);
+  const std::optional<weights::encoded_weight> encoded = weights::encode(floats, axis, how, pool);
+  return encoded ? std::optional{encoded->scales.to_vector<float>()} : std::nullopt;
+}
+
+}  // namespace detail
 
 /// Sets the limits of an annotated model's weights: symmetric, and one pair for each output channel.
 inline void calibrate_weights(model& m, const config& how, thread_pool& pool) {
@@ -21,8 +35,8 @@ inline void calibrate_weights(model& m, const config& how, thread_pool& pool) {
     const ir::node& layer = *q.result().uses()[0].user;
     const tensor& weight = q.source().constant();
     const std::size_t axis = detail::weight_axis(layer);
-    const std::optional<weights::encoded_weight> encoded = weights::encode(weight, axis, how.weights, pool);
-    if (!encoded) {
+    const std::optional<std::vector<float>> scales = detail::choose_scales(q, axis, how.weights, pool);
+    if (!scales) {
       throw error{{},
                   to_string(layer),
                   text("its weight '", q.name(),
@@ -30,7 +44,7 @@ inline void calibrate_weights(model& m, const config& how, thread_pool& pool) {
     }
     std::vector<float> low;
     std::vector<float> high;
-    for (const float scale : encoded->scales.values<float>()) {
+    for (const float scale : *scales) {
       const double step = how.activations.power_of_two ? detail::next_power_of_two(scale) : scale;
       high.push_back(highest * static_cast<float>(step));
       low.push_back(-high.back());
@@ -60,7 +74,8 @@ inline void calibrate_activations(model& m, const statistics& seen, const calibr
   }
 }
 
-/// After this the model is a simulation: it rounds as the integer one will, but runs in float.
+/// After this the model is a simulation: it runs in float, and rounds as the integer one will, but for the
+/// few pairs of weights that the last stage clips.
 inline void calibrate(model& m, const statistics& seen, const calibrator& method = least_error{},
                       const config& how = {}, thread_pool& pool = thread_pool::serial()) {
   calibrate_weights(m, how, pool);

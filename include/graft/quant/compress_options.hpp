@@ -5,6 +5,7 @@
 #include <graft/weights/rule.hpp>
 
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -32,7 +33,8 @@ struct ratio {
   double times = 10;
 };
 
-/// The smallest file whose float outputs all meet this SQNR. It needs samples.
+/// The smallest file whose float outputs all meet this SQNR on samples that the rounding was not fitted to.
+/// 0 is no bound, and leaves the steps to the default `error`.
 struct min_sqnr {
   double decibels = 30;
 };
@@ -47,8 +49,11 @@ struct compress_options {
   std::vector<weights::weight_rule> weight_rules = {};
   /// Its rewrite rules run before the weights are rounded. Its pool and its diagnostics serve every step.
   compile_options compiling = {};
-  /// Runs the model and the program, and fails on new NaN or infinite outputs.
+  /// Runs the model and the program, and fails on new NaN or infinite outputs, and on ruined ones.
   bool check = true;
+  /// For the other goals: fails if an output is under this many dB, instead of only if it is ruined. It needs
+  /// the check and samples, unless it is 0, which is no bound.
+  std::optional<double> min_sqnr = std::nullopt;
   /// The samples are for the check, and tell `ratio` and `min_sqnr` where bits are needed.
   compare_options checking = {};
 };

@@ -32,7 +32,7 @@ struct compress_report {
   std::vector<compressed_tensor> tensors = {};
   std::size_t bytes_before = 0;  ///< Of the model's files, or of its tensors if it came from none.
   std::size_t bytes_after = 0;   ///< Of the program's file.
-  /// For `goal::min_sqnr`: the worst output on the samples that the rounding was not fitted to.
+  /// If the rounding was fitted to some samples: the worst output on the others, which alone `moved` is from.
   std::optional<double> held_out_sqnr = std::nullopt;
   /// Empty if the check was switched off.
   std::optional<comparison> moved = std::nullopt;

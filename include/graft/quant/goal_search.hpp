@@ -4,13 +4,16 @@
 #include <graft/lower/runnable.hpp>
 #include <graft/measure/compare.hpp>
 #include <graft/quant/compressed_model.hpp>
+#include <graft/quant/detail/acceptance.hpp>
 #include <graft/quant/monotone_search.hpp>
 #include <graft/quant/step_allocation.hpp>
 
+#include <algorithm>
 #include <cmath>
 #include <cstddef>
 #include <limits>
 #include <optional>
+#include <span>
 #include <utility>
 
 namespace graft::quant::detail {
@@ -49,15 +52,16 @@ class goal_search {
     return std::move(best).value();
   }
 
-  /// The smallest candidate that meets the SQNR, or else the one that comes nearest.
-  [[nodiscard]] result for_sqnr(double decibels, baseline& before, double start) const {
+  /// The smallest candidate that meets the SQNR on each set of samples, or else the one that comes nearest.
+  [[nodiscard]] result for_sqnr(double decibels, std::span<baseline> judges, double start) const {
     constexpr double slack = 0.3;
     const auto [finest, coarsest] = steps_->range();
     const monotone_search search{finest, coarsest, decibels, decibels + slack, 6.02, most_trials};
     std::optional<result> best;
     search.run(start, [&](double coarseness) {
       compressed_candidate made = candidate(coarseness);
-      const double reached = sqnr_of(before.compare(as_runnable(made.compiled)));
+      double reached = std::numeric_limits<double>::infinity();
+      for (baseline& before : judges) reached = std::min(reached, sqnr_of(before, made));
       note(text("tried ", readable_size(made.bytes), ", at ", graft::detail::decibels(reached)));
       if (!best || (best->reached < decibels ? reached > best->reached
                                              : reached >= decibels && made.bytes < best->candidate.bytes))
@@ -67,18 +71,20 @@ class goal_search {
     return std::move(best).value();
   }
 
- private:
-  static constexpr int most_trials = 14;
-
-  /// That of the worst output. A run that breaks, changes a shape or is no longer finite has none.
-  static double sqnr_of(const comparison& moved) {
+  /// That of the worst output, less a margin. A run that breaks, changes a shape or is no longer finite has
+  /// none.
+  static double sqnr_of(baseline& before, const compressed_candidate& made) {
+    const comparison moved = before.compare(as_runnable(made.compiled));
     constexpr double none = -std::numeric_limits<double>::infinity();
     require(moved.obstacle.empty(), "the minimum SQNR cannot be checked: ", moved.obstacle);
     if (judge_lossy(moved, none).failed()) return none;
     const std::optional<double> worst = moved.worst_sqnr();
     if (!worst) fail("a minimum SQNR needs an output of floats");
-    return *worst;
+    return *worst - sampling_margin(moved);
   }
+
+ private:
+  static constexpr int most_trials = 14;
 
   [[nodiscard]] compressed_candidate candidate(double coarseness) const {
     return target_->compile([&](std::size_t i) { return steps_->compress(i, coarseness); });

@@ -26,7 +26,7 @@ namespace graft::quant {
 class input_statistics {
  public:
   /// Of each of about so many runs it takes an equal share.
-  input_statistics(const weights::stored_tensor& stored, std::size_t fitted_runs, std::size_t held_out_runs)
+  input_statistics(const weights::stored_tensor& stored, std::size_t fitted_runs, std::size_t tuning_runs)
       : weight_{stored.contents()}, axis_{stored.leading().axis} {
     for (const weights::reading& use : stored.readings) {
       const std::optional<feed> found = use.axis == axis_ ? feed_of(use, *stored.value) : std::nullopt;
@@ -40,7 +40,7 @@ class input_statistics {
     if (matrix_.inputs() > most_inputs) feeds_.clear();
     const std::size_t wanted = std::clamp(vectors_per_input * matrix_.inputs(), least_vectors, most_vectors);
     vectors_per_run_ = simd::detail::piece_count(wanted, std::max<std::size_t>(fitted_runs, 1));
-    unseen_per_run_ = simd::detail::piece_count(most_unseen, std::max<std::size_t>(held_out_runs, 1));
+    unseen_per_run_ = simd::detail::piece_count(most_unseen, std::max<std::size_t>(tuning_runs, 1));
     if (lookups_.size() == stored.readings.size()) picks_.resize(rows);
     outputs_ = detail::output_statistics{matrix_.outputs()};
   }
@@ -49,7 +49,7 @@ class input_statistics {
     const ir::node& node;
     std::span<const tensor> operands;
     const tensor& gradient;  ///< Of its result, or empty.
-    bool is_held_out;
+    bool is_for_tuning;
   };
 
   /// For each run of one of the weight's readers.
@@ -61,14 +61,14 @@ class input_statistics {
       const std::int64_t product_axis = known.operand == 0 ? -1 : -2;
       const std::vector<double> energies = outputs_.add(run.gradient, is_conv ? 1 : product_axis);
       const auto take = [&](std::size_t places, vector_source copy) {
-        run.is_held_out ? keep_unseen(places, energies, copy) : sum_up(places, copy, pool);
+        run.is_for_tuning ? keep_unseen(places, energies, copy) : sum_up(places, copy, pool);
       };
       is_conv ? patches_of(run.node, run.operands[0], take)
               : lines_of(known, run.operands[known.operand], take);
     }
     if (picks_.empty() || std::count(lookups_.begin(), lookups_.end(), &run.node) == 0) return;
     if (weight_.rank() == 2) outputs_.add(run.gradient, -1);
-    if (run.is_held_out) return;
+    if (run.is_for_tuning) return;
     for (const std::int64_t index : run.operands[1].values<std::int64_t>())
       ++picks_[to_size(ops::detail::checked_index(index, to_int(picks_.size())))];
   }
@@ -215,7 +215,7 @@ class input_statistics {
   std::size_t vectors_per_run_ = 0;
   std::optional<detail::moment_sums> sums_;
   std::size_t unseen_per_run_ = 0;
-  std::optional<tensor_buffer> unseen_;  ///< Vectors of held-out runs.
+  std::optional<tensor_buffer> unseen_;  ///< Vectors of the runs for tuning.
   std::size_t unseen_count_ = 0;
   detail::output_statistics outputs_{0};
   bool has_all_gradients_ = true;

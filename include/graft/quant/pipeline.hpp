@@ -43,7 +43,10 @@ struct request {
   const settings& with;
   std::span<const weights::weight_rule> weight_rules;
   compare_options data;
-  std::optional<double> min_sqnr;
+  /// Tensors are left in float until the outputs reach this many dB.
+  std::optional<double> goal;
+  /// Whether missing the goal is an error. Otherwise the best model that was tried stands.
+  bool is_bound;
   bool check;
 };
 
@@ -51,7 +54,8 @@ struct result {
   model quantized;
   report activations = {};
   std::vector<weights::tensor_report> other_weights = {};
-  std::optional<comparison> moved = std::nullopt;  ///< On samples.
+  std::optional<comparison> moved = std::nullopt;
+  std::optional<comparison> moved_when_fused = std::nullopt;
 };
 
 /// `rewritten` is the original after the rewrite rules.

@@ -33,10 +33,11 @@ struct quantize_options {
   /// For the rewrite rules, which run first. Their `growth_limit` is lowered to under the size of any weight,
   /// so that none of them copies a tied one.
   rewrite_options rules = {};
-  /// Runs the model before and after, and fails on new NaN or infinite outputs.
+  /// Runs the model before and after, and fails on new NaN or infinite outputs, and on ruined ones.
   bool check = true;
-  /// Also fails if an output is under this many dB, once the modes that round activations have tried leaving
-  /// tensors in float. It needs the check, and samples. With those, 8-bit static quantization defaults to 20.
+  /// Fails if an output is under this many dB on samples that nothing was fitted to, once tensors have been
+  /// left in float or widened. It needs the check and samples, unless it is 0, which is no bound and no
+  /// search. Without it, 8-bit static quantization aims for 20, and settles for less if it must.
   std::optional<double> min_sqnr = std::nullopt;
   /// The samples, for calibration too.
   compare_options checking = {};

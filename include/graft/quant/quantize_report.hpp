@@ -31,6 +31,11 @@ struct quantize_report {
   std::size_t bytes_after = 0;
   /// Empty if the check was switched off.
   std::optional<comparison> moved = std::nullopt;
+  /// The same with the rounding that ONNX Runtime's MatMulNBits adds to the data of products with stored
+  /// codes. Empty if there are none of those, or no samples. The verdict covers both.
+  std::optional<comparison> moved_when_fused = std::nullopt;
+  /// Whether some samples were kept from calibration, and the figures come from those.
+  bool held_out = false;
   /// Never a failure, which is an error instead. It may well be "not checked".
   verdict check = {.unchecked = {"the check was switched off"}};
 
@@ -72,10 +77,14 @@ inline std::string to_string(const quantize_report& report) {
               readable_size(report.bytes_after), '\n');
   if (!report.activations && !has_blocks)
     out += "This mode makes the file smaller, not the model faster: it still computes in float.\n";
-  if (report.activations && report.activations->held_out)
-    out += "The figures come from samples that were held out.\n";
+  if (report.held_out) out += "The figures come from samples that were held out.\n";
   if (!report.moved) return text(out, "not checked: ", report.check.unchecked[0], '\n');
-  return text(out, *report.moved, "Check: ", report.check, '\n');
+  out += to_string(*report.moved);
+  if (const auto fused = report.moved_when_fused ? report.moved_when_fused->worst_sqnr() : std::nullopt) {
+    out += text("With the data of weight-only products rounded to 8 bits, as in ONNX Runtime: ",
+                detail::decibels(*fused), '\n');
+  }
+  return text(out, "Check: ", report.check, '\n');
 }
 
 }  // namespace graft

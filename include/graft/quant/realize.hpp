@@ -3,8 +3,10 @@
 #include <graft/core/os/allocation.hpp>
 #include <graft/ir/model.hpp>
 #include <graft/onnx/opset.hpp>
-#include <graft/quant/detail/layers.hpp>
+#include <graft/quant/detail/plain_forms.hpp>
 #include <graft/simd/rounding.hpp>
+#include <graft/weights/detail/float_layers.hpp>
+#include <graft/weights/pairs.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -12,6 +14,7 @@
 #include <limits>
 #include <list>
 #include <optional>
+#include <span>
 #include <vector>
 
 namespace graft::quant {
@@ -36,6 +39,7 @@ inline weight_codes round_weight(const quantizer& weight, std::size_t axis, cons
   const tensor_buffer codes{element_type::int8, floats.shape(), os::allocate_spilled};
   simd::round_to_codes(floats.bytes(), split_at(floats.shape(), axis),
                        {scales, {first.lowest, first.highest}}, codes.values<std::int8_t>(), pool);
+  if (needs_bounded_pairs(weight)) weights::bound_pairs(floats, axis, scales, codes.values<std::int8_t>());
   return {codes.share(), tensor::list(scales), tensor::list(std::vector<std::int8_t>(scales.size()))};
 }
 
@@ -84,6 +88,12 @@ struct integer_bias {
   }
 };
 
+inline bool meets_only_floats(const quantizer& weight) {
+  const std::span<const ir::use> uses = weight.result().uses();
+  return std::none_of(uses.begin(), uses.end(),
+                      [](const ir::use& use) { return quantizer::of(use.user->input(0)).has_value(); });
+}
+
 inline void realize_weight(const quantizer& weight, thread_pool& pool) {
   const std::size_t axis = weight_axis(*weight.result().uses()[0].user);
   std::vector<float> scales = scales_of(weight);
@@ -96,11 +106,15 @@ inline void realize_weight(const quantizer& weight, thread_pool& pool) {
 
   const weight_codes rounded = round_weight(weight, axis, scales, pool);
   ir::builder at{weight.hint()};
+  ir::value* codes = at.constant(rounded.codes, weight.name() + "_codes");
+  ir::value* steps = at.constant(rounded.scales, weight.name() + "_scales");
+  // ONNX Runtime would fuse a DequantizeLinear with the product, and round the very data that was spared.
   ir::value* decoded =
-      at.add<ops::dequantize_linear>({at.constant(rounded.codes, weight.name() + "_codes"),
-                                      at.constant(rounded.scales, weight.name() + "_scales"),
-                                      at.constant(rounded.zero_points, weight.name() + "_zero_points")},
-                                     attr<"axis"> = to_int(axis));
+      axis == 1 && meets_only_floats(weight)
+          ? at.add<ops::mul>({at.add<ops::cast>({codes}, attr<"to"> = element_type::float32), steps})
+          : at.add<ops::dequantize_linear>(
+                {codes, steps, at.constant(rounded.zero_points, weight.name() + "_zero_points")},
+                attr<"axis"> = to_int(axis));
   decoded->name = weight.name();
   weight.replace_with(*decoded);
 }
@@ -132,12 +146,48 @@ inline void realize_activation(const quantizer& activation) {
   activation.replace_with(*decoded);
 }
 
+/// Whether ONNX Runtime may leave these int8 codes signed. It makes unsigned those that have one reader.
+inline bool may_stay_signed(const ir::value& v) {
+  const ir::node* maker = v.producer();
+  if (const std::optional<quantizer> rounded = quantizer::of(&v)) {
+    const bool was_moved = is_among<movers>(rounded->source().producer());
+    return rounded->type() == element_type::int8 &&
+           (v.uses().size() > 1 || (was_moved && may_stay_signed(rounded->source())));
+  }
+  return is_among<movers>(maker) && may_stay_signed(*maker->input(0));
+}
+
+/// The operands that must not draw their layer into an integer kernel: the data of a layer that stays in
+/// float, and signed codes on the right of a product, where they would be paired without a bound.
+inline std::vector<ir::use> float_operands(ir::graph& main) {
+  std::vector<ir::use> found;
+  for (ir::node& n : main.nodes()) {
+    if (!weights::detail::is_layer(n)) continue;
+    if (weight_of(n) ? !quantizer::of(n.input(0)) : is_stored(*n.input(1))) {
+      found.push_back({&n, 0});
+    } else if (!weight_of(n) && may_stay_signed(*n.input(1))) {
+      found.push_back({&n, 1});
+    }
+  }
+  return found;
+}
+
+/// FakeQuantize knows nothing of pairs, so it gets the weight as it was rounded.
+inline void clip_pairs(const quantizer& weight, thread_pool& pool) {
+  const std::size_t axis = weight_axis(*weight.result().uses()[0].user);
+  const std::vector<float> scales = scales_of(weight);
+  const tensor codes = round_weight(weight, axis, scales, pool).codes;
+  set_constant(weight.hint(), 0, scaled(codes, split_at(codes.shape(), axis), scales));
+}
+
 }  // namespace detail
 
 /// Turns a calibrated model into standard ONNX: QuantizeLinear and DequantizeLinear around activations, int8
-/// weights and int32 biases. It raises the opset to 13, or to 21 for 16-bit activations.
+/// weights whose pairs are bounded, and int32 biases. It raises the opset to 13, or to 21 for 16-bit
+/// activations.
 inline void realize(model& m, thread_pool& pool = thread_pool::serial()) {
   ir::infer_shapes(m.graph());
+  const std::vector<ir::use> float_operands = detail::float_operands(m.graph());
   std::vector<quantizer> activations;
   int opset = 0;
   for (const quantizer& q : quantizer::all_in(m.graph())) {
@@ -145,11 +195,15 @@ inline void realize(model& m, thread_pool& pool = thread_pool::serial()) {
     q.is_weight() ? detail::realize_weight(q, pool) : activations.push_back(q);
   }
   for (const quantizer& q : activations) detail::realize_activation(q);
+  for (const ir::use& use : float_operands) weights::detail::keep_in_float(*use.user, use.index);
   raise_opset(m, opset);
 }
 
 /// Instead of `realize`: keeps the FakeQuantize nodes, and drops the markers, which no file can hold.
-inline void drop_markers(model& m) {
+inline void drop_markers(model& m, thread_pool& pool = thread_pool::serial()) {
+  for (const quantizer& q : quantizer::all_in(m.graph())) {
+    if (q.is_weight() && q.is_calibrated() && detail::needs_bounded_pairs(q)) detail::clip_pairs(q, pool);
+  }
   std::list<ir::node>& nodes = m.graph().nodes();
   for (auto next = nodes.begin(); next != nodes.end();) {
     ir::node& n = *next++;

@@ -10,6 +10,7 @@
 #include <graft/runtime/session.hpp>
 
 #include <algorithm>
+#include <bit>
 #include <cstdint>
 #include <functional>
 #include <iterator>
@@ -49,6 +50,25 @@ class sample_set {
   [[nodiscard]] const compare_options& options() const { return all_; }
   [[nodiscard]] thread_pool& pool() const {
     return all_.pool != nullptr ? *all_.pool : thread_pool::serial();
+  }
+
+  [[nodiscard]] bool has(const sample& given) const { return has_(detail::fingerprint(given.inputs)); }
+
+  /// The members alone, for `compare`. Carried state goes from each to the next one of its stream.
+  [[nodiscard]] compare_options members() const {
+    compare_options fewer = all_;
+    fewer.samples = sample_source{[set = *this]() -> sample_source::reader {
+      return [set, read = set.all_.samples.read(), started = false]() mutable {
+        std::optional<sample> next;
+        while ((next = read())) {
+          started = started && next->continues;
+          if (set.has(*next)) break;
+        }
+        if (next) next->continues = std::exchange(started, true);
+        return next;
+      };
+    }};
+    return fewer;
   }
 
   [[nodiscard]] sample_set where(std::function<bool(std::uint64_t hash)> wanted) const {
@@ -145,30 +165,37 @@ struct sample_split {
   sample_set calibration;
   /// Nothing if all the samples are the same one.
   std::optional<sample_set> held_out;
+  /// How many different samples there are, or 32 if there are more.
+  std::size_t distinct;
 };
 
-/// Holds out the samples whose hash is a multiple of 8. If that is none or all, it holds out the lowest.
-inline sample_split split_samples(const compare_options& given) {
-  const auto is_eighth = [](std::uint64_t hash) { return hash % 8 == 0; };
-  const sample_set all{given};
-  const auto split_by = [&](const auto& is_held) {
-    return sample_split{all.where(std::not_fn(is_held)), all.where(is_held)};
-  };
+/// Holds out the samples whose hash is a multiple of 8. Of few samples that would be too few or too many, so
+/// it then holds out a quarter, up to 8. At `depth` 1 it splits a calibration part again, by other bits.
+inline sample_split split_samples(const sample_set& all, unsigned depth = 0) {
+  constexpr std::size_t enough_held = 8;
+  constexpr std::size_t enough = 4 * enough_held;
+  // The bits that decide come first, so the multiples have the lowest ranks.
+  const auto rank = [depth](std::uint64_t hash) { return std::rotr(hash, 3 * static_cast<int>(depth + 1)); };
+  constexpr std::uint64_t first_other = std::uint64_t{1} << 61U;
 
-  const sample_source::reader read = given.samples.read();
-  std::optional<sample> next = read();
-  require(next.has_value(), "there are no samples");
-  const std::uint64_t first = detail::fingerprint(next->inputs);
-  std::uint64_t lowest = first;
-  bool varied = false;
-  while ((next = read())) {
-    const std::uint64_t hash = detail::fingerprint(next->inputs);
-    if (is_eighth(hash) != is_eighth(first)) return split_by(is_eighth);
-    lowest = std::min(lowest, hash);
-    varied = varied || hash != first;
+  std::set<std::uint64_t> ranks;
+  std::size_t multiples = 0;
+  const auto is_plenty = [&] {
+    return multiples >= enough_held && ranks.size() >= multiples + enough - enough_held;
+  };
+  const sample_source::reader read = all.options().samples.read();
+  for (std::optional<sample> next; !is_plenty() && (next = read());) {
+    if (!all.has(*next)) continue;
+    const auto [place, is_new] = ranks.insert(rank(detail::fingerprint(next->inputs)));
+    if (is_new && *place < first_other) ++multiples;
   }
-  if (!varied) return {all, std::nullopt};
-  return split_by([lowest](std::uint64_t hash) { return hash == lowest; });
+  require(!ranks.empty(), "there are no samples");
+  if (ranks.size() == 1) return {all, std::nullopt, 1};
+
+  const std::size_t few = std::clamp<std::size_t>(ranks.size() / 4, 1, enough_held);
+  const std::uint64_t border = is_plenty() ? first_other : *std::next(ranks.begin(), to_int(few));
+  const auto is_held = [rank, border](std::uint64_t hash) { return rank(hash) < border; };
+  return {all.where(std::not_fn(is_held)), all.where(is_held), std::min(ranks.size(), enough)};
 }
 
 }  // namespace graft::quant

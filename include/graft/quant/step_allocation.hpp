@@ -24,25 +24,23 @@ class step_allocation {
  public:
   /// Without samples, the same relative error is taken to cost the same in every weight.
   step_allocation(const model& m, std::span<const weights::stored_tensor> stored,
-                  const compare_options& options)
-      : pool_{options.pool != nullptr ? options.pool : &thread_pool::serial()} {
+                  const std::optional<sample_set>& calibration, thread_pool& pool)
+      : pool_{&pool} {
     weight_samples sampled =
-        options.samples ? sample_weights(m, stored, options, gradients::followed) : weight_samples{};
+        calibration ? sample_weights(m, stored, *calibration, gradients::followed) : weight_samples{};
     for (const progress_stage stage{"finding each weight's main directions"};
          shares_.size() < stored.size();) {
       const std::size_t i = shares_.size();
       stage.reach(i, stored.size());
       const tensor& weight = stored[i].contents();
       shares_.push_back(
-          {{weight, options.samples ? std::move(sampled.inputs[i]) : weights::input_model::uniform(weight),
+          {{weight, calibration ? std::move(sampled.inputs[i]) : weights::input_model::uniform(weight),
             *pool_}});
     }
-    held_out_ = std::move(sampled.held_out);
-    if (options.samples) measure_gains(m, stored, sampled.probes, options);
+    if (calibration) measure_gains(m, stored, sampled.probes, calibration->options());
     guess_other_gains();
   }
 
-  [[nodiscard]] const std::optional<compare_options>& held_out() const { return held_out_; }
   /// How many weights the samples said nothing of.
   [[nodiscard]] std::size_t unmeasured() const { return unmeasured_; }
 
@@ -140,7 +138,6 @@ class step_allocation {
 
   thread_pool* pool_;
   std::vector<share> shares_;
-  std::optional<compare_options> held_out_;
   std::size_t unmeasured_ = 0;
 };
 

@@ -18,11 +18,11 @@ enum class scale_choice : std::uint8_t {
 struct encoding {
   /// From 2 to 8. Without blocks, codes reach ±(2^(bits - 1) - 1), and take a byte each whatever this is.
   int bits = 8;
-  /// By default `least_error` below 8 bits, and for tensors of more than two axes, such as filters. Matrices
-  /// make up the largest models, where a search takes seconds, so at 8 bits they get `min_max`.
+  /// By default `least_error` below 8 bits, in integer layers, and for tensors of more than two axes, such as
+  /// filters. Other matrices make up the largest models, where a search takes seconds, and get `min_max`.
   std::optional<scale_choice> scales = std::nullopt;
   /// If not 0, so many neighbouring inputs of a channel share a scale, which is always searched for. Codes of
-  /// up to 4 bits then take half a byte.
+  /// up to 4 bits then take half a byte. Powers of two over 256 are refused.
   std::size_t block = 0;
 };
 

@@ -110,10 +110,13 @@ class file_runs {
     }
     std::int64_t step = to_int(std::min(options.batch, std::size_t{1} << 62U));
     bool one_name = options.calibration;
+    dim batch;
     for (const column* each : candidates) {
       const dim leading = each->leading_dim();
       if (step == 0 && leading.is_number() && leading.number() < each->length()) step = leading.number();
-      one_name = one_name && same(leading, candidates[0]->leading_dim()) && !leading.is_number() &&
+      if (batch.is_unknown()) batch = leading;
+      const bool has_unnamed_rows = leading.is_unknown() && each->port->shape && each->array.rank() > 1;
+      one_name = one_name && (has_unnamed_rows || same(leading, batch)) && !leading.is_number() &&
                  each->length() == candidates[0]->length();
     }
     if (step == 0 && one_name) step = 1;

@@ -5,8 +5,10 @@
 #include <graft/quant/annotate.hpp>
 #include <graft/quant/calibrate.hpp>
 #include <graft/quant/collect.hpp>
+#include <graft/quant/detail/acceptance.hpp>
 #include <graft/quant/detail/plan.hpp>
 #include <graft/quant/detail/referee.hpp>
+#include <graft/quant/matmul_nbits.hpp>
 #include <graft/quant/partition.hpp>
 #include <graft/quant/rescale.hpp>
 
@@ -26,7 +28,10 @@ template <class Lazy>
 class job {
  public:
   job(model rewritten, const request& asked) : asked_{asked}, best_{std::move(rewritten)} {
-    if (asked.data.samples) samples_ = split_samples(asked.data);
+    if (asked.data.samples) samples_ = split_samples(sample_set{asked.data});
+    require(!asked.is_bound || how().dynamic || samples_->held_out,
+            "a minimum SQNR needs at least two different samples, as it is met only on those that "
+            "calibration did not see");
   }
 
   result run() && {
@@ -37,12 +42,16 @@ class job {
     calibrate_weights(best_.calibrated, how(), pool());
     if (!how().dynamic) calibrate_and_improve();
     show("calibrate", best_.calibrated);
-    if (asked_.min_sqnr) meet(*asked_.min_sqnr);
+    if (asked_.goal) meet(*asked_.goal);
 
     const plan decided = best_.tidied();
     result made = build<Lazy>(decided, asked_, pool(), asked_.with.simulate);
     show("realize", made.quantized);
     if (asked_.check) made.moved = check(made.quantized);
+    if (asked_.check && samples_) {
+      if (std::optional<model> fused = with_nbits_rounding(made.quantized))
+        made.moved_when_fused = examiner().compare(*std::move(fused));
+    }
     describe_nodes(decided);
     made.activations = std::move(report_);
     return made;
@@ -54,6 +63,8 @@ class job {
   /// Or this many, if it risks saturating on rare inputs, which a few samples do not show.
   static constexpr double convincing = 0.75;
   static constexpr std::size_t most_held_out = 64;
+  static constexpr std::size_t enough_for_tight_ranges = 24;
+  static constexpr float headroom = 1.25F;
 
   [[nodiscard]] const config& how() const { return asked_.how; }
   [[nodiscard]] thread_pool& pool() const { return sample_set{asked_.data}.pool(); }
@@ -122,15 +133,20 @@ class job {
     report_.calibration_samples = seen_->samples;
     const settings& with = asked_.with;
     const bool can_try = samples_ && !seen_->tensors.empty();
-    const bool has_choices = with.equalize || with.smooth || !with.ranges;
-    if (can_try && has_choices) choose_factors_and_ranges();
+    // New inputs often overrun the ranges of a few samples, and as few held-out ones may not show it. Wider
+    // ranges trade that risk for rounding noise, which they do show.
+    const bool is_wary = asked_.is_bound && !with.ranges && seen_->samples < enough_for_tight_ranges;
+    if (is_wary)
+      method_ = min_max{.headroom = std::max(headroom, 1 + 2 / static_cast<float>(seen_->samples))};
+    const bool tries_ranges = !with.ranges && !is_wary;
+    if (can_try && (with.equalize || with.smooth || tries_ranges)) choose_factors_and_ranges(tries_ranges);
     set_ranges(best_, *seen_, method_);
     score_.reset();
     report_.calibrator = method_.name();
     if (can_try && with.correct_biases) try_bias_correction();
   }
 
-  void choose_factors_and_ranges() {
+  void choose_factors_and_ranges(bool tries_ranges) {
     const statistics before = collect(best_.calibrated, folds().fitting);
     std::optional<statistics> after;
     set_ranges(best_, before, method_);
@@ -153,9 +169,9 @@ class job {
 
     if (asked_.with.equalize) try_rescaling("equalization", rescaling::equalization);
     if (asked_.with.smooth) try_rescaling("smoothing", rescaling::smoothing);
-    if (!asked_.with.ranges) {
+    if (tries_ranges) {
       try_ranges("mse ranges", least_error{}, convincing);
-      try_ranges("headroom", min_max{.headroom = 1.25F}, measurable);
+      try_ranges("headroom", min_max{.headroom = headroom}, measurable);
     }
     if (after) seen_ = std::make_shared<statistics>(collect(best_.calibrated, samples_->calibration));
   }
@@ -172,10 +188,9 @@ class job {
       keep_if_better("bias correction", layers, std::move(candidate));
   }
 
-  /// Whether the bound holds both on the samples that were held out and on those of the tuner.
-  bool meets(double bound, const tensor_names& spared, double& best_figure) {
-    const model candidate = realized(best_.sparing(spared).tidied());
-    const auto figure_of = [&](const referee& judge) {
+  /// The worst output on the samples that were held out and, if those reach the goal, on the tuner's too.
+  double figure_of(const model& candidate, double goal, bool tuner_agrees) {
+    const auto figure_by = [&](const referee& judge) {
       const comparison found = judge.compare(candidate);
       const auto is_broken = [](const output_error& e) {
         return e.new_non_finite > 0 || e.reshaped_runs > 0;
@@ -183,18 +198,25 @@ class job {
       constexpr double infinity = std::numeric_limits<double>::infinity();
       return std::any_of(found.outputs.begin(), found.outputs.end(), is_broken)
                  ? -infinity
-                 : found.worst_sqnr().value_or(infinity);
+                 : found.worst_sqnr().value_or(infinity) - (asked_.is_bound ? sampling_margin(found) : 0);
     };
-    double figure = figure_of(examiner());
-    const bool is_known = spared.empty() && score_ && *score_ >= bound;
-    if (figure >= bound && !is_known) figure = std::min(figure, figure_of(tuner()));
-    best_figure = std::max(best_figure, figure);
-    return figure >= bound;
+    const double figure = figure_by(examiner());
+    return figure < goal || tuner_agrees ? figure : std::min(figure, figure_by(tuner()));
   }
 
-  void meet(double bound) {
+  void meet(double goal) {
     double best_figure = -std::numeric_limits<double>::infinity();
-    if (meets(bound, {}, best_figure)) return;
+    tensor_names best_tried;
+    const auto meets = [&](const tensor_names& spared) {
+      const model candidate = realized(best_.sparing(spared).tidied());
+      const std::optional<model> fused = with_nbits_rounding(candidate);
+      double figure = fused ? figure_of(*fused, goal, false) : std::numeric_limits<double>::infinity();
+      if (figure >= goal)
+        figure = std::min(figure, figure_of(candidate, goal, spared.empty() && score_ && *score_ >= goal));
+      if (figure > best_figure + measurable) std::tie(best_figure, best_tried) = std::pair{figure, spared};
+      return figure >= goal;
+    };
+    if (meets({})) return;
 
     tensor_names activations;
     tensor_names weights;
@@ -214,15 +236,14 @@ class job {
       std::erase(others, name);
       if (std::find(activations.begin(), activations.end(), name) != activations.end())
         for (const std::string& weight : companions) std::erase(others, weight);
-      return quick.score(realized(tidy.sparing(others)));
+      const model alone = realized(tidy.sparing(others));
+      return quick.score(with_nbits_rounding(alone).value_or(alone));
     };
-    const std::optional<tensor_names> spared =
-        fewest_to_spare(activations, weights, sqnr_alone,
-                        [&](const tensor_names& names) { return meets(bound, names, best_figure); });
-    require(spared.has_value(), "no model with anything quantized reaches ", bound, " dB; the best was ",
-            graft::detail::decibels(best_figure), ". Ask for a lower minimum SQNR");
-    report_.spared = *spared;
-    best_ = best_.sparing(*spared);
+    const std::optional<tensor_names> spared = fewest_to_spare(activations, weights, sqnr_alone, meets);
+    require(spared || !asked_.is_bound, "no model with anything quantized reaches ", goal,
+            " dB; the best was ", graft::detail::decibels(best_figure), ". Ask for a lower minimum SQNR");
+    report_.spared = spared.value_or(best_tried);
+    best_ = best_.sparing(report_.spared);
   }
 
   /// Only the evaluator tells which subgraphs never ran.
@@ -273,7 +294,7 @@ result quantize_activations(model rewritten, const request& asked) {
 template <class>
 statistics gather(model rewritten, const request& asked, shard part) {
   partition(rewritten, asked.how);
-  statistics seen = collect(rewritten, split_samples(asked.data).calibration.only(part));
+  statistics seen = collect(rewritten, split_samples(sample_set{asked.data}).calibration.only(part));
   seen.model = fingerprint(asked.original);
   return seen;
 }

@@ -11,8 +11,10 @@
 #include <graft/quant/forward_rewrite.hpp>
 #include <graft/quant/quantizer.hpp>
 
+#include <algorithm>
 #include <limits>
 #include <optional>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -52,6 +54,20 @@ inline std::size_t channel_axis(const ir::node& product, std::size_t rank) {
 inline std::optional<quantizer> weight_of(const ir::node& n) {
   const std::optional<quantizer> found = is_among<products>(&n) ? quantizer::of(n.input(1)) : std::nullopt;
   return found && found->is_weight() ? found : std::nullopt;
+}
+
+/// Whether a kernel may add up the products of this layer's weight in pairs. Depthwise ones never do.
+inline bool adds_pairs(const ir::node& layer, const extents& weight) {
+  return !layer.is<ops::conv>() || weight[1] != 1 || weight[0] != layer.attribute<ops::conv, "group">();
+}
+
+/// Whether a weight meets bytes in such a kernel, so that its pairs need a bound.
+inline bool needs_bounded_pairs(const quantizer& weight) {
+  const std::span<const ir::use> uses = weight.result().uses();
+  return std::any_of(uses.begin(), uses.end(), [&](const ir::use& use) {
+    const std::optional<quantizer> data = quantizer::of(use.user->input(0));
+    return data && bit_width(data->type()) == 8 && adds_pairs(*use.user, weight.source().constant().shape());
+  });
 }
 
 /// What a Relu, or a Clip with constant limits, keeps its result within.

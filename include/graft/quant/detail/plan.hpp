@@ -81,7 +81,7 @@ template <class Lazy>
 result build(const plan& decided, const request& asked, thread_pool& pool, bool simulate = false) {
   result made{decided.without_floats()};
   shift_biases(made.quantized, decided.corrections);
-  simulate ? drop_markers(made.quantized) : realize_as_asked(made.quantized, asked, pool);
+  simulate ? drop_markers(made.quantized, pool) : realize_as_asked(made.quantized, asked, pool);
   made.other_weights = store_other_weights<Lazy>(made.quantized, decided.floats, asked, pool);
   return made;
 }

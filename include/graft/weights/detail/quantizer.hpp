@@ -6,6 +6,7 @@
 #include <graft/ops/quantization.hpp>
 #include <graft/weights/detail/bias_corrector.hpp>
 #include <graft/weights/detail/exclusions.hpp>
+#include <graft/weights/detail/float_layers.hpp>
 #include <graft/weights/detail/installer.hpp>
 #include <graft/weights/detail/ties.hpp>
 #include <graft/weights/encode.hpp>
@@ -162,6 +163,7 @@ void quantize_channels(ir::graph& main, std::span<planned_tensor* const> planned
     const std::optional<encoded_weight> encoded = encode(stored.contents(), report.axis, how, pool);
     if (!encoded) refuse_non_finite(report);
     for (const reading& use : stored.readings) {
+      keep_in_float(*use.reader);
       ir::value* bias = use.reader->input(2);
       if (report.axis == 0U && bias != nullptr && !excluded.cover(*bias))
         biases.correct(*use.reader, *stored.value, *encoded);
