@@ -4,10 +4,13 @@ Prints the seconds and the peak resident bytes that ONNX Runtime's first answer 
 What Python and its imports take is left out.
 """
 
+import os
 import re
 import sys
 import time
 from pathlib import Path
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # As a script, this does not import the package that sets it.
 
 import numpy as np
 import onnxruntime

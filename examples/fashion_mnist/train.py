@@ -7,7 +7,10 @@ The model takes `image`, float32 [batch, 1, 28, 28] with each pixel divided by 2
 float32 [batch, 10].
 """
 
+import os
 from pathlib import Path
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import numpy as np
 import onnx
