@@ -3,7 +3,7 @@
 import numpy as np
 import onnx
 import pytest
-from judges import run_onnxruntime, standard_opset
+from judges import parse, run_onnxruntime, standard_opset
 from onnx import TensorProto, helper, numpy_helper
 from optimizing import Optimizer, assert_valid, constants, graphs_in
 from traps import Trap
@@ -178,3 +178,23 @@ def test_wrong_usage(graft):
     arguments = ["optimize", graft.model(Trap(X, f"{H} y = Relu(h)").model()), "-o", "out.onnx"]
     assert "needs --precision" in graft.error(*arguments, "--keep-float32", "Relu", status=2)
     assert "'Rellu'" in graft.error(*arguments, "--precision", "fp16", "--keep-float32", "Rellu")
+
+
+@pytest.mark.parametrize(
+    "reader", ["y = MatMul(a, w)", "h = MatMul(x, w)  y = Add(h, a)", "y = Gemm(x, w, a)"]
+)
+def test_an_operand_of_unknown_type_stays_as_it_is(optimize: Optimizer, reader: str) -> None:
+    graph = f"""g (float[1,32] x) => (float[1,32] y) {{
+        s = SequenceConstruct(x)  a = ConcatFromSequence<axis = 0>(s)  {reader} }}"""
+    model = parse(18, graph)
+    model.graph.initializer.append(numpy_helper.from_array(np.full((32, 32), 0.5, np.float32), "w"))
+    result = optimize(model, "--precision", "fp16").model
+    assert_valid(result, model)
+    assert [w.dtype for w in constants(result).values()] == [np.float16]
+    feeds = {"x": np.ones((1, 32), np.float32)}
+    np.testing.assert_array_equal(run_onnxruntime(result, feeds), run_onnxruntime(model, feeds))
+
+
+def test_no_operator_takes_the_opset_to_where_runtimes_have_not_come(optimize: Optimizer) -> None:
+    """Celu takes float16 only from opset 28."""
+    assert_converts(optimize, Trap(X, f"{H} y = Celu(h)", "MatMul"))

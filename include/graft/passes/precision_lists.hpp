@@ -9,7 +9,7 @@ namespace graft::passes::precision_lists {
 
 /// They hold the weights, and their operands are cast down.
 inline constexpr auto narrowed =
-    std::to_array<std::string_view>({"Conv", "ConvTranspose", "Einsum", "Gemm", "MatMul"});
+    std::to_array<std::string_view>({"Conv", "ConvTranspose", "Einsum", "Gemm", "GroupedMatMul", "MatMul"});
 
 /// They follow their operands too, though they are neither elementwise nor mere movement.
 inline constexpr auto following =
@@ -20,13 +20,13 @@ inline constexpr auto recurrent = std::to_array<std::string_view>({"GRU", "LSTM"
 
 /// Their results may be far larger than their operands. They stay float32, and so does a product of those.
 inline constexpr auto growing = std::to_array<std::string_view>(
-    {"Cosh", "CumProd", "CumSum", "Exp", "Pow", "Range", "Reciprocal", "ReduceL1", "ReduceProd", "ReduceSum",
-     "ReduceSumSquare", "Sinh", "Tan"});
+    {"Cosh", "CumProd", "CumSum", "Exp", "Expm1", "Pow", "Range", "Reciprocal", "ReduceL1", "ReduceProd",
+     "ReduceSum", "ReduceSumSquare", "Sinh", "Tan"});
 
 /// Elementwise, but float32: they magnify a rounding error, round by themselves, or read bits.
 inline constexpr auto sensitive = std::to_array<std::string_view>(
     {"BitCast", "CastLike", "Ceil", "DequantizeLinear", "Equal", "FakeQuantize", "Floor", "Greater",
-     "GreaterOrEqual", "Less", "LessOrEqual", "Log", "Mod", "QuantizeLinear", "Round", "Softplus"});
+     "GreaterOrEqual", "Less", "LessOrEqual", "Log", "Log1p", "Mod", "QuantizeLinear", "Round", "Softplus"});
 
 /// Their results are moderate whatever goes in, so a product behind them can be narrowed again.
 inline constexpr auto bounding =

@@ -69,6 +69,8 @@ class narrower {
  private:
   /// A constant of this many elements is worth a Cast.
   static constexpr std::size_t least_weight = 1024;
+  /// No node is worth raising the opset past this one, at which Conv takes bfloat16.
+  static constexpr int latest_opset = 22;
 
   static bool names(std::string_view glob, const ir::node& n) {
     return weights::detail::matches_glob(glob, n.name) || weights::detail::matches_glob(glob, n.op().name);
@@ -111,7 +113,10 @@ class narrower {
   }
 
   bool can_narrow(ir::node& n, bool is_product) {
-    if (!n.op().variables[0].at().contains(report_.type)) return false;
+    const int latest = std::max(latest_opset, n.op().since);
+    if (!has_typed_operands(n) || n.op().variables.empty() ||
+        !n.op().variables[0].at(latest).contains(report_.type))
+      return false;
     bool has_reason = false;
     for (std::size_t i = 0; i < n.inputs().size(); ++i) {
       if (!is_data(n, i)) continue;

@@ -19,6 +19,13 @@ inline bool is_listed(const ir::node& n, std::span<const std::string_view> list)
   return !n.op().is(trait::foreign) && std::find(list.begin(), list.end(), n.op().name) != list.end();
 }
 
+/// An operand of unknown type would keep that type, whatever those beside it become.
+inline bool has_typed_operands(const ir::node& n) {
+  return std::none_of(n.inputs().begin(), n.inputs().end(), [](const ir::value* v) {
+    return v != nullptr && v->info.type == element_type::unknown;
+  });
+}
+
 /// The value that `v` was cast from, if that has this type.
 inline ir::value* before_cast(const ir::value& v, element_type type) {
   return is_made_by<ops::cast>(v) && v.producer()->input(0)->info.type == type ? v.producer()->input(0)

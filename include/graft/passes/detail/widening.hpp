@@ -20,7 +20,7 @@ inline bool should_widen(const ir::node& n, std::size_t first_new) {
                                        "Mod", "Round", "Sign", "TopK", "Unique"});
   const op_descriptor& op = n.op();
   if (op.is(trait::foreign) || !op.is(trait::pure) || !op.domain.empty() || !n.bodies().empty() ||
-      !n.is_used())
+      !n.is_used() || !has_typed_operands(n))
     return false;
   const auto was_widened = [&](const ir::value* v) {
     return is_half(v) && v->producer() != nullptr && v->producer()->id() >= first_new;
