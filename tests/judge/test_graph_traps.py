@@ -105,7 +105,8 @@ def test_a_captured_value(optimize: Optimizer, trap: Trap) -> None:
 
 
 OWN = "float[3] k = {1, -2, 3}"
-NEVER_RUNS = "bad = Gather(float[3], [7]) zero = Div(1, 0) c = Cast<to=1>(zero) out = Sum(x, bad, c)"
+# ONNX Runtime refuses to load a Div by a constant 0, so Pow divides.
+NEVER_RUNS = "bad = Gather(float[3], [7]) zero = Pow(0, -1) c = Cast<to=1>(zero) out = Sum(x, bad, c)"
 
 
 @each(

@@ -146,6 +146,49 @@ def pool(d: Dice) -> Case:
     return case
 
 
+def oversize_pool(d: Dice) -> Case:
+    """The window is larger than the image, by less than two strides."""
+    rank = d.integer(1, 3)
+    image, strides = d.ints(1, 4, rank), d.ints(1, 4, rank)
+    kernel = [
+        max(1, n + d.integer(-1, s + d.integer(0, 1) * (s - 1) - 1))
+        for n, s in zip(image, strides, strict=True)
+    ]
+    op = d.pick("MaxPool", "AveragePool", "LpPool")
+    return Case(op, [d.floats(2, 2, *image)], {"kernel_shape": kernel, "strides": strides})
+
+
+def max_unpool(d: Dice) -> Case:
+    image = d.ints(1, 4, d.integer(1, 3))
+    shape = [2, 2, *(2 * n + d.integer(0, 1) for n in image)]
+    x = d.floats(2, 2, *image)
+    places = d.rng.choice(int(np.prod(shape)), x.shape, replace=False)
+    twos = [2] * len(image)
+    return Case("MaxUnpool", [x, places, np.int64(shape)], {"kernel_shape": twos, "strides": twos})
+
+
+def attention(d: Dice) -> Case:
+    batch, heads, sharing, queries, size = d.ints(1, 3, 5)
+    keys, past = d.integer(1, 6), d.integer(1, 3)
+    inputs = [
+        d.floats(batch, heads * sharing, queries, size),
+        *(d.floats(batch, heads, keys, size) for _ in "kv"),
+    ]
+    cache = d.pick("none", "past", "lengths")
+    allowed = d.floats(batch, 1, queries, keys + past * (cache == "past")) > 0
+    inputs.append(
+        d.pick(None, allowed, np.where(allowed, d.floats(*allowed.shape), -np.inf).astype(np.float32))
+    )
+    if cache == "past":
+        inputs += [d.floats(batch, heads, past, size) for _ in "kv"]
+    elif cache == "lengths":
+        inputs += [None, None, np.int64(d.ints(0, keys, batch))]
+    attributes = {"is_causal": d.integer(0, 1), "left_window_size": d.integer(-1, 2)}
+    if not attributes["is_causal"]:
+        attributes["right_window_size"] = d.integer(-1, 2)
+    return Case("Attention", inputs, attributes, 3 if cache == "past" else 1)
+
+
 def resize(d: Dice) -> Case:
     image = d.ints(2, 9, 2)
     mode = d.pick("nearest", "linear", "cubic")
@@ -155,6 +198,7 @@ def resize(d: Dice) -> Case:
         "pytorch_half_pixel",
         "align_corners",
         "asymmetric",
+        "tf_half_pixel_for_nn",
         "tf_crop_and_resize",
     )
     attributes = {"mode": mode, "coordinate_transformation_mode": coordinates}
@@ -168,8 +212,8 @@ def resize(d: Dice) -> Case:
     if coordinates == "tf_crop_and_resize":
         roi = np.float32([0, 0, *d.uniform(-0.2, 0.4, 2), 1, 1, *d.uniform(0.6, 1.2, 2)])
         attributes["extrapolation_value"] = 7.0
-    # ONNX Runtime leaves an axis alone if its extent stays, and aligns corners by the rounded extent.
-    if coordinates in ("align_corners", "tf_crop_and_resize") or d.integer(0, 1):
+    # ONNX Runtime leaves an axis alone if its extent stays.
+    if coordinates == "tf_crop_and_resize" or d.integer(0, 1):
         sizes = np.int64([2, 2, *(d.pick(d.integer(1, n - 1), d.integer(n + 1, 3 * n)) for n in image)])
     else:
         scales = np.float32([1, 1, *(d.pick(0.5, 0.6, 0.7, 1, 1.5, 2, 2.3, 3) for _ in image)])
@@ -279,8 +323,9 @@ def model_of(cases: list[Case]) -> tuple[onnx.ModelProto, dict[str, np.ndarray]]
         for n, x in feeds.items()
     ]
     outputs = [helper.make_empty_tensor_value_info(name) for node in nodes for name in node.output]
+    opset = 25 if cases[0].op == "Attention" else 21
     graph = helper.make_graph(nodes, "cases", inputs, outputs)
-    return helper.make_model(graph, ir_version=10, opset_imports=[helper.make_opsetid("", 21)]), feeds
+    return helper.make_model(graph, ir_version=10, opset_imports=[helper.make_opsetid("", opset)]), feeds
 
 
 @pytest.mark.parametrize(
@@ -291,6 +336,9 @@ def model_of(cases: list[Case]) -> tuple[onnx.ModelProto, dict[str, np.ndarray]]
         deform_conv,
         integer_product,
         pool,
+        oversize_pool,
+        max_unpool,
+        attention,
         resize,
         grid_sample,
         recurrent,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import onnx
 import pytest
+from command import Command
 from judges import Converter, assert_same_outputs, parse, run_onnxruntime, standard_opset
 from onnx import helper
 
@@ -119,6 +120,10 @@ CASES = [
     Case(19, "y = AveragePool<kernel_shape = [2, 2], dilations = [2, 1]>(x)", 19),
     Case(18, "y = LpPool<kernel_shape = [2, 2], dilations = [1, 1]>(x)"),
     Case(21, "q = QuantizeLinear<saturate = 1>(x, half)  y = DequantizeLinear<axis = 1>(q, half)", 10),
+    Case(28, 'y = SpaceToDepth<blocksize = 2, mode = "CRD">(x)', 28, x="float[1,2,4,6]"),
+    Case(28, 'y = SpaceToDepth<blocksize = 2, mode = "DCR">(x)', x="float[1,2,4,6]"),
+    Case(28, "y = Mod(x, half)", 28),
+    Case(28, "y = Mod<fmod = 1>(x, half)", 10),
     Case(21, "q = QuantizeLinear(x, per4, zeros4)  y = DequantizeLinear(q, per4, zeros4)", 13),
 ]
 
@@ -171,27 +176,32 @@ def test_group_normalization_by_groups(convert: Converter) -> None:
         )
 
 
-SCAN_8 = "y = Scan<num_scan_inputs = 1, body = b (float[3,5] a) => (float[3,5] r) { r = Neg(a) }>(, x)"
-
-
 @pytest.mark.parametrize(
-    ("case", "foreign"),
+    ("case", "foreign", "cause"),
     [
-        (Case(10, "y = Resize(x, both)"), "Resize"),
         (
-            Case(11, 'y = Resize<coordinate_transformation_mode = "tf_half_pixel_for_nn">(x, none, up)'),
-            "Resize",
+            Case(9, "y, a, b, c, d = BatchNormalization(x, per4, per4, per4, per4)"),
+            "BatchNormalization",
+            "training",
         ),
-        (Case(7, "y = BatchNormalization<spatial = 0>(x, per4, per4, per4, per4)"), "BatchNormalization"),
-        (Case(9, "y, a, b, c, d = BatchNormalization(x, per4, per4, per4, per4)"), "BatchNormalization"),
-        (Case(9, "t, y = Dropout(x)"), "Dropout"),
-        (Case(8, SCAN_8), "Scan"),
-        (Case(11, "y = LayerNormalization(x, half)"), "LayerNormalization"),
-        (Case(13, "y = Softmax<flatten = 1>(x)"), "Softmax"),
+        (Case(9, "t, y = Dropout(x)"), "Dropout", "its mask is read"),
+        (Case(11, "y = LayerNormalization(x, half)"), "LayerNormalization", "the operator needs opset 17"),
+        (Case(13, "y = Softmax<flatten = 1>(x)"), "Softmax", "'flatten' is Graft's own"),
+        (Case(13, "y = Resize<antialias = 1>(x, , up)"), "Resize", "'antialias' needs opset 18"),
+        (Case(13, "y = Relu<leak = 1>(x)"), "Relu", "does not know its attribute 'leak'"),
+        (Case(13, "y = Flatten<axis = 1.0>(x)"), "Flatten", "'axis' is of the wrong type"),
+        (Case(13, "y = Relu(x, x)"), "Relu", "it has 2 inputs, but takes at most 1"),
+        (
+            Case(6, "y = Relu(x)"),
+            "Relu",
+            "of opset 6: that opset is older than those that Graft knows, 7 to 29",
+        ),
     ],
     ids=lambda value: value if isinstance(value, str) else value.opset,
 )
-def test_forms_without_an_equivalent_stay_as_they_are(case: Case, foreign: str, convert: Converter) -> None:
+def test_forms_without_an_equivalent_stay_as_they_are(
+    case: Case, foreign: str, cause: str, convert: Converter, graft: Command
+) -> None:
     model = build(case)
     outcome = convert(model)
     assert outcome.foreign == [foreign]
@@ -200,7 +210,58 @@ def test_forms_without_an_equivalent_stay_as_they_are(case: Case, foreign: str, 
     ]
     refusal = convert(model, "opset=21")
     assert f"does not know this form of {foreign}" in refusal.error
+    assert cause in refusal.error
     assert not refusal.path.exists()
+    assert cause in graft("compile", graft.model(model), "-o", "m.graft", status=1).stderr.splitlines()[-1]
+
+
+def test_an_opset_that_is_too_new_is_named(graft: Command) -> None:
+    name = graft.model(build(Case(30, "y = Relu(x)")))
+    np.savez(graft.folder / "in.npz", x=np.ones((2, 4, 3, 5), np.float32))
+    for arguments in (["run", name, "--data", "in.npz", "-o", "out.npz"], ["compile", name, "-o", "m.graft"]):
+        last = graft(*arguments, status=1).stderr.splitlines()[-1]
+        assert "Relu of opset 30: that opset is newer than those that Graft knows, 7 to 29" in last
+
+
+@pytest.mark.parametrize(
+    "imports", ['"": 11, "": 13', '"": 11, "ai.onnx": 13', '"ai.onnx": 11, "": 13', '"": 13, "": 11']
+)
+def test_an_opset_that_is_imported_twice(imports: str, graft: Command) -> None:
+    model = onnx.parser.parse_model(
+        f"<ir_version: 10, opset_import: [{imports}]>"
+        "g (float[2,2,2] x) => (float[2,2,2] y) { y = Softmax<axis = 1>(x) }"
+    )
+    expected = run_onnxruntime(model, feed(model))
+    done = graft("optimize", graft.model(model), "-o", "out.onnx")
+    assert ("then a lower one" in done.stderr) == imports.endswith("11")
+    assert len(onnx.load(graft.folder / "out.onnx").opset_import) == 1
+    assert_same_outputs(run_onnxruntime(graft.folder / "out.onnx", feed(model)), expected)
+    np.savez(graft.folder / "in.npz", **feed(model))
+    assert_same_outputs(list(graft.outputs("m.onnx", "in.npz").values()), expected, 1e-5)
+
+
+@pytest.mark.parametrize(
+    ("graph", "cause"),
+    [
+        ("(float[2] x, float16[2] w) => (float[2] y) { y = Add(x, w) }", "'B' must be float32"),
+        ("(int8[2] x) => (int8[2] y) { y = Add(x, x) }", "of type int8 needs a later opset than 13"),
+        ("(int64[2] x) => (int64[2] y) { y = Sigmoid(x) }", "of type int64 is not allowed"),
+        ("(float[2] x) => (float[2] y) { y = Cast<to = 10>(x) }", "declared as float32, but is float16"),
+        (
+            """(bool c, float[2] x) => (float[2] y) {
+            y = If<then_branch = a () => (float[2] r) { r = Neg(x) },
+            else_branch = b () => (float[2] s) { t = Cast<to = 10>(x) s = Mul(x, t) }>(c) }""",
+            "'B' must be float32",
+        ),
+    ],
+)
+def test_a_model_of_wrong_types_is_not_written(graph: str, cause: str, convert: Converter) -> None:
+    model = parse(13, f"g {graph}")
+    with pytest.raises(onnx.shape_inference.InferenceError):
+        onnx.checker.check_model(model, full_check=True)
+    outcome = convert(model)
+    assert cause in outcome.error
+    assert not outcome.path.exists()
 
 
 def test_sequence_operators_do_not_block_a_later_opset(convert: Converter) -> None:

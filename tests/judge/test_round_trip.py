@@ -214,13 +214,13 @@ def test_initializers_that_are_inputs(convert: Converter, ir_version: int, keep:
     assert ([i.name for i in saved.graph.input], saved.ir_version) == (inputs.split(), 4)
 
 
-@pytest.mark.parametrize("opset", range(7, 27))
+@pytest.mark.parametrize("opset", range(7, 29))
 def test_lowest_ir_version(convert: Converter, opset: int) -> None:
     saved = convert(parse(opset, "g (float[2] x) => (float[2] y) { y = Neg(x) }", ir_version=13)).load()
     assert saved.ir_version == helper.find_min_ir_version_for(saved.opset_import)
 
 
-@pytest.mark.parametrize("opset", [6, 28])
+@pytest.mark.parametrize("opset", [6, 30])
 def test_unknown_opsets_are_left_alone(convert: Converter, opset: int) -> None:
     model = parse(opset, "g (float[2] x) => (float[2] y) { y = Add(x, x) }")
     outcome = convert(model)

@@ -1,6 +1,7 @@
 """Graft's operator signatures against onnx.defs, at every opset. Conversion is driven by them."""
 
 import json
+import re
 import subprocess
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -11,7 +12,7 @@ import pytest
 from onnx import AttributeProto, TensorProto
 from onnx.defs import OpSchema
 
-OPSETS = range(7, 28)
+OPSETS = range(7, onnx.defs.onnx_opset_version() + 1)
 OPTIONAL, VARIADIC, MIXED = 1, 2, 3
 KINDS = {
     AttributeProto.INT: 1,
@@ -32,16 +33,16 @@ OTHER_FORM_UNTIL = {"GroupNormalization": 20, "Resize": 10, "Scan": 8}
 DIFFERENT_UNTIL = {
     ("BatchNormalization", "spatial"): 8,
     ("BatchNormalization", "outputs"): 13,
-    ("Constant", "sparse_value"): 27,
-    ("Constant", "value_string"): 27,
-    ("Constant", "value_strings"): 27,
+    ("Constant", "sparse_value"): OPSETS[-1],
+    ("Constant", "value_string"): OPSETS[-1],
+    ("Constant", "value_strings"): OPSETS[-1],
     ("Constant", "value"): 10,
     ("Dropout", "outputs"): 9,
-    ("Erf", "inputs"): 12,  # It took integers by mistake.
-    ("Erf", "outputs"): 12,
     ("GridSample", "mode"): 19,
+    ("HammingWindow", "alpha"): OPSETS[-1],  # Its default changed, so a node gets it as it is read.
+    ("HammingWindow", "beta"): OPSETS[-1],
     **{(name, "axis"): 12 for name in ("Softmax", "LogSoftmax", "Hardmax")},
-    **{(name, "flatten"): 27 for name in ("Softmax", "LogSoftmax", "Hardmax")},
+    **{(name, "flatten"): OPSETS[-1] for name in ("Softmax", "LogSoftmax", "Hardmax")},
 }
 
 
@@ -122,4 +123,13 @@ def test_signatures_match_onnx(operators: list[dict]) -> None:
     assert not found, "\n".join(
         f"{problem} at {opsets[0]}..{opsets[-1]}" for problem, opsets in found.items()
     )
-    assert len(operators) > 150
+
+
+def test_the_operators_that_graft_lacks(operators: list[dict]) -> None:
+    """All of them work on sequences, optionals, strings or image files."""
+    current = (onnx.defs.get_schema(s.name) for s in onnx.defs.get_all_schemas() if s.domain == "")
+    lacking = {s.name for s in current if not s.deprecated} - {op["name"] for op in operators}
+    assert {name for name in lacking if not re.search("Sequence|Optional|String", name)} == {
+        "ImageDecoder",
+        "RegexFullMatch",
+    }

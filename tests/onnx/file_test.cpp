@@ -184,7 +184,7 @@ TEST_CASE("a former attribute is an input in memory and leaves no initializer be
   raise_opset(m, 13);
   raise_opset(m, 9);
   CHECK(round_trip(m).opset == 13);
-  CHECK_FAILS(raise_opset(m, 28), "only up to 27");
+  CHECK_FAILS(raise_opset(m, 30), "only up to 29");
 }
 
 TEST_CASE("a node that its opset lacks is refused by name") {

@@ -1,3 +1,4 @@
+#include <graft/core/memory_limit.hpp>
 #include <graft/ops/activation.hpp>
 #include <graft/ops/arithmetic.hpp>
 #include <graft/ops/conversion.hpp>
@@ -184,6 +185,7 @@ TEST_CASE("no operator crashes on arbitrary operands") {
   int accepted = 0;
   for (const op_descriptor* op : standard_operators().members()) {
     for (int attempt = 0; attempt < 150; ++attempt) {
+      const memory_limit modest{std::size_t{1} << 24U};  // A long axis of an empty operand may size a result.
       std::vector<tensor> inputs;
       for (const port& p : op->inputs) {
         const type_set allowed = op->types_of(p);

@@ -41,6 +41,8 @@ enum class element_type : std::uint8_t {
   float8e8m0,
   uint2,
   int2,
+  float6e2m3,
+  float6e3m2,
 };
 
 namespace detail {
@@ -49,13 +51,13 @@ struct element_facts {
   std::size_t bits;
 };
 
-inline constexpr std::array<element_facts, 27> element_table{{
+inline constexpr std::array<element_facts, 29> element_table{{
     {"unknown", 0},        {"float32", 32},  {"uint8", 8},        {"int8", 8},           {"uint16", 16},
     {"int16", 16},         {"int32", 32},    {"int64", 64},       {"string", 0},         {"bool", 8},
     {"float16", 16},       {"float64", 64},  {"uint32", 32},      {"uint64", 64},        {"complex64", 64},
     {"complex128", 128},   {"bfloat16", 16}, {"float8e4m3fn", 8}, {"float8e4m3fnuz", 8}, {"float8e5m2", 8},
     {"float8e5m2fnuz", 8}, {"uint4", 4},     {"int4", 4},         {"float4e2m1", 4},     {"float8e8m0", 8},
-    {"uint2", 2},          {"int2", 2},
+    {"uint2", 2},          {"int2", 2},      {"float6e2m3", 6},   {"float6e3m2", 6},
 }};
 
 constexpr const element_facts& facts_of(element_type type) {

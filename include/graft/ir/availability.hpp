@@ -21,8 +21,10 @@ inline std::string obstacle_at_opset(const node& n, int opset) {
     if (p.first_opset > opset) return text('\'', p.name, "' needs opset ", p.first_opset);
     if (p.first_input_opset > opset)
       return v->constant() ? "" : text("a computed '", p.name, "' needs opset ", p.first_input_opset);
-    const bool too_new = (op.types_of(p) - op.types_of(p, opset)).contains(v->info.type);
-    return too_new ? text('\'', p.name, "' of type ", v->info.type, " needs a later opset than ", opset) : "";
+    if (!(op.types_of(p) - op.types_of(p, opset)).contains(v->info.type)) return {};
+    const bool too_new = op.types_of(p, newest_opset).contains(v->info.type);
+    return text('\'', p.name, "' of type ", v->info.type, too_new ? " needs a later" : " needs an earlier",
+                " opset than ", opset);
   };
   for (std::size_t i = 0; (i < n.inputs().size() || i < op.inputs.size()) && op.input_port(i) != nullptr;
        ++i) {

@@ -38,7 +38,7 @@ namespace detail {
 inline void require_kernel(const ir::node& n) {
   const op_descriptor& op = n.op();
   if (op.compute != nullptr || (op.is(trait::function_call) && !n.bodies().empty())) return;
-  throw error{{}, to_string(n), text("Graft has no kernel for the operator ", qualified_name(op))};
+  throw error{{}, to_string(n), why_no_kernel(op)};
 }
 
 /// The nodes of one graph that its outputs need, in order, and when each value is dead.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/ir/dispute.hpp>
 #include <graft/ir/graph.hpp>
 #include <graft/ops/invoke.hpp>
 
@@ -38,6 +39,7 @@ class shape_inference {
     std::vector<value_info> results;
     try {
       results = results_of(n);
+      forget_disputed(n, results);
     } catch (const error& e) {  // It may lie in a branch that never runs, so only running it is an error.
       refusal = e.at_node(to_string(n));
     }

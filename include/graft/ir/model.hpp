@@ -37,6 +37,9 @@ struct model_header {
   std::vector<std::string> frozen_inputs = {};  ///< Overridable inputs that loading made constants.
   /// Keeps alive the descriptors that were made up for foreign operators.
   std::vector<std::shared_ptr<const void>> foreign_operators = {};
+  /// The opset that it was read at or last raised to, or 0. ONNX Runtime may read a node otherwise at
+  /// another.
+  int settled_opset = 0;
 };
 
 namespace detail {

@@ -3,6 +3,7 @@
 #include <graft/ir/traverse.hpp>
 #include <graft/lower/options.hpp>
 #include <graft/lower/stage_rules.hpp>
+#include <graft/onnx/opset.hpp>
 #include <graft/pattern/rewrite.hpp>
 
 #include <algorithm>
@@ -13,10 +14,14 @@ namespace graft::lower {
 
 /// Puts the body of each local function in the place of its calls.
 inline void expand_functions(model& m) {
-  bool has_calls = false;
-  ir::for_each_node(m.graph(),
-                    [&](const ir::node& n) { has_calls = has_calls || n.op().is(trait::function_call); });
-  if (has_calls) rewrite(m, inlining_rules(), {.growth_limit = SIZE_MAX / 2});
+  const auto has_any = [&](trait kind) {
+    bool found = false;
+    ir::for_each_node(m.graph(), [&](const ir::node& n) { found = found || n.op().is(kind); });
+    return found;
+  };
+  constexpr int spells_all_older_forms = 11;
+  if (has_any(trait::spelled_out)) raise_opset(m, spells_all_older_forms);
+  if (has_any(trait::function_call)) rewrite(m, inlining_rules(), {.growth_limit = SIZE_MAX / 2});
 }
 
 /// Spells out composite operators, but for those that one of `devices` has a kernel for.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <graft/ops/activation.hpp>
+#include <graft/ops/gating.hpp>
 #include <graft/ops/math.hpp>
 #include <graft/ops/reduction.hpp>
 #include <graft/rules/common.hpp>
@@ -16,6 +17,8 @@ using catalogue::detail::rest;
 using catalogue::detail::x;
 
 inline constexpr auto axes = value<"axes">;
+inline constexpr auto linear = value<"linear">;
+inline constexpr auto form = attr<"approximate"> = attr_value<"form">;
 inline constexpr auto alpha = attr_value<"alpha">;
 
 inline ir::value* total(rewriter& builder, ir::value* first, std::span<ir::value* const> more) {
@@ -45,6 +48,9 @@ inline constexpr auto all =
           expansion<"expand_mean">(mean(x, rest), apply<average>(x, rest)),
           expansion<"expand_swish">(op<ops::swish>(x, attr<"alpha"> = alpha),
                                     x* sigmoid(x* apply<as_tensor>(alpha))),
+          expansion<"expand_swiglu">(op<ops::swiglu>(x, linear, attr<"alpha"> = alpha),
+                                     x* sigmoid(x* apply<as_tensor>(alpha)) * linear),
+          expansion<"expand_geglu">(op<ops::geglu>(x, linear, form), op<ops::gelu>(x, form) * linear),
           expansion<"expand_softsign">(op<ops::softsign>(x), x / (abs(x) + lit<1>)),
           expansion<"expand_reduce_l1">(reduced<ops::reduce_l1>(x, optional(axes)),
                                         reduced<ops::reduce_sum>(abs(x), axes)),

@@ -56,9 +56,7 @@ class translator {
 
   code::step translate(const ir::node& n) {
     const op_descriptor& op = n.op();
-    if (op.compute == nullptr) {
-      throw error{{}, to_string(n), text("Graft has no kernel for the operator ", qualified_name(op))};
-    }
+    if (op.compute == nullptr) throw error{{}, to_string(n), why_no_kernel(op)};
     code::step step{.op = &op, .attributes = n.attributes, .inputs = ids_of(n.inputs())};
     step.name = n.name.empty() ? n.output().name : n.name;
     for (const auto& inner : n.bodies()) {

@@ -163,9 +163,10 @@ struct selu : detail::shape_preserving {
 };
 
 struct celu : detail::shape_preserving {
-  static constexpr auto signature = detail::function_of("Celu", type_variable("T", types::float32))
-                                        .since(12)
-                                        .attributes(attribute<float>("alpha", 1));
+  static constexpr auto signature =
+      detail::function_of("Celu", type_variable("T", types::float32).since(28, types::floats))
+          .since(12)
+          .attributes(attribute<float>("alpha", 1));
 
   static void compute(call<celu> op) {
     const double alpha = op[attr<"alpha">];

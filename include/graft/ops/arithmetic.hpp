@@ -1,11 +1,13 @@
 #pragma once
 
+#include <graft/ops/detail/disputed_values.hpp>
 #include <graft/ops/detail/elementwise.hpp>
 #include <graft/ops/detail/shape_arithmetic.hpp>
 #include <graft/ops/signature.hpp>
 
 #include <cmath>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <type_traits>
 
@@ -124,6 +126,18 @@ struct pow {
 
   static void infer(const node_inference& op) { detail::infer_broadcast(op); }
 
+  static std::optional<dispute> disputed(const node_inference& op) {
+    const tensor& base = op.input(0).constant;
+    const tensor& exponent = op.input(1).constant;
+    if (!is_integer(base.type()) || !exponent) return std::nullopt;
+    const auto largest = [](const tensor& t) {
+      double found = 0;
+      for (const double x : t.values<double>()) found = std::fmax(found, std::fabs(x));
+      return found;
+    };
+    return detail::disputed_magnitude(base.type(), std::pow(largest(base), largest(exponent)));
+  }
+
   static void compute(const node_call& op) {
     const element_type base = op.input(0).type();
     const element_type exponent = op.input(1).type();
@@ -164,7 +178,9 @@ struct mod {
   template <class T>
   static T apply(T a, T b, bool fmod) {
     if constexpr (std::is_floating_point_v<T>) {
-      return std::fmod(a, b);
+      const T rest = std::fmod(a, b);
+      if (fmod) return rest;
+      return rest == 0 ? std::copysign(rest, b) : (rest < 0) != (b < 0) ? rest + b : rest;
     } else {
       require(b != 0, "integer division by zero");
       if constexpr (std::is_signed_v<T>) {
@@ -177,7 +193,6 @@ struct mod {
 
   static void infer(inference<mod> op) {
     const bool fmod = op[attr<"fmod">];
-    require(fmod || !is_float(op.input(0).type), "the remainder of floats needs fmod=1");
     detail::infer_broadcast(op);
     detail::follow_elementwise(op, [&](std::span<const dim> d) -> dim {
       if (same(d[1], 0)) return {};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/ops/detail/disputed_values.hpp>
 #include <graft/ops/detail/products.hpp>
 #include <graft/ops/softmax.hpp>
 
@@ -61,7 +62,9 @@ struct attention {
           .attributes(attribute<bool>("is_causal", false), optional_attribute<std::int64_t>("kv_num_heads"),
                       optional_attribute<std::int64_t>("q_num_heads"),
                       attribute<std::int64_t>("qk_matmul_output_mode", 0), optional_attribute<float>("scale"),
-                      attribute<float>("softcap", 0), optional_attribute<element_type>("softmax_precision"));
+                      attribute<float>("softcap", 0), optional_attribute<element_type>("softmax_precision"),
+                      attribute<std::int64_t>("left_window_size", -1).since(25),
+                      attribute<std::int64_t>("right_window_size", -1).since(25));
 
   static void infer(inference<attention> op) {
     const symbolic_shape q = detail::shape_by_heads(op, query, op[attr<"q_num_heads">]);
@@ -73,6 +76,9 @@ struct attention {
     if (k[1].is_number())
       static_cast<void>(detail::equal_part(q[1], k[1].number(), "query heads", "key heads"));
     require(op.has_input(past_key) == op.has_input(past_value), "past_key and past_value must come together");
+    require(!op.has_input(past_key) || !op.has_input(unpadded), "nonpad_kv_seqlen cannot come with past_key");
+    for (const std::int64_t reach : {op[attr<"left_window_size">], op[attr<"right_window_size">]})
+      require(reach >= -1, "a window size must be -1 or more, but is ", reach);
     const std::int64_t stage = op[attr<"qk_matmul_output_mode">];
     require(stage >= 0 && stage <= 3, "qk_matmul_output_mode must be 0 to 3, but is ", stage);
 
@@ -94,6 +100,16 @@ struct attention {
     detail::set_shape(op.output(3), {q[0], q[1], q[2], total});
   }
 
+  /// ONNX Runtime hides a key with the lowest finite number, and so takes that for minus infinity.
+  static std::optional<dispute> disputed(inference<attention> op) {
+    if (!op.input(query).constant) return std::nullopt;
+    const double lowest = op.input(query).type == element_type::float16 ? -65504 : -0x1.fep127;
+    const bool shows_bias = op.output_count() > 3 && op[attr<"qk_matmul_output_mode">] == 2;
+    if (shows_bias || detail::holds_float(op, mask, [&](double x) { return is_finite(x) && x <= lowest; }))
+      return dispute{"the score of a hidden key"};
+    return std::nullopt;
+  }
+
   template <class T>
   static void compute(call<attention> op) {
     const detail::head_layout q{op.shape(query), op[attr<"q_num_heads">].value_or(1)};
@@ -108,7 +124,7 @@ struct attention {
     const auto scale = static_cast<T>(op[attr<"scale">].value_or(0));
     const T factor = op[attr<"scale">] ? scale : 1 / std::sqrt(static_cast<T>(q.size));
     const T cap = op[attr<"softcap">];
-    const score_bias bias{op, k.length};
+    const score_bias bias{op, q.length, k.length};
 
     const tensor_buffer room{element_type_of<T>, {to_int(q.length), to_int(k.length)}};
     const std::span<T> scores = room.values<T>();
@@ -126,14 +142,16 @@ struct attention {
                                    op.host().pool());
       for (T& score : scores) score *= factor;
       show(0);
-      for (std::size_t i = 0; cap != 0 && i < scores.size(); ++i)
-        scores[i] = cap * std::tanh(scores[i] / cap);
+      for (std::size_t i = 0; cap > 0 && i < scores.size(); ++i) scores[i] = cap * std::tanh(scores[i] / cap);
       show(1);
       for (std::size_t i = 0; i < scores.size(); ++i)
         scores[i] += static_cast<T>(bias.at(b, h, i / k.length, i % k.length));
       show(2);
       detail::softmax_along(detail::softmax_kind::soft, {q.length, k.length, 1}, scores.data(),
                             scores.data());
+      for (std::size_t row = 0; row < q.length; ++row) {
+        if (bias.hides_all(b, h, row)) std::fill_n(scores.data() + row * k.length, k.length, T{0});
+      }
       show(3);
       detail::multiply_matrices<T>(q.length, v.size, k.length, {scores.data(), k.length},
                                    {values + v.at(b, shared), v.size}, out.data() + y.at(b, h),
@@ -144,26 +162,44 @@ struct attention {
  private:
   enum input : std::uint8_t { query, key, value, mask, past_key, past_value, unpadded };
 
-  /// What the mask, causality and padding add to a score.
+  /// What the mask, causality, the window and padding add to a score.
   class score_bias {
    public:
-    [[gnu::noinline]] score_bias(call<attention> op, std::size_t keys)
+    [[gnu::noinline]] score_bias(call<attention> op, std::size_t queries, std::size_t keys)
         : mask_{op.read<double>(mask)},
           lengths_{op.read<std::int64_t>(unpadded)},
           strides_{detail::broadcast_strides(op.has_input(mask) ? op.shape(mask) : extents{}, 4)},
           covered_{op.has_input(mask) ? to_size(op.shape(mask).back()) : keys},
-          past_{op.has_input(past_key) ? to_size(op.shape(past_key)[2]) : 0},
-          causal_{op[attr<"is_causal">]},
-          boolean_{op.has_input(mask) && op.input(mask).type() == element_type::boolean} {}
+          queries_{to_int(queries)},
+          keys_{to_int(keys)},
+          past_{op.has_input(past_key) ? op.shape(past_key)[2] : 0},
+          left_{op[attr<"left_window_size">]},
+          right_{op[attr<"is_causal">] ? 0 : op[attr<"right_window_size">]},
+          boolean_{op.has_input(mask) && op.input(mask).type() == element_type::boolean} {
+      for (const std::int64_t length : lengths_)
+        require(length >= 0 && length <= keys_, "nonpad_kv_seqlen is ", length, ", but there are ", keys,
+                " keys");
+    }
 
     [[nodiscard]] double at(std::size_t batch, std::size_t head, std::size_t row, std::size_t column) const {
       constexpr double hidden = -std::numeric_limits<double>::infinity();
       const bool padding = column >= covered_ || (!lengths_.empty() && to_int(column) >= lengths_[batch]);
-      if (padding || (causal_ && column > past_ + row)) return hidden;
+      // The queries stand for the last of the keys that a cache holds.
+      const std::int64_t position = to_int(row) + (lengths_.empty() ? past_ : lengths_[batch] - queries_);
+      const std::int64_t ahead = to_int(column) - position;
+      if (padding || (right_ >= 0 && ahead > right_) || (left_ >= 0 && -ahead > left_)) return hidden;
       if (mask_.empty()) return 0;
       const double given = mask_[batch * to_size(strides_[0]) + head * to_size(strides_[1]) +
                                  row * to_size(strides_[2]) + column];
       return !boolean_ ? given : given != 0 ? 0 : hidden;
+    }
+
+    [[nodiscard]] bool hides_all(std::size_t batch, std::size_t head, std::size_t row) const {
+      for (std::size_t column = 0; column < covered_; ++column) {
+        const double added = at(batch, head, row, column);
+        if (is_finite(added) || is_nan(added) || added > 0) return false;
+      }
+      return true;
     }
 
    private:
@@ -171,8 +207,11 @@ struct attention {
     std::span<const std::int64_t> lengths_;
     ints strides_;
     std::size_t covered_;
-    std::size_t past_;
-    bool causal_;
+    std::int64_t queries_;
+    std::int64_t keys_;
+    std::int64_t past_;
+    std::int64_t left_;  ///< How far a query sees to either side, or -1 for no limit.
+    std::int64_t right_;
     bool boolean_;
   };
 

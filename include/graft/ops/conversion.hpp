@@ -1,10 +1,13 @@
 #pragma once
 
+#include <graft/ops/detail/disputed_values.hpp>
 #include <graft/ops/detail/elementwise.hpp>
 #include <graft/ops/detail/shape_arithmetic.hpp>
 #include <graft/ops/signature.hpp>
 
+#include <cmath>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -33,6 +36,21 @@ struct converting {
       output.contents = input.contents;
       for (dim& d : *output.contents) d = follow(d, output.type);
     }
+  }
+
+  /// Out of range, ONNX leaves the result open and ONNX Runtime gives whatever the processor does. That
+  /// runtime also rounds to 4 bits, where ONNX truncates.
+  [[gnu::noinline]] static std::optional<dispute> disputed_integers(const node_inference& op,
+                                                                    element_type to) {
+    if (!is_integer(to)) return std::nullopt;
+    const bool is_signed = (types::signed_integers | element_type::int4).contains(to);
+    const double top = std::ldexp(is_signed ? 0.5 : 1, static_cast<int>(bit_width(to)));
+    const auto is_disputed = [&](double x) {
+      const bool fits = is_finite(x) && x < top && std::trunc(x) >= (is_signed ? -top : 0);
+      return !fits || (types::nibbles.contains(to) && x != std::trunc(x));
+    };
+    if (!holds_float(op, 0, is_disputed)) return std::nullopt;
+    return dispute{"a Cast of a number that the integer type does not hold"};
   }
 
   /// A symbolic size is taken to fit 32 bits.
@@ -75,6 +93,8 @@ struct cast : detail::converting {
     require(op.output().type != element_type::unknown, "the attribute 'to' names no type");
     converting::infer(op);
   }
+
+  static std::optional<dispute> disputed(inference<cast> op) { return disputed_integers(op, op[attr<"to">]); }
 };
 
 /// Not `trait::elementwise`: its second input gives only a type, and does not broadcast.
@@ -83,6 +103,10 @@ struct cast_like : detail::converting {
                                         .since(15)
                                         .inputs(port("input", "T1"), port("target_type", "T2"))
                                         .traits(trait::injective);
+
+  static std::optional<dispute> disputed(const node_inference& op) {
+    return disputed_integers(op, op.input(1).type);
+  }
 };
 
 struct bit_cast {

@@ -34,6 +34,8 @@ struct conv {
     });
   }
 
+  static std::optional<dispute> disputed(inference<conv> op) { return detail::disputed_convolution(op, 1); }
+
   template <class T>
   static void compute(call<conv> node) {
     detail::with_channels_first(node, [](call<conv> op) {
@@ -87,6 +89,19 @@ struct conv_transpose {
       require(!extent.is_number() || extent.number() >= 0, "the pads ", window.pads,
               " remove more than the whole output");
     }
+  }
+
+  /// ONNX Runtime does not pad by a negative amount to reach the input times the stride.
+  static std::optional<dispute> disputed(inference<conv_transpose> op) {
+    const auto window = detail::window_of<conv_transpose>(op.attributes());
+    if (!window.pads_to_same() || !op[attr<"output_shape">].value_or(ints{}).empty()) return std::nullopt;
+    const ints kernel =
+        detail::kernel_extents(detail::shape_of_least_rank(op, 1, 3), op[attr<"kernel_shape">])
+            .value_or(ints{});
+    for (const detail::window_axis& a : window.axes(kernel)) {
+      if (a.span() < a.stride) return dispute{"auto_pad with a kernel that is shorter than the stride", 2};
+    }
+    return std::nullopt;
   }
 
   template <class T>

@@ -3,6 +3,7 @@
 #include <graft/ops/call.hpp>
 #include <graft/ops/detail/convolve.hpp>
 #include <graft/ops/detail/point_sampler.hpp>
+#include <graft/ops/detail/shape_arithmetic.hpp>
 #include <graft/ops/detail/type_history.hpp>
 
 #include <algorithm>
@@ -159,7 +160,8 @@ struct causal_conv_with_state {
                   port("past_state", "T").optional())
           .outputs(port("output", "T"), port("present_state", "T"))
           .types(type_variable("T", types::floats - types::float64))
-          .attributes(attribute<std::string>("activation", "none"));
+          .attributes(attribute<std::string>("activation", "none"),
+                      attribute<std::int64_t>("dilation", 1).since(29));
 
   static void infer(inference<causal_conv_with_state> op) {
     static_cast<void>(detail::one_of("activation", op[attr<"activation">], {"none", "silu", "swish"}));
@@ -168,7 +170,10 @@ struct causal_conv_with_state {
     require(!same(taps, 0), "the weights are empty");
     detail::expect_shape(op, 1, {x[1], 1, taps});
     detail::expect_shape(op, 2, {x[1]});
-    detail::expect_shape(op, 3, detail::set_shape(op.output(1), {x[0], x[1], taps - 1}));
+    const std::int64_t dilation = op[attr<"dilation">];
+    require(dilation > 0, "dilation must be positive, but is ", dilation);
+    detail::expect_shape(
+        op, 3, detail::set_shape(op.output(1), {x[0], x[1], detail::extent_product(taps - 1, dilation)}));
     op.output().shape = x;
   }
 
@@ -181,7 +186,9 @@ struct causal_conv_with_state {
     const std::span<float> present = op.write<float>(1);
     const axis_split channels = split_at(op.shape(0), 1);
     const std::size_t length = channels.inner;
-    const std::size_t kept = to_size(op.shape(1)[2]) - 1;
+    const std::size_t taps = to_size(op.shape(1)[2]);
+    const std::size_t dilation = to_size(op[attr<"dilation">]);
+    const std::size_t kept = (taps - 1) * dilation;
     const bool gated = op[attr<"activation">] != "none";
     for (std::size_t line = 0; line < channels.outer * channels.extent; ++line) {
       const std::size_t c = line % channels.extent;
@@ -190,7 +197,7 @@ struct causal_conv_with_state {
       };
       for (std::size_t t = 0; t < length; ++t) {
         float sum = bias.empty() ? 0 : bias[c];
-        for (std::size_t tap = 0; tap <= kept; ++tap) sum += w[c * (kept + 1) + tap] * joined(t + tap);
+        for (std::size_t tap = 0; tap < taps; ++tap) sum += w[c * taps + tap] * joined(t + tap * dilation);
         y[line * length + t] = gated ? sum / (1 + std::exp(-sum)) : sum;
       }
       for (std::size_t i = 0; i < kept; ++i) present[line * kept + i] = joined(length + i);

@@ -1,12 +1,15 @@
 #pragma once
 
 #include <graft/ops/call.hpp>
+#include <graft/ops/dispute.hpp>
 #include <graft/ops/inference.hpp>
 #include <graft/ops/signature.hpp>
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -22,10 +25,24 @@ namespace graft {
 ///
 /// `compute` may instead be a template on the type to compute in, which is float, double, int64_t or
 /// uint64_t, whichever holds the signature's first type variable.
+///
+/// An operator that ONNX Runtime does not always compute as the standard says has one more. It sees the
+/// inputs and attributes, and no outputs:
+///
+///     static std::optional<dispute> disputed(inference<slice> op);
 struct op_descriptor : op_schema {
   void (*infer)(const node_inference&) = nullptr;
   void (*compute)(const node_call&) = nullptr;
+  std::optional<dispute> (*disputed)(const node_inference&) = nullptr;
+  /// Why a node is foreign, if that is not for want of its operator.
+  std::string_view foreign_cause = {};
 };
+
+/// What to tell a user who would run an operator that has no `compute`.
+inline std::string why_no_kernel(const op_descriptor& op) {
+  if (op.foreign_cause.empty()) return text("Graft has no kernel for the operator ", qualified_name(op));
+  return std::string{op.foreign_cause};
+}
 
 namespace detail {
 
@@ -69,7 +86,17 @@ void compute_operator(const node_call& node) {
 }
 
 template <class Op>
-inline constexpr op_descriptor descriptor_constant{schema_of<Op>, &infer_operator<Op>, &compute_operator<Op>};
+constexpr decltype(op_descriptor::disputed) dispute_finder() {
+  if constexpr (requires { &Op::disputed; }) {
+    return [](const node_inference& node) { return Op::disputed(inference<Op>{node}); };
+  } else {
+    return nullptr;
+  }
+}
+
+template <class Op>
+inline constexpr op_descriptor descriptor_constant{schema_of<Op>, &infer_operator<Op>, &compute_operator<Op>,
+                                                   dispute_finder<Op>()};
 
 }  // namespace detail
 

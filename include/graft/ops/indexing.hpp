@@ -11,18 +11,18 @@
 
 namespace graft::ops {
 namespace detail {
-constexpr auto gathering(std::string_view name, type_set index_types) {
+constexpr auto gathering(std::string_view name, type_variable index_types = {"Tind", types::indices}) {
   return standard(name)
-      .inputs(port("data", "T"), port("indices", index_types))
+      .inputs(port("data", "T"), port("indices", "Tind"))
       .outputs(port("output", "T"))
-      .types(any_unpacked())
+      .types(any_unpacked(), index_types)
       .traits(trait::injective);
 }
 }  // namespace detail
 
 struct gather {
   static constexpr auto signature =
-      detail::gathering("Gather", types::indices).attributes(attribute<std::int64_t>("axis", 0));
+      detail::gathering("Gather").attributes(attribute<std::int64_t>("axis", 0));
 
   static void infer(inference<gather> op) {
     symbolic_shape shape = op.shape(0);
@@ -61,9 +61,8 @@ struct gather {
 };
 
 struct gather_elements {
-  static constexpr auto signature = detail::gathering("GatherElements", types::indices)
-                                        .since(11)
-                                        .attributes(attribute<std::int64_t>("axis", 0));
+  static constexpr auto signature =
+      detail::gathering("GatherElements").since(11).attributes(attribute<std::int64_t>("axis", 0));
 
   static void infer(inference<gather_elements> op) {
     detail::check_element_indices(op, op[attr<"axis">]);
@@ -78,7 +77,7 @@ struct gather_elements {
 };
 
 struct gather_nd {
-  static constexpr auto signature = detail::gathering("GatherND", types::int64)
+  static constexpr auto signature = detail::gathering("GatherND", detail::coordinate_types)
                                         .since(11)
                                         .attributes(attribute<std::int64_t>("batch_dims", 0).since(12));
 

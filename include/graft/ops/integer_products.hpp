@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -161,6 +162,10 @@ struct conv_integer {
     detail::expect_broadcast(op, 3, std::span{op.shape(1)}.first(1));
   }
 
+  static std::optional<dispute> disputed(inference<conv_integer> op) {
+    return detail::disputed_convolution(op, 1);
+  }
+
   static void compute(call<conv_integer> op) {
     op.set_output(0,
                   detail::wrapped_sums(detail::convolve_codes(
@@ -187,6 +192,10 @@ struct qlinear_conv {
       detail::expect_broadcast(op, 3 + i, std::span{op.shape(3)}.first(1));
       detail::expect_one_element(op, 5 + i);
     }
+  }
+
+  static std::optional<dispute> disputed(inference<qlinear_conv> op) {
+    return detail::disputed_convolution(op, 3);
   }
 
   static void compute(call<qlinear_conv> op) {

@@ -129,7 +129,7 @@ template <class = void>
 std::vector<tensor> invoke(const op_descriptor& op, std::span<const attribute_value> attributes,
                            std::span<const tensor> inputs, std::size_t output_count, kernel_host& host,
                            byte_allocator allocate = allocate_bytes) {
-  if (op.compute == nullptr) fail("Graft has no kernel for the operator ", qualified_name(op));
+  if (op.compute == nullptr) fail(why_no_kernel(op));
   std::vector<value_info> known(inputs.size());
   std::vector<const value_info*> operands(inputs.size());
   for (std::size_t i = 0; i < inputs.size(); ++i) {

@@ -143,7 +143,7 @@ struct einsum {
                                         .since(12)
                                         .inputs(port("Inputs", "T").variadic())
                                         .outputs(port("Output", "T"))
-                                        .types(type_variable("T", types::ieee_floats | types::integers))
+                                        .types(detail::any_number(28))
                                         .attributes(required_attribute<std::string>("equation"));
 
   static void infer(inference<einsum> op) {

@@ -202,13 +202,14 @@ struct bitwise_not : detail::shape_preserving {
 };
 
 struct bit_shift {
-  static constexpr auto signature = standard("BitShift")
-                                        .since(11)
-                                        .inputs(port("X", "T"), port("Y", "T"))
-                                        .outputs(port("Z", "T"))
-                                        .types(type_variable("T", types::unsigned_integers))
-                                        .attributes(required_attribute<std::string>("direction"))
-                                        .traits(trait::elementwise);
+  static constexpr auto signature =
+      standard("BitShift")
+          .since(11)
+          .inputs(port("X", "T"), port("Y", "T"))
+          .outputs(port("Z", "T"))
+          .types(type_variable("T", types::unsigned_integers).since(28, types::integers))
+          .attributes(required_attribute<std::string>("direction"))
+          .traits(trait::elementwise);
 
   static void infer(inference<bit_shift> op) {
     const std::string direction = op[attr<"direction">];
@@ -219,6 +220,10 @@ struct bit_shift {
 
   static void compute(call<bit_shift> op) {
     const bool left = op[attr<"direction">] == "LEFT";
+    if (!left && types::signed_integers.contains(op.output_type())) {
+      return detail::map_pairs<std::int64_t, std::uint64_t>(
+          op, [](std::int64_t x, std::uint64_t n) { return x >> (n < 63 ? n : 63); });
+    }
     detail::map_pairs<std::uint64_t, std::uint64_t>(op, [=](std::uint64_t x, std::uint64_t n) {
       return n >= 64 ? 0 : left ? x << n : x >> n;
     });

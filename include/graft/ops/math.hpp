@@ -23,8 +23,19 @@ struct log : detail::unary<log> {
   static auto apply(auto x) { return std::log(x); }
 };
 
+struct expm1 : detail::rare_unary<expm1> {
+  static constexpr auto signature = detail::real_function("Expm1", 29).since(29);
+  static double apply(double x) { return std::expm1(x); }
+};
+
+struct log1p : detail::rare_unary<log1p> {
+  static constexpr auto signature = detail::real_function("Log1p", 29).since(29);
+  static double apply(double x) { return std::log1p(x); }
+};
+
 struct erf : detail::unary<erf> {
-  static constexpr auto signature = detail::real_function("Erf", 13).since(9);
+  static constexpr auto signature = detail::real_function("Erf", 13).since(9).types(
+      detail::any_float(13).since(9, types::integers).until(13, types::integers));
   static auto apply(auto x) { return std::erf(x); }
 };
 
@@ -104,7 +115,7 @@ struct atanh : detail::rare_unary<atanh> {
   static double apply(double x) { return std::atanh(x); }
 };
 
-using math_family = family<exp, log, erf, tanh, floor, ceil, round, sin, cos, tan, asin, acos, atan, sinh,
-                           cosh, asinh, acosh, atanh>;
+using math_family = family<exp, log, expm1, log1p, erf, tanh, floor, ceil, round, sin, cos, tan, asin, acos,
+                           atan, sinh, cosh, asinh, acosh, atanh>;
 
 }  // namespace graft::ops

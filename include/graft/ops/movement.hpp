@@ -3,10 +3,12 @@
 #include <graft/ops/detail/copying.hpp>
 #include <graft/ops/detail/slice_bounds.hpp>
 #include <graft/ops/detail/type_history.hpp>
+#include <graft/ops/dispute.hpp>
 #include <graft/ops/signature.hpp>
 
 #include <algorithm>
 #include <cstdint>
+#include <limits>
 #include <optional>
 #include <vector>
 
@@ -220,6 +222,19 @@ struct slice {
     detail::follow_view(op, [&](const extents& from, const extents& to) {
       return view(from, to, *fixed_starts, *axes, *fixed_steps);
     });
+  }
+
+  /// ONNX clamps such an end to the last element, which leaves nothing. ONNX Runtime goes on to the first.
+  static std::optional<dispute> disputed(const node_inference& op) {
+    const std::optional<std::vector<dim>> steps = op.has_input(4) ? detail::listed(op, 4) : std::nullopt;
+    const std::optional<std::vector<dim>> ends = detail::listed(op, 2);
+    for (std::size_t i = 0; steps && ends && i < std::min(steps->size(), ends->size()); ++i) {
+      const bool is_endless =
+          same((*ends)[i], detail::endless) || same((*ends)[i], std::numeric_limits<std::int64_t>::max());
+      if (is_endless && detail::below((*steps)[i], 0))
+        return dispute{"a backward Slice to the largest integer", 0};
+    }
+    return std::nullopt;
   }
 
   static void compute(const node_call& op) {

@@ -215,12 +215,13 @@ struct lp_normalization {
 };
 
 struct mean_variance_normalization {
-  static constexpr auto signature = standard("MeanVarianceNormalization")
-                                        .since(9)
-                                        .inputs(port("X", "T"))
-                                        .outputs(port("Y", "T"))
-                                        .types(detail::any_float(13))
-                                        .attributes(optional_attribute<ints>("axes"));
+  static constexpr auto signature =
+      standard("MeanVarianceNormalization")
+          .since(9)
+          .inputs(port("X", "T"))
+          .outputs(port("Y", "T"))
+          .types(detail::any_float(13))
+          .attributes(optional_attribute<ints>("axes"), attribute<float>("epsilon", 1e-9F).since(29));
 
   static void infer(inference<mean_variance_normalization> op) {
     for (const std::int64_t axis : axes(op.attributes()))
@@ -229,7 +230,7 @@ struct mean_variance_normalization {
   }
 
   static void compute(call<mean_variance_normalization> op) {
-    constexpr double epsilon = 1e-9;
+    const double epsilon = op[attr<"epsilon">];
     const ints reduced = axes(op.attributes());
     extents kept = reduced.empty() ? extents{} : op.shape(0);
     for (const std::int64_t axis : reduced) kept[normalize_axis(axis, kept.size())] = 1;

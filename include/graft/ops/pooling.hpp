@@ -1,6 +1,7 @@
 #pragma once
 
 #include <graft/ops/detail/channels_last.hpp>
+#include <graft/ops/detail/disputed_values.hpp>
 #include <graft/ops/detail/pool.hpp>
 #include <graft/ops/detail/type_history.hpp>
 
@@ -8,8 +9,10 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string_view>
+#include <vector>
 
 namespace graft::ops {
 namespace detail {
@@ -34,6 +37,20 @@ void infer_pooling(inference<Op> op) {
 template <class Op>
 placed_window pooling_window(call<Op> op) {
   return window_of<Op>(op.attributes()).place(op[attr<"kernel_shape">], op.shape(0), op.output_shape());
+}
+
+template <class Op>
+std::optional<dispute> disputed_pooling(inference<Op> op) {
+  if constexpr (has_attribute<Op, "channels_last">) {
+    if (op[attr<"channels_last">]) return std::nullopt;
+  }
+  return window_of<Op>(op.attributes()).disputed_padding(op.input(0), op[attr<"kernel_shape">]);
+}
+
+/// ONNX Runtime starts from the lowest finite number, and passes over NaN.
+inline std::optional<dispute> disputed_maximum(const node_inference& op) {
+  if (!holds_float(op, 0, [](double x) { return !is_finite(x); })) return std::nullopt;
+  return dispute{"the maximum of numbers that are not finite"};
 }
 
 inline void infer_global_pooling(const node_inference& op) {
@@ -68,6 +85,11 @@ struct max_pool {
   static void infer(inference<max_pool> op) {
     detail::with_channels_first(op, detail::infer_pooling<max_pool>);
     op.output(1).shape = op.output().shape;
+  }
+
+  static std::optional<dispute> disputed(inference<max_pool> op) {
+    const std::optional<dispute> in_window = detail::disputed_pooling(op);
+    return in_window ? in_window : detail::disputed_maximum(op);
   }
 
   static void compute(call<max_pool> op) { detail::with_channels_first(op, pool); }
@@ -105,6 +127,29 @@ struct average_pool {
   static void infer(inference<average_pool> op) {
     detail::with_channels_first(op, detail::infer_pooling<average_pool>);
   }
+
+  /// With `count_include_pad`, what does a window count where it reaches past the padding? In ceil mode ONNX
+  /// counts that part and ONNX Runtime does not. Otherwise ONNX Runtime counts it until opset 19.
+  static std::optional<dispute> disputed(inference<average_pool> op) {
+    if (const std::optional<dispute> in_window = detail::disputed_pooling(op)) return in_window;
+    const std::optional<symbolic_shape>& image = op.input(0).shape;
+    const detail::sliding_window window = detail::window_of<average_pool>(op.attributes());
+    const std::vector<detail::window_axis> axes = window.axes(op[attr<"kernel_shape">]);
+    if (!op[attr<"count_include_pad">] || op[attr<"channels_last">] || window.pads_to_same() || !image ||
+        image->size() != axes.size() + 2)
+      return std::nullopt;
+    for (std::size_t i = 0; i < axes.size(); ++i) {
+      const detail::window_axis& a = axes[i];
+      const dim& extent = (*image)[i + 2];
+      if (!extent.is_number()) continue;
+      const std::int64_t reach = (window.positions(a, extent).number() - 1) * a.stride + a.span();
+      if (reach > a.before + extent.number() + a.after)
+        return dispute{"a window that reaches past the padding", dispute::all_axes,
+                       window.ceil_mode ? 0 : 19};
+    }
+    return std::nullopt;
+  }
+
   static void compute(call<average_pool> node) {
     detail::with_channels_first(node, [](call<average_pool> op) {
       detail::pool_averages(op, detail::pooling_window(op), op[attr<"count_include_pad">]);
@@ -120,6 +165,8 @@ struct lp_pool {
     static_cast<void>(detail::norm_order(op[attr<"p">]));
     detail::infer_pooling(op);
   }
+
+  static std::optional<dispute> disputed(inference<lp_pool> op) { return detail::disputed_pooling(op); }
 
   static void compute(call<lp_pool> op) {
     const double p = detail::norm_order(op[attr<"p">]);
@@ -154,6 +201,7 @@ struct global_max_pool {
   static void infer(inference<global_max_pool> op) {
     detail::with_channels_first(op, detail::infer_global_pooling);
   }
+  static std::optional<dispute> disputed(const node_inference& op) { return detail::disputed_maximum(op); }
   static void compute(call<global_max_pool> op) { detail::with_channels_first(op, pool); }
 
  private:
@@ -184,7 +232,7 @@ struct global_lp_pool {
   }
 };
 
-/// The indices count in the shape that the attributes imply; `output_shape` only pads that at the ends.
+/// The indices count in the output, as those of MaxPool count in its input.
 struct max_unpool {
   static constexpr auto signature =
       standard("MaxUnpool")
@@ -200,29 +248,19 @@ struct max_unpool {
     symbolic_shape& y = op.output().shape.emplace(implied_shape(op.attributes(), op.shape(0)));
     if (!op.has_input(2)) return;
     detail::expect_shape(op, 2, {y.size()});
-    const symbolic_shape wanted = op.input(2).followed().value_or(symbolic_shape(y.size()));
-    for (std::size_t axis = 0; axis < y.size(); ++axis) {
-      const dim spare = wanted[axis] - y[axis];
-      require(!spare.is_number() || spare.number() >= 0, "output_shape ", wanted, " is smaller than ", y);
-    }
-    y = wanted;
+    y = op.input(2).followed().value_or(symbolic_shape(y.size()));
+    for (const dim& extent : y) detail::checked_extent(extent);
   }
 
   static void compute(call<max_unpool> op) {
     const std::span<const double> x = op.read<double>(0);
     const std::span<const std::int64_t> indices = op.read<std::int64_t>(1);
     const std::span<double> y = op.write<double>();
-    const symbolic_shape implied = implied_shape(op.attributes(), to_symbolic(op.shape(0)));
-    const std::int64_t size = product(implied).number();
-    const ints strides = row_major_strides(op.output_shape());
     std::fill(y.begin(), y.end(), 0.0);
     for (std::size_t i = 0; i < x.size(); ++i) {
-      std::int64_t rest = indices[i];
-      require(rest >= 0 && rest < size, "the index ", rest, " is out of range for shape ", implied);
-      std::int64_t to = 0;
-      for (std::size_t axis = implied.size(); axis-- > 0; rest /= implied[axis].number())
-        to += rest % implied[axis].number() * strides[axis];
-      y[to_size(to)] = x[i];
+      require(indices[i] >= 0 && to_size(indices[i]) < y.size(), "the index ", indices[i],
+              " is out of range for shape ", op.output_shape());
+      y[to_size(indices[i])] = x[i];
     }
   }
 

@@ -16,7 +16,9 @@ namespace graft::ops {
 namespace detail {
 
 inline constexpr fixed_string qonnx_domain = "qonnx.custom_op.general";
-inline constexpr fixed_string finn_domain = "finn.custom_op.general";  // Where older files have them.
+// Where older files have them.
+inline constexpr fixed_string finn_domain = "finn.custom_op.general";
+inline constexpr fixed_string brevitas_domain = "onnx.brevitas";
 
 inline void infer_qonnx(const node_inference& op) {
   for (std::size_t i = 1; i < op.input_count(); ++i) expect_broadcast(op, i, op.shape(0));
@@ -114,7 +116,10 @@ using quant = detail::quant_in<detail::qonnx_domain, "Quant">;
 using int_quant = detail::quant_in<detail::qonnx_domain, "IntQuant">;
 using finn_bipolar_quant = detail::bipolar_quant_in<detail::finn_domain>;
 using finn_quant = detail::quant_in<detail::finn_domain, "Quant">;
+using brevitas_bipolar_quant = detail::bipolar_quant_in<detail::brevitas_domain>;
+using brevitas_quant = detail::quant_in<detail::brevitas_domain, "Quant">;
 
-using qonnx_family = family<bipolar_quant, quant, int_quant, finn_bipolar_quant, finn_quant>;
+using qonnx_family = family<bipolar_quant, quant, int_quant, finn_bipolar_quant, finn_quant,
+                            brevitas_bipolar_quant, brevitas_quant>;
 
 }  // namespace graft::ops

@@ -26,7 +26,8 @@ inline dim whole_blocks(const dim& extent, std::int64_t size) {
   return extent / size;
 }
 
-inline std::int64_t checked_block(std::int64_t size) {
+inline std::int64_t checked_block(std::int64_t size, std::string_view mode) {
+  require(mode == "DCR" || mode == "CRD", "mode must be 'DCR' or 'CRD', but is '", mode, "'");
   require(size > 0, "blocksize must be positive, but is ", size);
   return size;
 }
@@ -37,10 +38,8 @@ struct depth_to_space {
       detail::blockwise("DepthToSpace").attributes(attribute<std::string>("mode", "DCR").since(11));
 
   static void infer(inference<depth_to_space> op) {
-    const std::string_view mode = op[attr<"mode">];
-    require(mode == "DCR" || mode == "CRD", "mode must be 'DCR' or 'CRD', but is '", mode, "'");
     const symbolic_shape& x = op.shape(0, 4);
-    const std::int64_t block = detail::checked_block(op[attr<"blocksize">]);
+    const std::int64_t block = detail::checked_block(op[attr<"blocksize">], op[attr<"mode">]);
     op.output().shape = symbolic_shape{x[0], detail::whole_blocks(x[1], checked_multiply(block, block)),
                                        x[2] * block, x[3] * block};
   }
@@ -57,11 +56,12 @@ struct depth_to_space {
 };
 
 struct space_to_depth {
-  static constexpr auto signature = detail::blockwise("SpaceToDepth");
+  static constexpr auto signature =
+      detail::blockwise("SpaceToDepth").attributes(attribute<std::string>("mode", "DCR").since(28));
 
   static void infer(inference<space_to_depth> op) {
     const symbolic_shape& x = op.shape(0, 4);
-    const std::int64_t block = detail::checked_block(op[attr<"blocksize">]);
+    const std::int64_t block = detail::checked_block(op[attr<"blocksize">], op[attr<"mode">]);
     op.output().shape = symbolic_shape{x[0], x[1] * checked_multiply(block, block),
                                        detail::whole_blocks(x[2], block), detail::whole_blocks(x[3], block)};
   }
@@ -69,8 +69,9 @@ struct space_to_depth {
   static void compute(call<space_to_depth> op) {
     const extents& x = op.shape(0);
     const std::int64_t block = op[attr<"blocksize">];
-    detail::write_view(op, detail::permuted_view({x[0], x[1], x[2] / block, block, x[3] / block, block},
-                                                 {0, 3, 5, 1, 2, 4}));
+    detail::write_view(op, detail::permuted_view(
+                               {x[0], x[1], x[2] / block, block, x[3] / block, block},
+                               op[attr<"mode">] == "DCR" ? ints{0, 3, 5, 1, 2, 4} : ints{0, 1, 3, 5, 2, 4}));
   }
 };
 
@@ -111,7 +112,7 @@ struct reverse_sequence {
           .since(10)
           .inputs(port("input", "T"), port("sequence_lens", types::int64))
           .outputs(port("Y", "T"))
-          .types(type_variable("T", detail::classic_types))
+          .types(detail::any_unpacked(28))
           .attributes(attribute<std::int64_t>("batch_axis", 1), attribute<std::int64_t>("time_axis", 0))
           .traits(trait::injective);
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/ops/detail/disputed_values.hpp>
 #include <graft/ops/detail/folding.hpp>
 #include <graft/ops/detail/ordering.hpp>
 #include <graft/ops/detail/shape_arithmetic.hpp>
@@ -17,6 +18,7 @@ namespace detail {
 
 inline constexpr type_variable summable = any_float(13).since(0, types::wide_integers);
 inline constexpr type_variable comparable = summable.since(12, types::bytes).since(20, types::boolean);
+inline constexpr type_variable logarithmic = summable.until(28, types::wide_integers);
 
 constexpr auto reducing(std::string_view name, type_variable type = summable, int axes_input_since = 18) {
   return standard(name)
@@ -80,6 +82,19 @@ constexpr auto reducing(std::string_view name, type_variable type = summable, in
   return kept;
 }
 
+[[gnu::noinline]] inline std::optional<dispute> disputed_reduction(const node_inference& op, fold_kind kind) {
+  if (kind == fold_kind::greatest || kind == fold_kind::least) return disputed_order(op);
+  const tensor& x = op.input(0).constant;
+  if (!is_integer(x.type())) return std::nullopt;
+  double bound = kind == fold_kind::product ? 1 : 0;
+  for (const double element : x.values<double>()) {
+    const double size = std::fabs(element);
+    bound = kind == fold_kind::product ? bound * std::max(size, 1.0)
+                                       : bound + (kind == fold_kind::squares ? size * size : size);
+  }
+  return disputed_magnitude(x.type(), bound);
+}
+
 /// Base of a Reduce operator. An `Op::follow(dim, dim)`, if there is one, carries shape arithmetic through
 /// it.
 template <class Op, fold_kind Kind>
@@ -88,6 +103,8 @@ struct reducer {
     infer_reduction(op, op[attr<"keepdims">], op[attr<"noop_with_empty_axes">]);
     if constexpr (requires { &Op::follow; }) follow_reduction(op, &Op::follow);
   }
+
+  static std::optional<dispute> disputed(const node_inference& op) { return disputed_reduction(op, Kind); }
 
   template <class T>
   static void compute(call<Op> op) {
@@ -137,6 +154,7 @@ struct searcher {
     op.output().shape = reduced_shape(op.shape(0), {normalize_axis(op[attr<"axis">], op.shape(0).size())},
                                       op[attr<"keepdims">]);
   }
+  static std::optional<dispute> disputed(const node_inference& op) { return disputed_order(op); }
   static void compute(call<Op> op) {
     find_extremes(op, op[attr<"axis">], Greatest, op[attr<"select_last_index">]);
   }
@@ -196,6 +214,11 @@ struct reduce_sum : detail::reducer<reduce_sum, detail::fold_kind::sum> {
 struct reduce_mean : detail::reducer<reduce_mean, detail::fold_kind::sum> {
   static constexpr auto signature = detail::reducing("ReduceMean");
 
+  static std::optional<dispute> disputed(const node_inference& op) {
+    const tensor& x = op.input(0).constant;
+    return x && x.size() == 0 ? dispute{"the mean of no elements"} : reducer::disputed(op);
+  }
+
   template <class T>
   static void compute(call<reduce_mean> op) {
     const auto totals = fold<T>(op);
@@ -236,14 +259,14 @@ struct reduce_l2 : detail::reducer<reduce_l2, detail::fold_kind::squares> {
 };
 
 struct reduce_log_sum : detail::reducer<reduce_log_sum, detail::fold_kind::sum> {
-  static constexpr auto signature = detail::reducing("ReduceLogSum");
+  static constexpr auto signature = detail::reducing("ReduceLogSum", detail::logarithmic);
   static void compute(call<reduce_log_sum> op) {
     for (double& total : fold<double>(op)) total = std::log(total);
   }
 };
 
 struct reduce_log_sum_exp : detail::reducer<reduce_log_sum_exp, detail::fold_kind::greatest> {
-  static constexpr auto signature = detail::reducing("ReduceLogSumExp");
+  static constexpr auto signature = detail::reducing("ReduceLogSumExp", detail::logarithmic);
 
   /// The greatest element is taken out first, so that no exponential overflows.
   static void compute(call<reduce_log_sum_exp> op) {
@@ -278,8 +301,38 @@ struct cum_prod : detail::running_total<cum_prod, true> {
   static constexpr auto signature = detail::cumulative("CumProd").since(26);
 };
 
-using reduction_family =
-    family<reduce_sum, reduce_mean, reduce_max, reduce_min, reduce_prod, reduce_l1, reduce_sum_square,
-           reduce_l2, reduce_log_sum, reduce_log_sum_exp, arg_max, arg_min, cum_sum, cum_prod>;
+struct log_cum_sum_exp {
+  static constexpr auto signature = standard("LogCumSumExp")
+                                        .since(29)
+                                        .inputs(port("X", "T"))
+                                        .outputs(port("Y", "T"))
+                                        .types(type_variable("T", types::floats))
+                                        .attributes(attribute<std::int64_t>("axis", 0));
+
+  static void infer(inference<log_cum_sum_exp> op) {
+    static_cast<void>(normalize_axis(op[attr<"axis">], op.shape(0).size()));
+    op.output().shape = op.shape(0);
+  }
+
+  static void compute(call<log_cum_sum_exp> op) {
+    const axis_split around = split_at(op.shape(0), normalize_axis(op[attr<"axis">], op.input(0).rank()));
+    const std::span<const double> x = op.read<double>(0);
+    const std::span<double> y = op.write<double>();
+    for (std::size_t i = 0; i < x.size(); ++i)
+      y[i] = i / around.inner % around.extent == 0 ? x[i] : log_of_sum(y[i - around.inner], x[i]);
+  }
+
+ private:
+  /// log(exp(a) + exp(b)), without the exponentials that could overflow.
+  static double log_of_sum(double a, double b) {
+    if (is_nan(a) || is_nan(b)) return is_nan(a) ? a : b;
+    const double high = std::max(a, b);
+    return is_finite(high) ? high + std::log1p(std::exp(std::min(a, b) - high)) : high;
+  }
+};
+
+using reduction_family = family<reduce_sum, reduce_mean, reduce_max, reduce_min, reduce_prod, reduce_l1,
+                                reduce_sum_square, reduce_l2, reduce_log_sum, reduce_log_sum_exp, arg_max,
+                                arg_min, cum_sum, cum_prod, log_cum_sum_exp>;
 
 }  // namespace graft::ops

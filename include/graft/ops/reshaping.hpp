@@ -4,6 +4,7 @@
 #include <graft/ops/detail/emptiness.hpp>
 #include <graft/ops/detail/shape_arithmetic.hpp>
 #include <graft/ops/detail/type_history.hpp>
+#include <graft/ops/dispute.hpp>
 #include <graft/ops/signature.hpp>
 
 #include <algorithm>
@@ -181,6 +182,12 @@ struct squeeze : detail::sharing_elements {
     op.output().shape =
         op.has_input(1) ? without_axes(op.shape(0), detail::listed(op, 1)) : without_ones(op.shape(0));
     detail::keep_contents(op);
+  }
+
+  /// To ONNX Runtime an empty list is no list, and so means every axis of size 1.
+  static std::optional<dispute> disputed(const node_inference& op) {
+    if (!op.has_input(1) || op.input(1).fixed_shape() != extents{0}) return std::nullopt;
+    return dispute{"a Squeeze with an empty list of axes", std::nullopt};
   }
 
  private:

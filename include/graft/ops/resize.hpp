@@ -1,6 +1,7 @@
 #pragma once
 
 #include <graft/ops/call.hpp>
+#include <graft/ops/detail/disputed_values.hpp>
 #include <graft/ops/detail/resampling.hpp>
 #include <graft/ops/detail/shape_arithmetic.hpp>
 #include <graft/ops/detail/shape_checks.hpp>
@@ -69,6 +70,19 @@ struct resize {
     }
   }
 
+  /// ONNX Runtime truncates integers, and copies an input whose shape stays, whatever the scales and the
+  /// region.
+  static std::optional<dispute> disputed(inference<resize> op) {
+    if (!op.input(0).constant) return std::nullopt;
+    const detail::resampler how = resampler_of(op.attributes());
+    if (is_integer(op.input(0).type) && how.mode != detail::interpolation::nearest)
+      return dispute{"how a blend of integers is rounded"};
+    const bool crops = how.coordinates == detail::coordinate_mode::tf_crop_and_resize;
+    const bool rescales = detail::holds_float(op, scales, [](double scale) { return scale != 1; });
+    return (crops || rescales) && keeps_shape(op) ? std::optional{dispute{"a Resize that keeps the shape"}}
+                                                  : std::nullopt;
+  }
+
   static void compute(call<resize> op) {
     require(op.input(0).size() > 0, "an input of shape ", op.shape(0), " has nothing to resize");
     const detail::resampler how = resampler_of(op.attributes());
@@ -124,6 +138,20 @@ struct resize {
     return detail::distinct_axes(given.empty() ? detail::first_integers(rank) : given, rank);
   }
 
+  static bool keeps_shape(const node_inference& op) {
+    const std::vector<std::size_t> axes = axes_of(op.attributes(), op.shape(0).size());
+    const bool by_sizes = op.has_input(sizes) && op.input(sizes).constant.size() > 0;
+    const tensor& given = op.input(by_sizes ? sizes : scales).constant;
+    if (given.size() != axes.size()) return false;
+    for (std::size_t i = 0; i < axes.size(); ++i) {
+      const dim& extent = op.shape(0)[axes[i]];
+      const dim resized =
+          by_sizes ? given.values<std::int64_t>()[i] : scaled(extent, given.values<float>()[i]);
+      if (!same(resized, extent)) return false;
+    }
+    return true;
+  }
+
   static std::int64_t whole(float length) {
     require(is_finite(length) && length < 0x1p60F, "a resized extent of ", length, " is too large");
     return static_cast<std::int64_t>(length);
@@ -157,10 +185,8 @@ struct resize {
     const extents& from = op.shape(0);
     const extents to = op.output_shape();
     std::vector<detail::resized_axis> all(from.size());
-    for (std::size_t axis = 0; axis < all.size(); ++axis) {
-      const auto length = static_cast<float>(to[axis]);
-      all[axis] = {from[axis], to[axis], length / static_cast<float>(from[axis]), length};
-    }
+    for (std::size_t axis = 0; axis < all.size(); ++axis)
+      all[axis] = {from[axis], to[axis], static_cast<float>(to[axis]) / static_cast<float>(from[axis])};
     const std::vector<std::size_t> axes = axes_of(op.attributes(), from.size());
     const std::span<const float> region = op.read<float>(roi);
     const std::span<const float> factors = op.read<float>(scales);
@@ -171,7 +197,6 @@ struct resize {
     for (std::size_t i = 0; i < axes.size(); ++i) {
       detail::resized_axis& a = all[axes[i]];
       a.scale = factors.empty() ? common.value_or(a.scale) : factors[i];
-      if (!factors.empty()) a.exact_length = a.scale * static_cast<float>(a.from);
       if (region.empty() || how.coordinates != detail::coordinate_mode::tf_crop_and_resize) continue;
       a.start = region[i];
       a.end = region[axes.size() + i];

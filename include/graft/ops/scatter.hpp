@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/ops/detail/disputed_values.hpp>
 #include <graft/ops/detail/elementwise.hpp>
 #include <graft/ops/detail/index_offsets.hpp>
 #include <graft/ops/signature.hpp>
@@ -10,16 +11,19 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <type_traits>
+#include <utility>
+#include <vector>
 
 namespace graft::ops {
 namespace detail {
 
-constexpr auto scattering(std::string_view name, type_set index_types) {
+constexpr auto scattering(std::string_view name, type_variable index_types) {
   return standard(name)
       .since(11)
-      .inputs(port("data", "T"), port("indices", index_types), port("updates", "T"))
+      .inputs(port("data", "T"), port("indices", "Tind"), port("updates", "T"))
       .outputs(port("output", "T"))
-      .types(any_unpacked())
+      .types(any_unpacked(), index_types)
       .attributes(attribute<std::string>("reduction", "none").since(16));
 }
 
@@ -27,8 +31,9 @@ constexpr auto scattering(std::string_view name, type_set index_types) {
                                             const std::optional<symbolic_shape>& updates,
                                             std::string_view reduction) {
   require(reduction == "none" || reduction == "add" || reduction == "mul" || reduction == "min" ||
-              reduction == "max",
+              reduction == "max" || reduction == "mean",
           "the reduction '", reduction, "' is unknown");
+  require(reduction != "mean" || op.input(0).type != element_type::boolean, "booleans have no mean");
   bool fits = !updates || updates->size() == op.shape(2).size();
   for (std::size_t axis = 0; fits && updates && axis < updates->size(); ++axis)
     fits = !differ((*updates)[axis], op.shape(2)[axis]);
@@ -69,23 +74,66 @@ void combine_slices(const node_call& op, std::span<const std::int64_t> numbers, 
   }
 }
 
+/// Each term is divided before it is added, so that no sum overflows. A mean of integers is rounded down.
+template <class T>
+void average_slices(const node_call& op, std::span<const std::int64_t> numbers) {
+  const std::span<const T> data = op.read<T>(0);
+  const std::span<const T> updates = op.read<T>(2);
+  const std::span<T> out = op.write<T>();
+  const std::size_t size = updates.size() / numbers.size();
+  std::vector<T> counts(out.size() / size, 1);
+  for (const std::int64_t number : numbers) ++counts[to_size(number)];
+  std::vector<T> rests(std::is_integral_v<T> ? out.size() : 0);
+  const auto add = [&](std::size_t at, T term) {
+    const T count = counts[at / size];
+    if constexpr (std::is_integral_v<T>) {
+      const bool is_negative = std::cmp_less(term % count, 0);
+      rests[at] += term % count + (is_negative ? count : 0);
+      out[at] = static_cast<T>(wrapping(out[at]) + wrapping(term / count) - (is_negative ? 1U : 0U) +
+                               wrapping(rests[at] / count));
+      rests[at] %= count;
+    } else {
+      out[at] += term / count;
+    }
+  };
+  std::fill(out.begin(), out.end(), -T{0});  // Which keeps the sign of any zero.
+  for (std::size_t i = 0; i < data.size(); ++i) add(i, data[i]);
+  for (std::size_t i = 0; i < updates.size(); ++i)
+    add(to_size(numbers[i / size]) * size + i % size, updates[i]);
+}
+
+template <class T>
+void reduce_slices(const node_call& op, std::span<const std::int64_t> numbers, std::string_view reduction) {
+  reduction == "mean" ? average_slices<T>(op, numbers) : combine_slices<T>(op, numbers, reduction);
+}
+
+inline std::optional<dispute> disputed_scatter(const node_inference& op, std::string_view reduction) {
+  if (reduction != "min" && reduction != "max") return std::nullopt;
+  const std::optional<dispute> in_data = disputed_order(op);
+  return in_data ? in_data : disputed_order(op, 2);
+}
+
 [[gnu::noinline]] inline void scatter_slices(const node_call& op, std::span<const std::int64_t> numbers,
                                              std::string_view reduction) {
   if (reduction == "none") return replace_slices(op, op.input(2), numbers);
-  if (is_float(op.output_type())) return combine_slices<double>(op, numbers, reduction);
-  if (op.output_type() == element_type::uint64) return combine_slices<std::uint64_t>(op, numbers, reduction);
-  combine_slices<std::int64_t>(op, numbers, reduction);
+  if (is_float(op.output_type())) return reduce_slices<double>(op, numbers, reduction);
+  if (op.output_type() == element_type::uint64) return reduce_slices<std::uint64_t>(op, numbers, reduction);
+  reduce_slices<std::int64_t>(op, numbers, reduction);
 }
 
 }  // namespace detail
 
 struct scatter_elements {
-  static constexpr auto signature =
-      detail::scattering("ScatterElements", types::indices).attributes(attribute<std::int64_t>("axis", 0));
+  static constexpr auto signature = detail::scattering("ScatterElements", {"Tind", types::indices})
+                                        .attributes(attribute<std::int64_t>("axis", 0));
 
   static void infer(inference<scatter_elements> op) {
     detail::check_element_indices(op, op[attr<"axis">]);
     detail::infer_scatter(op, op.shape(1), op[attr<"reduction">]);
+  }
+
+  static std::optional<dispute> disputed(inference<scatter_elements> op) {
+    return detail::disputed_scatter(op, op[attr<"reduction">]);
   }
 
   static void compute(call<scatter_elements> op) {
@@ -95,10 +143,14 @@ struct scatter_elements {
 };
 
 struct scatter_nd {
-  static constexpr auto signature = detail::scattering("ScatterND", types::int64);
+  static constexpr auto signature = detail::scattering("ScatterND", detail::coordinate_types);
 
   static void infer(inference<scatter_nd> op) {
     detail::infer_scatter(op, detail::indexed_slices_shape(op, 0), op[attr<"reduction">]);
+  }
+
+  static std::optional<dispute> disputed(inference<scatter_nd> op) {
+    return detail::disputed_scatter(op, op[attr<"reduction">]);
   }
 
   static void compute(call<scatter_nd> op) {

@@ -13,7 +13,7 @@
 namespace graft {
 
 /// The newest opset of the standard domain that Graft knows. Operators have their form at this opset.
-inline constexpr int newest_opset = 27;
+inline constexpr int newest_opset = 29;
 
 /// The domain of the operators that exist only between Graft's passes and in its programs.
 inline constexpr std::string_view internal_domain = "graft";
@@ -22,7 +22,7 @@ inline constexpr std::string_view internal_domain = "graft";
 /// has only since then can never be written to one.
 inline constexpr int internal_opset = 1000;
 
-/// A type constraint, with the opsets at which it widened.
+/// A type constraint, with the opsets at which it changed.
 class type_variable {
  public:
   constexpr type_variable(std::string_view name, type_set types) : name_{name}, steps_{{{0, types}}} {}
@@ -33,14 +33,22 @@ class type_variable {
     return copy;
   }
 
+  /// Takes types away from `opset` on. Kernels keep them, for the models before it.
+  [[nodiscard]] constexpr type_variable until(int opset, type_set fewer) const {
+    type_variable copy = *this;
+    copy.withdrawn_ = {opset, fewer};
+    return copy;
+  }
+
   [[nodiscard]] constexpr std::string_view name() const { return name_; }
 
-  [[nodiscard]] constexpr type_set at(int opset = newest_opset) const {
+  /// Without an opset, the types that any has.
+  [[nodiscard]] constexpr type_set at(int opset = internal_opset) const {
     type_set types;
     for (std::size_t i = 0; i < step_count_; ++i) {
       if (steps_[i].opset <= opset) types = types | steps_[i].types;
     }
-    return types;
+    return opset >= withdrawn_.opset && opset < internal_opset ? types - withdrawn_.types : types;
   }
 
  private:
@@ -52,6 +60,7 @@ class type_variable {
   std::string_view name_;
   std::array<step, 5> steps_;
   std::size_t step_count_ = 1;
+  step withdrawn_ = {0, {}};
 };
 
 enum class arity : std::uint8_t {
@@ -109,8 +118,9 @@ enum class trait : std::uint16_t {
       1U << 3U | injective,  ///< Each output element comes from the same place in the broadcast inputs.
   unranked = 1U << 4U,       ///< Its shape function also copes with inputs of unknown rank.
   foreign = 1U << 5U,        ///< Graft does not know it, and carries it along untouched.
-  function_call = 1U << 6U,  ///< A foreign call of a local function; its last body is the instance.
+  function_call = 1U << 6U,  ///< A foreign node that its last body computes, as in a local function.
   never_folded = 1U << 7U,   ///< On a constant it says how a weight is quantized, which folding would erase.
+  spelled_out = 1U << 8U,    ///< A `function_call` of no function: Graft made the body, for an ONNX operator.
 };
 
 constexpr trait operator|(trait a, trait b) {
@@ -135,7 +145,7 @@ struct op_schema {
   [[nodiscard]] constexpr const port* input_port(std::size_t index) const { return port_at(inputs, index); }
   [[nodiscard]] constexpr const port* output_port(std::size_t index) const { return port_at(outputs, index); }
 
-  [[nodiscard]] constexpr type_set types_of(const port& which, int opset = newest_opset) const {
+  [[nodiscard]] constexpr type_set types_of(const port& which, int opset = internal_opset) const {
     for (const type_variable& variable : variables) {
       if (variable.name() == which.variable) return variable.at(opset);
     }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <graft/ops/detail/copying.hpp>
+#include <graft/ops/detail/disputed_values.hpp>
 #include <graft/ops/detail/ordering.hpp>
 #include <graft/ops/detail/type_history.hpp>
 #include <graft/ops/signature.hpp>
@@ -41,7 +42,7 @@ struct compress {
                                         .since(9)
                                         .inputs(port("input", "T"), port("condition", types::boolean))
                                         .outputs(port("output", "T"))
-                                        .types(type_variable("T", detail::classic_types))
+                                        .types(detail::any_unpacked(28))
                                         .attributes(optional_attribute<std::int64_t>("axis"));
 
   static void infer(inference<compress> op) {
@@ -68,9 +69,13 @@ struct non_zero {
                                         .outputs(port("Y", types::int64))
                                         .types(detail::any_unpacked());
 
-  /// For a scalar, ONNX gives no row of coordinates and ONNX Runtime gives one, so that extent is left open.
   static void infer(const node_inference& op) {
-    op.output().shape = symbolic_shape{op.shape(0).empty() ? dim{} : op.shape(0).size(), dim{}};
+    op.output().shape = symbolic_shape{op.shape(0).size(), dim{}};
+  }
+
+  /// ONNX gives no row of coordinates, and ONNX Runtime gives one.
+  static std::optional<dispute> disputed(const node_inference& op) {
+    return op.input(0).rank() == 0 ? std::optional{dispute{"NonZero of a scalar", 0}} : std::nullopt;
   }
 
   static void compute(const node_call& op) {
@@ -95,7 +100,7 @@ struct one_hot {
                                         .inputs(port("indices", detail::classic_numbers),
                                                 port("depth", detail::classic_numbers), port("values", "T"))
                                         .outputs(port("output", "T"))
-                                        .types(type_variable("T", detail::classic_types))
+                                        .types(detail::any_unpacked(28))
                                         .attributes(attribute<std::int64_t>("axis", -1));
 
   static void infer(inference<one_hot> op) {
@@ -149,6 +154,11 @@ struct top_k {
     op.output(0).shape = op.output(1).shape = std::move(shape);
   }
 
+  static std::optional<dispute> disputed(inference<top_k> op) {
+    if (op.input(0).constant && !op[attr<"sorted">]) return dispute{"the order of an unsorted TopK"};
+    return detail::disputed_order(op);
+  }
+
   static void compute(call<top_k> op) {
     const tensor& x = op.input(0);
     const axis_split around = split_at(x.shape(), normalize_axis(op[attr<"axis">], x.rank()));
@@ -183,7 +193,7 @@ struct unique {
           .inputs(port("X", "T"))
           .outputs(port("Y", "T"), port("indices", types::int64).optional(),
                    port("inverse_indices", types::int64).optional(), port("counts", types::int64).optional())
-          .types(type_variable("T", detail::classic_types))
+          .types(detail::any_unpacked(28))
           .attributes(optional_attribute<std::int64_t>("axis"), attribute<bool>("sorted", true));
 
   static void infer(inference<unique> op) {
@@ -193,6 +203,8 @@ struct unique {
     op.output(1).shape = op.output(3).shape = symbolic_shape(1);
     op.output(2).shape = symbolic_shape{axis ? x[normalize_axis(*axis, x.size())] : product(x)};
   }
+
+  static std::optional<dispute> disputed(const node_inference& op) { return detail::disputed_order(op); }
 
   static void compute(call<unique> op) {
     const tensor x = detail::flat_unless(op.input(0), op[attr<"axis">]);

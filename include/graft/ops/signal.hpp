@@ -68,7 +68,7 @@ struct cosine_window {
   }
 
   static void compute(call<Op> op) {
-    write_cosine_window(op.template write<double>(), op[attr<"periodic">], Op::coefficients);
+    write_cosine_window(op.template write<double>(), op[attr<"periodic">], Op::coefficients(op));
   }
 };
 
@@ -76,17 +76,24 @@ struct cosine_window {
 
 struct hann_window : detail::cosine_window<hann_window> {
   static constexpr auto signature = detail::cosine_window_signature("HannWindow");
-  static constexpr std::array coefficients{0.5, 0.5, 0.0};
+  static std::array<double, 3> coefficients(const node_call& /*op*/) { return {0.5, 0.5, 0}; }
 };
 
+/// Without `alpha` and `beta` it is the window of opsets 17 to 28. Opset 29 has other defaults, which a node
+/// gets as it is read.
 struct hamming_window : detail::cosine_window<hamming_window> {
-  static constexpr auto signature = detail::cosine_window_signature("HammingWindow");
-  static constexpr std::array coefficients{25.0 / 46, 21.0 / 46, 0.0};
+  static constexpr auto signature = detail::cosine_window_signature("HammingWindow")
+                                        .attributes(optional_attribute<float>("alpha").since(29),
+                                                    optional_attribute<float>("beta").since(29));
+
+  static std::array<double, 3> coefficients(call<hamming_window> op) {
+    return {op[attr<"alpha">].value_or(25.0F / 46), op[attr<"beta">].value_or(21.0F / 46), 0};
+  }
 };
 
 struct blackman_window : detail::cosine_window<blackman_window> {
   static constexpr auto signature = detail::cosine_window_signature("BlackmanWindow");
-  static constexpr std::array coefficients{0.42, 0.5, 0.08};
+  static std::array<double, 3> coefficients(const node_call& /*op*/) { return {0.42, 0.5, 0.08}; }
 };
 
 struct dft {

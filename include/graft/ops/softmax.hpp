@@ -28,15 +28,15 @@ template <class T>
       continue;
     }
     const T largest = x[best];
-    double sum = 0;
+    double others = 0;  // Apart from the largest, or the log of a probability near 1 would round to 0.
     for (std::size_t i = begin; i < end; i += step) {
       const T shifted = x[i] - largest;
       const T power = std::exp(shifted);
-      sum += power;
+      others += i == best ? power - 1 : power;
       y[i] = kind == softmax_kind::soft ? power : shifted;
     }
-    const double factor = kind == softmax_kind::soft ? 1 / sum : 1;
-    const double offset = kind == softmax_kind::soft ? 0 : std::log(sum);
+    const double factor = kind == softmax_kind::soft ? 1 / (1 + others) : 1;
+    const double offset = kind == softmax_kind::soft ? 0 : std::log1p(others);
     for (std::size_t i = begin; i < end; i += step) y[i] = static_cast<T>(y[i] * factor - offset);
   }
 }

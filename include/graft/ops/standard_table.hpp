@@ -9,8 +9,10 @@
 #include <graft/ops/convolution_variants.hpp>
 #include <graft/ops/descriptor.hpp>
 #include <graft/ops/detection.hpp>
+#include <graft/ops/gating.hpp>
 #include <graft/ops/generator.hpp>
 #include <graft/ops/grid.hpp>
+#include <graft/ops/grouped_matmul.hpp>
 #include <graft/ops/indexing.hpp>
 #include <graft/ops/integer_products.hpp>
 #include <graft/ops/linear_algebra.hpp>
@@ -22,6 +24,7 @@
 #include <graft/ops/movement.hpp>
 #include <graft/ops/ngrams.hpp>
 #include <graft/ops/normalization.hpp>
+#include <graft/ops/packing.hpp>
 #include <graft/ops/padding.hpp>
 #include <graft/ops/pooling.hpp>
 #include <graft/ops/qonnx.hpp>
@@ -51,8 +54,10 @@ const operator_set& standard_operators() {
       ops::convolution_family,                            //
       ops::convolution_variants_family,                   //
       ops::detection_family,                              //
+      ops::gating_family,                                 //
       ops::generator_family,                              //
       ops::grid_family,                                   //
+      ops::grouped_matmul_family,                         //
       ops::indexing_family,                               //
       ops::integer_products_family,                       //
       ops::linear_algebra_family,                         //
@@ -64,6 +69,7 @@ const operator_set& standard_operators() {
       ops::movement_family,                               //
       ops::ngrams_family,                                 //
       ops::normalization_family,                          //
+      ops::packing_family,                                //
       ops::padding_family,                                //
       ops::pooling_family,                                //
       ops::qonnx_family,                                  //

@@ -4,6 +4,7 @@
 #include <graft/quant/config.hpp>
 #include <graft/quant/detail/obstacles.hpp>
 #include <graft/quant/detail/plain_forms.hpp>
+#include <graft/quant/detail/plain_pools.hpp>
 #include <graft/quant/forward_rewrite.hpp>
 
 #include <cstdint>
@@ -109,6 +110,7 @@ void partition(model& m, const config& how = {}) {
   how.activations.require_usable();
   ir::infer_shapes(m.graph());
   detail::make_gemms_plain(m.graph(), how);
+  if (!how.dynamic) detail::make_pools_plain(m.graph());
   detail::name_values(m.graph());
   partitioner pass{how};
   forward_rewrite<detail::product_rule, detail::clamp_rule,

@@ -41,6 +41,21 @@ inline std::optional<ints> with_pool_padding(const ints& own, const ints& added,
 inline bool averages_over_padding(const ints& own, bool counted) {
   return counted || own == ints(own.size(), 0);
 }
+
+/// A window that is larger than the padded image counts its excess along with the padding.
+inline bool counts_no_more(bool counted, const value_info& image, const ints& added,
+                           const ints& window_shape) {
+  const std::size_t rank = added.size() / 2;
+  if (counted) return true;
+  if (rank != window_shape.size() + 2) return false;
+  for (std::size_t i = 2; i < rank; ++i) {
+    const std::int64_t needed = window_shape[i - 2] - added[i] - added[rank + i];
+    if (needed > 1 && (image.rank() != rank || !ops::detail::at_least((*image.shape)[i], needed)))
+      return false;
+  }
+  return true;
+}
+
 inline bool is_all_finite(const tensor& t) {
   return every(t, [](double e) { return is_finite(e); });
 }
@@ -68,6 +83,7 @@ inline constexpr auto fold_pad_into_average_pool =
                      attr<"count_include_pad"> = counts_pads),
         average_pool(x, window_shape, strides, pool_pads, attr<"count_include_pad"> = lit<true>))
         .when<averages_over_padding>(pads, counts_pads)
+        .when<counts_no_more>(counts_pads, x, amounts, kernel)
         .example(x = shaped<1, 2, 5, 4>, amounts = list<0, 0, 1, 0, 0, 0, 2, 1>, kernel = list<3, 3>);
 
 /// MaxPool ignores its own padding, whereas a zero would win over negative inputs.

@@ -18,7 +18,8 @@ inline ir::value * just_below_zero(rewriter& builder) {
 inline constexpr auto below_zero = apply<just_below_zero>();
 
 inline constexpr auto read_bipolar_quant =
-    rule<"read_bipolar_quant">(either(op<ops::bipolar_quant>(x, y), op<ops::finn_bipolar_quant>(x, y)),
+    rule<"read_bipolar_quant">(either(op<ops::bipolar_quant>(x, y), op<ops::finn_bipolar_quant>(x, y),
+                                      op<ops::brevitas_bipolar_quant>(x, y)),
                                fake_quantize(x, below_zero, below_zero, -y, y, two_levels))
         .opt_in();
 
@@ -51,7 +52,8 @@ inline constexpr auto quantized =
 
 /// One that rounds up or down stays, as no FakeQuantize does that.
 inline constexpr auto read_quant =
-    rule<"read_quant">(either(quantized<ops::quant>, quantized<ops::int_quant>, quantized<ops::finn_quant>),
+    rule<"read_quant">(either(quantized<ops::quant>, quantized<ops::int_quant>, quantized<ops::finn_quant>,
+                              quantized<ops::brevitas_quant>),
                        apply<quant_as_fake_quantize>(x, a, b, c, has_sign, is_narrow))
         .when<is_all_positive>(a)
         .approximate()

@@ -8,6 +8,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 // From an operator's canonical form to the one that it has at the opset being written.
@@ -46,6 +47,26 @@ inline void resize_by_scales(spelling& node, const ir::node& /*n*/, int opset) {
 inline void resize_11(spelling& node, const ir::node& /*n*/, int /*opset*/) {
   for (const std::size_t index : {1U, 2U}) {
     if (!node.input(index)) node.input(index).literal = tensor::list(floats{});
+  }
+}
+
+/// Opset 13 dropped `tf_half_pixel_for_nn`, which lies half an element further on than `half_pixel`. Where no
+/// other rounding makes up for that it stays, as ONNX Runtime still reads it.
+inline void resize_13(spelling& node, const ir::node& /*n*/, int /*opset*/) {
+  const std::string rounding = node.string("nearest_mode", "round_prefer_floor");
+  if (node.string("coordinate_transformation_mode") != "tf_half_pixel_for_nn" ||
+      node.string("mode", "nearest") != "nearest" ||
+      (rounding != "floor" && rounding != "round_prefer_floor"))
+    return;
+  node.remove("coordinate_transformation_mode");
+  node.set_string("nearest_mode", rounding == "floor" ? "round_prefer_ceil" : "ceil");
+}
+
+inline void hamming_window(spelling& node, const ir::node& /*n*/, int opset) {
+  for (const auto& [name, earlier] : {std::pair{"alpha", 25.0F / 46}, std::pair{"beta", 21.0F / 46}}) {
+    const auto* given = node.get<float>(name);
+    if (opset >= 29 && given == nullptr) node.set(name, earlier);
+    if (opset < 29 && given != nullptr && *given == earlier) node.remove(name);
   }
 }
 
@@ -140,17 +161,19 @@ struct special_downgrade {
 };
 
 inline const special_downgrade* find_downgrade(std::string_view op_type, int opset) {
-  static constexpr std::array<special_downgrade, 15> downgrades{{
+  static constexpr std::array<special_downgrade, 17> downgrades{{
       {"Constant", 7, 11, newest_opset, downgrade::constant},
       {"DFT", 17, 19, 0, downgrade::dft},
       {"Dropout", 7, 11, 0, downgrade::dropout},
       {"Gemm", 7, 10, 11, downgrade::gemm},
       {"GridSample", 16, 19, 0, downgrade::grid_sample},
       {"GroupNormalization", 18, 20, 21, downgrade::group_normalization},
+      {"HammingWindow", 17, newest_opset, 29, downgrade::hamming_window},
       {"Hardmax", 7, newest_opset, 0, downgrade::softmax},
       {"LogSoftmax", 7, newest_opset, 0, downgrade::softmax},
       {"Resize", 7, 10, 13, downgrade::resize_by_scales},
       {"Resize", 11, 12, 13, downgrade::resize_11},
+      {"Resize", 13, newest_opset, 0, downgrade::resize_13},
       {"RoiAlign", 10, 15, 16, downgrade::roi_align},
       {"ScatterElements", 9, 10, 11, downgrade::scatter},
       {"Slice", 7, 9, 10, downgrade::slice},

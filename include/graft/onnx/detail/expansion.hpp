@@ -6,6 +6,7 @@
 #include <graft/ir/supersede.hpp>
 #include <graft/ir/traverse.hpp>
 #include <graft/onnx/detail/late_features.hpp>
+#include <graft/onnx/detail/opset_disputes.hpp>
 #include <graft/onnx/opset.hpp>
 #include <graft/ops/standard.hpp>
 
@@ -155,8 +156,9 @@ void raise_model_opset(model& m, int opset) {
   } catch (const error& e) {
     throw e.in_stage(text("raising the opset from ", m.opset, " to ", opset));
   }
-  m.opset = opset;
+  const int earlier = std::exchange(m.opset, opset);
   expand_for_opset(m);
+  settle_disputes(m, earlier);
   m.functions.clear();
 }
 

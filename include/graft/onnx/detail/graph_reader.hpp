@@ -2,6 +2,7 @@
 
 #include <graft/ir/infer.hpp>
 #include <graft/ir/model.hpp>
+#include <graft/ir/traverse.hpp>
 #include <graft/onnx/detail/attribute_reader.hpp>
 #include <graft/onnx/detail/axis_names.hpp>
 #include <graft/onnx/detail/functions.hpp>
@@ -60,6 +61,7 @@ class graph_reader {
     std::vector<std::pair<std::string_view, scoped_proto>> arguments;  ///< The attributes, still serialized.
     std::vector<scoped_proto> bodies;
     std::string annex;
+    binding nearest;  ///< Set if the node is to be spelled out.
   };
 
   /// Sorts the fields of a GraphProto, and returns its outputs.
@@ -193,6 +195,15 @@ class graph_reader {
     added.annex = std::move(parsed.annex);
     for (const scoped_proto& inner : parsed.bodies) read_subgraph(inner, added.add_body());
     if (callee) instantiate(*callee, parsed, added);
+    if (std::optional<bound_node>& nearest = parsed.nearest.node) {
+      // The definition holds a copy of the node's subgraph, so each level of such nodes doubles those within.
+      for (const auto& inner : added.bodies()) {
+        ir::for_each_node(*inner, [&](const ir::node& /*copied*/) {
+          files_->count_expansion(bytes_per_field, "the nested Scans of opset 8");
+        });
+      }
+      add_definition(added, parsed.nearest.spell_out, *nearest->op, std::move(nearest->attributes));
+    }
     for (std::size_t i = 0; i < parsed.outputs.size(); ++i)
       name_output(added.output(i), parsed.outputs[i], names);
     if (constant && !added.op().is(trait::foreign)) {
@@ -208,9 +219,21 @@ class graph_reader {
             "no opset of the standard domain is imported; the file may be truncated");
     const auto info_of = [&](const operand& input) -> const value_info& { return inferred(input.value); };
     const auto is_read = [&](std::string_view name) { return names.is_read(name); };
-    std::optional<bound_node> known = catalog_.bind(
+    binding found = catalog_.bind(
         parsed.spelled, {opset.value_or(std::numeric_limits<int>::max()), parsed.outputs, info_of, is_read});
-    if (!known) return catalog_.bind_foreign(std::move(parsed.spelled), trait::foreign);
+    if (found.spell_out != nullptr) {
+      parsed.nearest = std::move(found);
+      return catalog_.bind_foreign(std::move(parsed.spelled),
+                                   trait::foreign | trait::function_call | trait::spelled_out);
+    }
+    std::optional<bound_node>& known = found.node;
+    if (!known) {
+      const std::string cause = found.obstacle.empty()
+                                    ? ""
+                                    : text("Graft cannot read this ", parsed.spelled.op_type,
+                                           opset ? text(" of opset ", *opset) : "", ": ", found.obstacle);
+      return catalog_.bind_foreign(std::move(parsed.spelled), trait::foreign, cause);
+    }
     for (std::size_t i = 0; i < parsed.spelled.inputs.size() && i < known->inputs.size(); ++i) {
       ir::value* before = parsed.spelled.inputs[i].value;
       if (known->inputs[i].literal && before != nullptr && before->is_initializer())

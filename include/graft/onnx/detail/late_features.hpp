@@ -39,6 +39,11 @@ inline bool has_many_scales(const ir::node& n) {
 
 inline bool is_not_planar(const ir::node& n) { return n.input(0)->info.rank().value_or(4) != 4; }
 
+inline bool floors_floats(const ir::node& n) {
+  const std::size_t fmod = n.op().attribute_index("fmod");
+  return is_float(n.input(0)->info.type) && n.op().attributes[fmod].is_default(n.attributes[fmod]);
+}
+
 inline void refuse_late_features(const spelling& node, const ir::node& n, int opset) {
   struct late_value {
     std::string_view op_type;
@@ -46,13 +51,15 @@ inline void refuse_late_features(const spelling& node, const ir::node& n, int op
     std::string_view attribute;
     std::string_view value;
   };
-  static constexpr std::array<late_value, 6> values{{
+  static constexpr std::array<late_value, 8> values{{
       {"Pad", 19, "mode", "wrap"},
       {"Resize", 19, "coordinate_transformation_mode", "half_pixel_symmetric"},
       {"ScatterElements", 18, "reduction", "max"},
       {"ScatterElements", 18, "reduction", "min"},
+      {"ScatterElements", 29, "reduction", "mean"},
       {"ScatterND", 18, "reduction", "max"},
       {"ScatterND", 18, "reduction", "min"},
+      {"ScatterND", 29, "reduction", "mean"},
   }};
   for (const late_value& late : values) {
     require(opset >= late.since || node.op_type != late.op_type || node.string(late.attribute) != late.value,
@@ -65,13 +72,14 @@ inline void refuse_late_features(const spelling& node, const ir::node& n, int op
     bool (*applies)(const ir::node&);
     std::string_view description;
   };
-  static constexpr std::array<late_use, 9> uses{{
+  static constexpr std::array<late_use, 10> uses{{
       {"BatchNormalization", 15, has_mixed_types, "mixing types"},
       {"DequantizeLinear", 13, has_many_scales, "more than one scale"},
       {"GridSample", 20, is_not_planar, "a rank other than 4"},
       {"Max", 8, broadcasts, "broadcasting"},
       {"Mean", 8, broadcasts, "broadcasting"},
       {"Min", 8, broadcasts, "broadcasting"},
+      {"Mod", 28, floors_floats, "the remainder of floats without fmod"},
       {"Pow", 12, has_mixed_types, "mixing types"},
       {"QuantizeLinear", 13, has_many_scales, "more than one scale"},
       {"Sum", 8, broadcasts, "broadcasting"},
@@ -108,10 +116,11 @@ inline bool survives_opset(const op_descriptor& foreign, int opset) {
 /// Refuses a foreign operator of the standard domain that may mean something else at `opset`.
 inline void require_survival(const ir::node& n, int opset) {
   if (!n.op().is(trait::foreign) || n.op().is(trait::function_call) || survives_opset(n.op(), opset)) return;
+  const std::string_view cause = n.op().foreign_cause;
   throw error{{},
               to_string(n),
               text("Graft does not know this form of ", n.op().name, ", so it cannot convert it from opset ",
-                   n.op().since, " to ", opset)};
+                   n.op().since, " to ", opset, cause.empty() ? "" : ". ", cause)};
 }
 
 }  // namespace graft::onnx::detail

@@ -82,6 +82,13 @@ inline model read_model(source_files& files, const load_options& options, const 
     throw;
   }
   gather_opsets(parts, result);
+  result.settled_opset = result.opset;
+  if (const std::optional<opset_import>& higher = parts.env.passed_over) {
+    emit(options.diagnostics, {severity::warning, stage,
+                               text("the model imports opset ", higher->version, " of ",
+                                    higher->domain.empty() ? "ai.onnx" : higher->domain,
+                                    " and then a lower one; like ONNX Runtime, Graft takes the last")});
+  }
   if (result.opset < oldest_opset || result.opset > newest_opset) {
     emit(options.diagnostics,
          {severity::warning, stage,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <graft/core/os/output_file.hpp>
+#include <graft/ir/verify_types.hpp>
 #include <graft/onnx/detail/expansion.hpp>
 #include <graft/onnx/detail/graph_writer.hpp>
 #include <graft/onnx/detail/model_site.hpp>
@@ -40,11 +41,16 @@ inline message write_expanded(const model& m, external_data* external) {
 }
 
 inline message write_model(const model& m, external_data* external) {
-  if (!needs_expansion(m)) return write_expanded(m, external);
+  const bool expands = needs_expansion(m);
   model copy = m;
   ir::infer_shapes(copy.graph());
-  expand_for_opset(copy);
-  return write_expanded(copy, external);
+  if (expands) {
+    expand_for_opset(copy);
+    ir::infer_shapes(copy.graph());
+  }
+  ir::verify_types(copy.graph(), m.opset);
+  require_same_reading(copy);
+  return write_expanded(expands ? copy : m, external);
 }
 
 inline void write_whole(const message& proto, os::output_file& file) {

@@ -23,6 +23,14 @@ struct bound_node {
   std::vector<attribute_value> attributes;
 };
 
+/// What a node of a file is to Graft.
+struct binding {
+  std::optional<bound_node> node =
+      std::nullopt;  ///< Its canonical form, or the one that `spell_out` starts from.
+  definition spell_out = nullptr;
+  std::string obstacle = {};  ///< Why it has none, unless Graft lacks the operator.
+};
+
 /// Finds the descriptor for each node of one model, and makes one up where there is none.
 class operator_catalog {
  public:
@@ -32,31 +40,37 @@ class operator_catalog {
     }
   }
 
-  /// The node in its operator's canonical form, if Graft knows the operator and the node has one.
   /// `context.opset` is that of the node's domain.
-  [[nodiscard]] std::optional<bound_node> bind(const spelling& node, const reading_context& context) const {
+  [[nodiscard]] binding bind(const spelling& node, const reading_context& context) const {
     if (!node.domain.empty()) return bind_as_spelled(node, context, true);
-    if (context.opset < oldest_opset || context.opset > newest_opset) return std::nullopt;
+    if (context.opset < oldest_opset || context.opset > newest_opset) {
+      return {.obstacle = text("that opset is ", context.opset > newest_opset ? "newer" : "older",
+                               " than those that Graft knows, ", oldest_opset, " to ", newest_opset)};
+    }
     const special_upgrade* special = find_upgrade(node.op_type, context.opset);
     if (special == nullptr) return bind_as_spelled(node, context, true);
-    spelling upgraded = node;
-    if (!special->apply(upgraded, context)) return std::nullopt;
-    return bind_as_spelled(std::move(upgraded), context, false);
+    spelling edited = node;
+    const upgraded result = special->apply(edited, context);
+    if (!result.obstacle.empty()) return {.obstacle = std::string{result.obstacle}};
+    binding bound = bind_as_spelled(std::move(edited), context, false);
+    if (bound.node) bound.spell_out = result.spell_out;
+    return bound;
   }
 
   /// The node under a made-up descriptor, whose `since` is the model's standard opset: the only one at
   /// which the node is sure to mean what it did.
-  bound_node bind_foreign(spelling node, trait traits) {
+  bound_node bind_foreign(spelling node, trait traits, std::string_view cause = {}) {
     std::string key = text(static_cast<int>(traits));
     const auto add_to_key = [&](std::string_view part) { key += text(' ', part.size(), ':', part); };
     add_to_key(node.domain);
     add_to_key(node.op_type);
+    add_to_key(cause);
     for (const named_attribute& attribute : node.attributes) {
       add_to_key(attribute.name);
       key += static_cast<char>(kind_of(attribute.value));
     }
     const op_descriptor*& op = foreign_[key];
-    if (op == nullptr) op = make_up(node, traits);
+    if (op == nullptr) op = make_up(node, traits, cause);
 
     bound_node bound{op, std::move(node.inputs), {}};
     for (named_attribute& attribute : node.attributes) bound.attributes.push_back(std::move(attribute.value));
@@ -67,29 +81,33 @@ class operator_catalog {
   struct foreign_operator {
     std::string domain;
     std::string name;
+    std::string cause;
     strings attribute_names;
     std::vector<attribute_spec> attributes;
     op_descriptor descriptor;
   };
 
-  [[nodiscard]] std::optional<bound_node> bind_as_spelled(spelling node, const reading_context& context,
-                                                          bool check_opset) const {
+  [[nodiscard]] binding bind_as_spelled(spelling node, const reading_context& context,
+                                        bool check_opset) const {
     const auto found = known_.find(hash_name(node.op_type, hash_name(node.domain)));
-    if (found == known_.end()) return std::nullopt;
+    if (found == known_.end()) return {};
     const op_descriptor& op = *found->second;
-    if (op.name != node.op_type || op.domain != node.domain) return std::nullopt;
-    if (check_opset && !exists_at(node, op, context.opset)) return std::nullopt;
+    if (op.name != node.op_type || op.domain != node.domain) return {};
+    if (std::string late = check_opset ? later_part(node, op, context.opset) : ""; !late.empty())
+      return {.obstacle = std::move(late)};
     attributes_to_inputs(node, op, context.opset);
     node.trim_inputs();
-    std::optional<std::vector<attribute_value>> slots = bind_attributes(node, op, context.outputs.size());
-    if (!slots) return std::nullopt;
-    return bound_node{&op, std::move(node.inputs), *std::move(slots)};
+    if (std::string unknown = unknown_part(node, op, context.outputs.size()); !unknown.empty())
+      return {.obstacle = std::move(unknown)};
+    std::vector<attribute_value> slots = bind_attributes(node, op);
+    return {bound_node{&op, std::move(node.inputs), std::move(slots)}};
   }
 
-  const op_descriptor* make_up(const spelling& node, trait traits) {
+  const op_descriptor* make_up(const spelling& node, trait traits, std::string_view cause) {
     const auto made = std::make_shared<foreign_operator>();
     made->domain = node.domain;
     made->name = node.op_type;
+    made->cause = cause;
     made->attribute_names.reserve(node.attributes.size());  // The specs view these strings.
     for (const named_attribute& attribute : node.attributes)
       made->attributes.push_back(
@@ -99,6 +117,7 @@ class operator_catalog {
                          .since = header_->opset,
                          .traits = traits,
                          .attributes = made->attributes}};
+    made->descriptor.foreign_cause = made->cause;
     header_->foreign_operators.push_back(made);
     return &made->descriptor;
   }

@@ -15,13 +15,14 @@ namespace graft::onnx::detail {
 
 /// The IR version that came out with an opset.
 inline std::int64_t ir_version_of_opset(int opset) {
-  constexpr std::array first_opsets{9, 10, 11, 12, 15, 19, 21, 23, 24, 25};  // Of IR versions 4 to 13.
+  constexpr std::array first_opsets{9, 10, 11, 12, 15, 19, 21, 23, 24, 25, 28};  // Of IR versions 4 to 14.
   std::int64_t version = 3;
   for (const int first : first_opsets) version += opset >= first ? 1 : 0;
   return version;
 }
 
 inline std::int64_t ir_version_of_type(element_type type) {
+  if (type >= element_type::float6e2m3) return 14;
   if (type >= element_type::uint2) return 13;
   if (type >= element_type::float8e8m0) return 12;
   if (type >= element_type::float4e2m1) return 11;
@@ -54,12 +55,12 @@ class requirements {
   void need_ir_version(std::int64_t version) { ir_version_ = version > ir_version_ ? version : ir_version_; }
 
   void need_type(element_type type) {
-    need_ir_version(type > element_type::int2 ? header_->ir_version : ir_version_of_type(type));
+    need_ir_version(type > element_type::float6e3m2 ? header_->ir_version : ir_version_of_type(type));
   }
 
   void need_operator(const ir::node& n) {
     const op_descriptor& op = n.op();
-    if (op.is(trait::function_call)) {
+    if (op.is(trait::function_call) && !op.is(trait::spelled_out)) {
       require(need_function(function_key(op.domain, op.name, bytes_field(n.annex, node_proto::overload))),
               "the model lacks the function that this node calls");
     }

@@ -25,8 +25,16 @@ struct scoped_proto {
 struct environment {
   std::vector<opset_import> opsets = {};
   name_map<scoped_proto> attributes = {};
+  std::optional<opset_import> passed_over = std::nullopt;  ///< An import that gave way to a lower one.
 
+  /// Of two imports of one domain the last counts, as it does for ONNX's checker and for ONNX Runtime.
   void add_opset(opset_import opset) {
+    for (opset_import& earlier : opsets) {
+      if (earlier.domain != opset.domain) continue;
+      if (earlier.version > opset.version) passed_over = earlier;
+      earlier.version = opset.version;
+      return;
+    }
     opsets.push_back(std::move(opset));
     limits::check_names(opsets.size(), "opsets");
   }

@@ -34,6 +34,19 @@ inline std::uint32_t typed_field_of(element_type type) {
   }
 }
 
+/// From a byte for each element to four elements in three bytes.
+inline std::string packed_six_bits(std::string_view codes) {
+  std::string packed;
+  unsigned pending = 0;
+  unsigned bits = 0;
+  for (const char code : codes) {
+    pending |= (static_cast<unsigned char>(code) & 63U) << bits;
+    for (bits += 6; bits >= 8; bits -= 8, pending >>= 8U) packed += static_cast<char>(pending & 255U);
+  }
+  if (bits > 0) packed += static_cast<char>(pending);
+  return packed;
+}
+
 /// The contents of a typed field, laid out as in `raw_data`. Strings stay serialized fields.
 inline shared_bytes read_typed_field(std::string_view proto, element_type type, std::size_t count) {
   const std::uint32_t number = typed_field_of(type);
@@ -54,6 +67,10 @@ inline shared_bytes read_typed_field(std::string_view proto, element_type type, 
   }
   require(type != element_type::string || string_count == count, "expected ", count, " strings, found ",
           string_count);
+  if (bit_width(type) == 6) {
+    require(gathered->size() == count, "expected ", count, " elements, found ", gathered->size());
+    *gathered = packed_six_bits(*gathered);
+  }
   return {gathered, as_bytes(*gathered)};
 }
 

@@ -47,6 +47,15 @@ constexpr auto with_convolution_attributes(Signature signature) {
   }
 }
 
+template <class Op>
+std::optional<dispute> disputed_convolution(inference<Op> op, std::size_t weights) {
+  const sliding_window window = window_of<Op>(op.attributes());
+  if (!window.pads_to_same()) return std::nullopt;
+  const std::optional<ints> kernel =
+      kernel_extents(shape_of_least_rank(op, weights, 3), op[attr<"kernel_shape">]);
+  return kernel ? window.disputed_padding(op.input(0), *kernel) : std::nullopt;
+}
+
 /// The sizes of a convolution from an image to its output. A transposed one runs from the output back.
 struct convolution_layout {
   placed_window window;

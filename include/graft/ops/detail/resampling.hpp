@@ -29,8 +29,7 @@ struct resized_axis {
   std::int64_t from = 0;
   std::int64_t to = 0;
   float scale = 1;
-  float exact_length = 0;  ///< `to` before it was rounded down.
-  float start = 0;         ///< The region of interest.
+  float start = 0;  ///< The region of interest.
   float end = 1;
 };
 
@@ -55,7 +54,7 @@ struct resampler {
       case coordinate_mode::half_pixel_symmetric:
         return from / 2 * (1 - to / (a.scale * from)) + (x + 0.5F) / a.scale - 0.5F;
       case coordinate_mode::pytorch_half_pixel: return a.to > 1 ? centred : 0;
-      case coordinate_mode::align_corners: return a.to > 1 ? x * (from - 1) / (a.exact_length - 1) : 0;
+      case coordinate_mode::align_corners: return a.to > 1 ? x * (from - 1) / (to - 1) : 0;
       case coordinate_mode::asymmetric: return x / a.scale;
       case coordinate_mode::tf_half_pixel_for_nn: return (x + 0.5F) / a.scale;
       case coordinate_mode::tf_crop_and_resize: break;

@@ -11,6 +11,9 @@ namespace graft::ops::detail {
 inline constexpr type_set classic_types = types::all - types::bfloat16 - types::nibbles;
 inline constexpr type_set classic_numbers = types::numbers - types::bfloat16;
 
+/// The indices of GatherND and ScatterND.
+inline constexpr type_variable coordinate_types = type_variable("Tind", types::int64).since(29, types::int32);
+
 constexpr type_variable any_float(int bfloat16_since, std::string_view name = "T") {
   return type_variable(name, types::ieee_floats).since(bfloat16_since, types::bfloat16);
 }

@@ -1,10 +1,13 @@
 #pragma once
 
+#include <graft/ops/detail/shape_arithmetic.hpp>
 #include <graft/ops/detail/shape_checks.hpp>
+#include <graft/ops/dispute.hpp>
 
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -133,6 +136,8 @@ struct sliding_window {
   ints strides = {};
   ints dilations = {};
   ints pads = {};
+  /// A pool's window may be larger than the padded image. It stops once if the excess is less than a stride.
+  bool pools = false;
 
   /// Checks a list attribute, and returns one entry of it.
   [[gnu::noinline]] static std::int64_t entry(const char* name, std::span<const std::int64_t> list,
@@ -170,8 +175,15 @@ struct sliding_window {
     const std::int64_t slack =
         ceil_mode ? std::min<std::int64_t>(a.after - a.span() + a.stride - 1, -1) : a.after - a.span();
     dim count = (extent + (a.before + slack + a.stride)) / a.stride;
-    require(!count.is_number() || count.number() >= (same(extent, 0) ? 0 : 1), "a window that spans ",
-            a.span(), " does not fit an extent of ", extent, " with ", a.before + a.after, " of padding");
+    const std::int64_t unpadded = a.span() - a.before - a.after;
+    const bool may_exceed = unpadded > 1 && !at_least(extent, unpadded);
+    if (pools && !ceil_mode && may_exceed && !same((count - 1) * a.stride, extent - unpadded)) {
+      const dim reached = unpadded <= a.stride ? extent : (extent + (2 * a.stride - 1 - unpadded)) / a.stride;
+      count = larger(count, smaller(reached, 1));
+    }
+    require(!count.is_number() || count.number() >= (pools || same(extent, 0) ? 0 : 1),
+            "a window that spans ", a.span(), " does not fit an extent of ", extent, " with ",
+            a.before + a.after, " of padding");
     return count;
   }
 
@@ -195,8 +207,24 @@ struct sliding_window {
       a.extent = image[image.size() - kernel.size() + i];
       a.positions = output[output.size() - kernel.size() + i];
       if (pads_to_same()) a.share_padding((a.positions - 1) * a.stride + a.span() - a.extent, padding);
+      if (pools && !ceil_mode) a.after = std::max(a.after, a.span() - a.before - a.extent);
     }
     return placed;
+  }
+
+  /// ONNX Runtime pads to the same size as if there were no dilation, and crops where the windows leave gaps.
+  [[nodiscard, gnu::noinline]] std::optional<dispute> disputed_padding(
+      const value_info& image, std::span<const std::int64_t> kernel) const {
+    if (!pads_to_same()) return std::nullopt;
+    std::optional<dispute> found;
+    std::size_t axis = 2;
+    for (const window_axis& a : axes(kernel)) {
+      if (pools && a.span() != a.taps) return dispute{"a dilated window with auto_pad", 2};
+      const dim extent = image.rank() == kernel.size() + 2 ? (*image.shape)[axis++] : dim{};
+      const std::int64_t left_over = extent.is_number() ? (extent.number() - 1) % a.stride + 1 : a.stride;
+      if (left_over - a.span() >= 2) found = dispute{"auto_pad where the windows leave gaps"};
+    }
+    return found;
   }
 };
 
@@ -205,7 +233,10 @@ template <class Op>
   sliding_window window{.strides = read_attribute<Op, "strides">(slots),
                         .pads = read_attribute<Op, "pads">(slots)};
   if constexpr (has_attribute<Op, "dilations">) window.dilations = read_attribute<Op, "dilations">(slots);
-  if constexpr (has_attribute<Op, "ceil_mode">) window.ceil_mode = read_attribute<Op, "ceil_mode">(slots);
+  if constexpr (has_attribute<Op, "ceil_mode">) {
+    window.ceil_mode = read_attribute<Op, "ceil_mode">(slots);
+    window.pools = true;
+  }
   if constexpr (has_attribute<Op, "auto_pad">) {
     // Some exporters write an empty string for the default.
     if (const std::string_view mode = read_attribute<Op, "auto_pad">(slots); !mode.empty())

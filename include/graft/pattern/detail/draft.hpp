@@ -65,6 +65,7 @@ class draft final : public rewriter {
                                    std::size_t output_count) override {
     ir::node& added = graph_->insert(successor_, op, inputs, std::move(attributes), output_count);
     if (const std::optional<error> refusal = ir::infer_shapes(added)) throw error{*refusal};
+    if (const std::string dispute = ir::obstacle_to_rewriting(added, opset_); !dispute.empty()) fail(dispute);
     std::vector<ir::value*> results = fold(added);
     if (!results.empty()) {
       graph_->erase(added);

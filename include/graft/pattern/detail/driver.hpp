@@ -183,6 +183,10 @@ class driver {
         if (!terms.holds(*guard))
           return explaining_ && matcher_.refuse(text("the guard ", guard->name, " declined"));
       }
+      for (const matched_node& matched : found.nodes) {
+        if (std::string dispute = ir::obstacle_to_rewriting(*matched.node, model_->opset); !dispute.empty())
+          return matcher_.refuse(std::move(dispute));
+      }
       if (std::string wrong = safety<Lazy>::before_building(found, rule.approximate); !wrong.empty())
         return matcher_.refuse(std::move(wrong));
       if (rule.approximate) {

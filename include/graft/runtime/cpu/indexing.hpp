@@ -63,7 +63,8 @@ struct scatter_nd_kernel {
   static constexpr std::string_view name = "scatter_nd";
 
   static bool accepts(request<op> node) {
-    return element_size(node.input(0).type) != 0 && node[attr<"reduction">] == "none";
+    return element_size(node.input(0).type) != 0 && node.input(1).type == element_type::int64 &&
+           node[attr<"reduction">] == "none";
   }
   explicit scatter_nd_kernel(request<op> /*node*/) {}
 

@@ -28,7 +28,8 @@ namespace names     { enum : std::uint32_t { values = 1, steps }; }
 namespace source    { enum : std::uint32_t { graph = 1, weights }; }
 // clang-format on
 
-/// Which form of an operator a step means.
-constexpr int version_of(const op_schema& op) { return op.domain.empty() ? newest_opset : op.since; }
+/// Which form of an operator a step means. ONNX's have their forms of opset 27, to which later opsets have
+/// only added types, attributes and outputs.
+constexpr int version_of(const op_schema& op) { return op.domain.empty() && op.since < 27 ? 27 : op.since; }
 
 }  // namespace graft::detail::schema

@@ -154,7 +154,7 @@ class structure_check {
   }
 
   void check_operator(const code::step& s) const {
-    if (s.op->compute == nullptr) fail("Graft has no kernel for the operator ", qualified_name(*s.op));
+    if (s.op->compute == nullptr) fail(why_no_kernel(*s.op));
     require(!s.outputs.empty(), "it has no output");
     check_attributes(s);
 

@@ -48,7 +48,17 @@ class row_reductions {
 
   [[gnu::flatten]] static void log_softmax(const float* x, float* y, std::size_t size) {
     const floats top = passes::greatest(x, size);
-    const floats shift(__builtin_logf(v::first(passes::sum_of_powers(x, size, top, [](auto...) {}))));
+    // The powers that are 1 are counted apart, or the log of a probability near 1 would round to 0.
+    const floats zero(0.0F);
+    const floats one(1.0F);
+    floats ones = zero;
+    floats others = zero;
+    passes::sum_of_powers(x, size, top, [&](std::size_t /*index*/, floats powers, auto count) {
+      const floats power = v::padded(powers, count, zero);
+      ones += xsimd::select(power == one, one, zero);
+      others += xsimd::select(power == one, zero, power);
+    });
+    const floats shift(__builtin_log1pf(v::first(v::settled(v::total(ones) - one) + v::total(others))));
     v::for_each(size, [&](std::size_t i, auto count) {
       v::write(y + i, v::read(x + i, count) - top - shift, count);
     });
