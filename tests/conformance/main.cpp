@@ -1,4 +1,4 @@
-// Runs ONNX's operator conformance cases: conformance FOLDER [PART_OF_A_NAME...]
+// Runs ONNX's operator conformance cases: conformance FOLDER EXCEPTIONS [PART_OF_A_NAME...]
 #include <graft/ir/evaluator.hpp>
 #include <graft/ir/infer.hpp>
 #include <graft/ir/verify.hpp>
@@ -11,6 +11,7 @@
 #include <cstdio>
 #include <filesystem>
 #include <fstream>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -21,22 +22,15 @@ namespace {
 using namespace graft;
 namespace fs = std::filesystem;
 
-constexpr int required_passes = 1400;
-
-/// Those of onnx.backend.test.
 struct tolerance {
-  double relative = 1e-3;
-  double absolute = 1e-7;
+  double relative = 0;
+  double absolute = 0;
 };
 
 tolerance tolerance_of(const fs::path& folder) {
-  std::string json;
-  std::getline(std::ifstream{folder / "data.json"}, json, '\0');
-  const auto number = [&](const char* key, double fallback) {
-    const std::size_t place = json.find(key);
-    return place == std::string::npos ? fallback : std::stod(json.substr(json.find(':', place) + 1));
-  };
-  return {number("\"rtol\"", tolerance{}.relative), number("\"atol\"", tolerance{}.absolute)};
+  tolerance allowed;
+  std::ifstream{folder / "tolerance.txt"} >> allowed.relative >> allowed.absolute;
+  return allowed;
 }
 
 std::string difference(const tensor& expected, const tensor& actual, tolerance allowed, bool random) {
@@ -155,50 +149,64 @@ std::string fault_in_case(const fs::path& folder) {
   return {};
 }
 
-/// These store 1.9e-7, a rounding error of float32, where the answer is 0 and the tolerance 1e-7. They do not
-/// count as passes. test_disputed_cases.py holds Graft to the exact answer instead, at the same tolerance.
-bool is_disputed(std::string_view name) {
-  return name == "test_dft_inverse" || name == "test_dft_inverse_opset19";
+/// "passed", "refused: CAUSE" or "wrong: FAULT".
+std::string outcome_of(const fs::path& folder) {
+  try {
+    const std::string fault = fault_in_case(folder);
+    return fault.empty() ? "passed" : "wrong: " + fault;
+  } catch (const error& e) {
+    return text("refused: ", e.cause());
+  } catch (const std::exception& e) {
+    return text("wrong: an exception that is not graft::error: ", e.what());
+  }
+}
+
+/// By the name of a case, what is to come of it instead of passing.
+std::map<std::string, std::string> read_exceptions(std::ifstream lines) {
+  std::map<std::string, std::string> listed;
+  for (std::string name, rest; lines >> name && std::getline(lines >> std::ws, rest);) {
+    if (!name.starts_with('#')) listed[name] = rest;
+  }
+  return listed;
+}
+
+/// A disputed case has to give another answer than the stored one. test_disputed_cases.py judges that answer.
+bool is_as_expected(const std::string& outcome, const std::string& expected) {
+  return expected.starts_with("disputed") ? outcome.starts_with("wrong: output ") : outcome == expected;
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {
-  std::ifstream names{argc > 1 ? fs::path{argv[1]} / "in-scope.txt" : fs::path{}};
-  if (!names) {
-    std::fputs("usage: conformance FOLDER [PART_OF_A_NAME...]\nFOLDER holds in-scope.txt and node/.\n",
+  std::ifstream names{argc > 2 ? fs::path{argv[1]} / "in-scope.txt" : fs::path{}};
+  if (!names || !std::ifstream{argv[2]}) {
+    std::fputs("usage: conformance FOLDER EXCEPTIONS [PART_OF_A_NAME...]\ncases.py writes the FOLDER.\n",
                stderr);
     return 2;
   }
-  const std::vector<std::string> filters(argv + 2, argv + argc);
-  int passed = 0;
-  int refused = 0;
-  int disputed = 0;
-  int wrong = 0;
+  std::map<std::string, std::string> exceptions = read_exceptions(std::ifstream{argv[2]});
+  const std::vector<std::string> filters(argv + 3, argv + argc);
+  std::map<std::string, int> counts;
+  int surprises = 0;
   for (std::string name; names >> name;) {
+    const auto listed = exceptions.extract(name);
     const auto matches = [&](const std::string& part) { return name.find(part) != std::string::npos; };
     if (!filters.empty() && std::none_of(filters.begin(), filters.end(), matches)) continue;
-    std::string fault;
-    try {
-      fault = fault_in_case(fs::path{argv[1]} / "node" / name);
-    } catch (const error& e) {
-      std::printf("refused %s: %s\n", name.c_str(),
-                  text(e.node(), e.node().empty() ? "" : ": ", e.cause()).c_str());
-      ++refused;
-      continue;
-    } catch (const std::exception& e) {
-      fault = text("an exception that is not graft::error: ", e.what());
-    }
-    if (!fault.empty() && is_disputed(name)) {
-      std::printf("disputed %s: %s\n", name.c_str(), fault.c_str());
-      ++disputed;
+    const std::string expected = listed ? listed.mapped() : "passed";
+    const std::string outcome = outcome_of(fs::path{argv[1]} / "node" / name);
+    if (is_as_expected(outcome, expected)) {
+      ++counts[expected.substr(0, expected.find(':'))];
       continue;
     }
-    if (!fault.empty()) std::printf("WRONG %s: %s\n", name.c_str(), fault.c_str());
-    ++(fault.empty() ? passed : wrong);
+    ++surprises;
+    std::printf("%s %s\n  but expected %s\n", name.c_str(), outcome.c_str(), expected.c_str());
     std::fflush(stdout);
   }
-  std::printf("%d passed, %d refused, %d disputed, %d wrong\n", passed, refused, disputed, wrong);
-  const bool too_few = passed < (filters.empty() ? required_passes : 1);
-  return wrong > 0 || too_few ? 1 : 0;
+  for (const auto& stale : exceptions) std::printf("%s is listed, but is no case\n", stale.first.c_str());
+  std::printf("%d passed, %d refused, %d disputed, %d not as expected\n", counts["passed"], counts["refused"],
+              counts["disputed"], surprises);
+  return surprises > 0 || !exceptions.empty() ||
+                 counts["passed"] + counts["refused"] + counts["disputed"] == 0
+             ? 1
+             : 0;
 }

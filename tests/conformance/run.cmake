@@ -1,18 +1,8 @@
-# Unpacks ONNX's operator cases into CASES, and runs RUNNER on them.
-set(data "$ENV{GRAFT_DATA}")
-if(NOT data)
-  set(data ../shared/data)
-endif()
-cmake_path(ABSOLUTE_PATH data NORMALIZE)
-set(archive ${data}/onnx-node-tests.tar.xz)
-if(NOT EXISTS ${archive})
-  message("Skipped: ${archive} is absent. Set GRAFT_DATA to the folder that holds it.")
+# Has PYTHON write out ONNX's operator cases, and runs RUNNER on them.
+if(NOT EXISTS ${PYTHON})
+  message("Skipped: ${PYTHON} is absent. `./run test` makes it, or set GRAFT_JUDGE_PYTHON to one that has onnx.")
   return()
 endif()
-
-if(${archive} IS_NEWER_THAN ${CASES}/unpacked)
-  file(REMOVE_RECURSE ${CASES})
-  file(ARCHIVE_EXTRACT INPUT ${archive} DESTINATION ${CASES})
-  file(TOUCH ${CASES}/unpacked)
-endif()
-execute_process(COMMAND ${RUNNER} ${CASES} COMMAND_ERROR_IS_FATAL ANY)
+execute_process(COMMAND ${PYTHON} ${CMAKE_CURRENT_LIST_DIR}/cases.py
+                OUTPUT_VARIABLE cases OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+execute_process(COMMAND ${RUNNER} ${cases} ${CMAKE_CURRENT_LIST_DIR}/exceptions.txt COMMAND_ERROR_IS_FATAL ANY)

@@ -1,16 +1,15 @@
 """Fixtures for the tests that hold Graft to onnx and ONNX Runtime. Plain helpers are in judges.py."""
 
-import fcntl
 import os
-import shutil
-import tarfile
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+# Before anything imports the judges.
+os.environ.update(ORT_DISABLE_TELEMETRY="1", OPENVINO_TELEMETRY_OPTOUT="1", HF_HUB_DISABLE_TELEMETRY="1")
+
 import pytest
 from command import Command
-from judges import Converter, run_onnxruntime
+from judges import Converter, conformance_cases, run_onnxruntime
 from optimizing import Optimizer
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -58,23 +57,8 @@ def graft_models() -> list[Path]:
 
 
 @pytest.fixture(scope="session")
-def conformance(graft_data: Path) -> Path:
-    """ONNX's conformance cases, unpacked once: node/ and in-scope.txt."""
-    folder = ROOT / ".cache" / "conformance"
-    archive = graft_data / "onnx-node-tests.tar.xz"
-    folder.parent.mkdir(exist_ok=True)
-    with folder.with_suffix(".lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)  # Tests run in several processes.
-        if not (folder / "in-scope.txt").exists():
-            if not archive.exists():
-                pytest.skip(f"{archive} is missing")
-            partial = Path(tempfile.mkdtemp(dir=folder.parent))
-            with tarfile.open(archive) as cases:
-                cases.extraction_filter = getattr(tarfile, "data_filter", None)
-                cases.extractall(partial)
-            shutil.rmtree(folder, ignore_errors=True)
-            partial.rename(folder)
-    return folder
+def conformance() -> Path:
+    return conformance_cases()
 
 
 @pytest.fixture(scope="session")

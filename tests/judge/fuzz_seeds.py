@@ -1,14 +1,12 @@
 """Writes files for the fuzzers to start from: fuzz_seeds.py GRAFT FOLDER.
 
-Each target gets a subfolder. If ONNX's operator cases are in $GRAFT_DATA, one of each kind joins the models.
+Each target gets a subfolder. One of each kind of ONNX's operator cases joins the models.
 """
 
 import io
-import os
 import struct
 import subprocess
 import sys
-import tarfile
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 from command import Command
-from judges import parse
+from judges import conformance_cases, parse
 from onnx import helper, numpy_helper
 from programs import fields, sections_of
 from random_graphs import random_case
@@ -69,21 +67,19 @@ def largest_constant(program: bytes) -> bytes:
     return sections[b"DATA"][offset : offset + size]
 
 
-def operator_cases(archive: Path) -> Iterator[onnx.ModelProto]:
+def operator_cases() -> Iterator[onnx.ModelProto]:
     """One for each operator and set of attributes. Its inputs after the first become constants."""
-    with tarfile.open(archive) as cases:
-        files = {Path(member.name): cases.extractfile(member).read() for member in cases if member.isfile()}
     seen = set()
-    for path in sorted(path for path in files if path.name == "model.onnx"):
-        model = onnx.load_from_string(files[path])
+    for path in sorted(conformance_cases().glob("node/*/model.onnx")):
+        model = onnx.load(path)
         node, *others = model.graph.node
         kind = (node.op_type, len(node.input), *sorted(attribute.name for attribute in node.attribute))
         if others or kind in seen:
             continue
         seen.add(kind)
         for index, port in reversed(list(enumerate(model.graph.input))):
-            if index > 0 and port.type.HasField("tensor_type"):
-                given = onnx.load_tensor_from_string(files[path.parent / f"test_data_set_0/input_{index}.pb"])
+            if index > 0:
+                given = onnx.load_tensor(path.parent / f"test_data_set_0/input_{index}.pb")
                 given.name = port.name
                 model.graph.initializer.append(given)
                 del model.graph.input[index]
@@ -219,11 +215,9 @@ def write(files: dict[str, list[bytes]], folder: Path) -> None:
 
 
 def main(program: Path, folder: Path) -> None:
-    archive = Path(os.environ.get("GRAFT_DATA", ROOT.parent / "shared/data")) / "onnx-node-tests.tar.xz"
     with tempfile.TemporaryDirectory() as work:
         seeds = Seeds(Command(program.resolve(), Path(work)))
-        cases = operator_cases(archive) if archive.exists() else []
-        write(seeds.all([*seeds.models(100), *seeds.networks(), *cases]), folder)
+        write(seeds.all([*seeds.models(100), *seeds.networks(), *operator_cases()]), folder)
 
 
 if __name__ == "__main__":

@@ -1,10 +1,14 @@
 """The outside judges, and the way to put a model through Graft's reader and writer."""
 
 import itertools
+import os
 import subprocess
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Also for the scripts that run without conftest.py.
 
 import numpy as np
 import onnx
@@ -40,6 +44,12 @@ def assert_same_outputs(
             np.testing.assert_allclose(found, wanted, rtol=rtol, atol=atol)
         else:
             np.testing.assert_array_equal(found, wanted)
+
+
+def conformance_cases() -> Path:
+    """The folder of the installed onnx package's operator cases: node/ and in-scope.txt."""
+    script = Path(__file__).resolve().parents[1] / "conformance" / "cases.py"
+    return Path(subprocess.check_output([sys.executable, script], text=True).strip())
 
 
 def read_tensors(folder: Path, stem: str) -> list[np.ndarray]:
