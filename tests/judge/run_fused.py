@@ -3,8 +3,11 @@
 Usage: run_fused.py FOLDER... Each has q.onnx and feeds.npz, and gets fused.npy, the first output.
 """
 
+import os
 import sys
 from pathlib import Path
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import numpy as np
 import onnxruntime

@@ -107,6 +107,27 @@ def test_an_older_form(form: tuple, graft: Command, convert: Converter) -> None:
             assert_same_outputs(run_onnxruntime(result, feeds, optimize), expected, 1e-5, 1e-6)
 
 
+@pytest.mark.parametrize("mode", ["weights", "static"])
+@pytest.mark.parametrize(
+    "name", ["tf_half_pixel_floor", "resize_up_and_down", "batch_norm_of_images", "scan"]
+)
+def test_an_older_form_does_not_keep_a_model_from_being_quantized(
+    name: str, mode: str, graft: Command
+) -> None:
+    model, feeds = model_of(*FORMS[name]), FORMS[name][2]
+    depth = run_onnxruntime(model, feeds)[0].shape[-1]
+    model.graph.initializer.append(onnx.numpy_helper.from_array(floats(depth, 1024), "w"))
+    model.graph.node.append(helper.make_node("MatMul", ["y", "w"], ["product"]))
+    model.graph.output[0].name = "product"
+    np.savez(graft.folder / "in.npz", **feeds)
+    graft("quantize", graft.model(model), "-o", "q.onnx", "--mode", mode, "--data", "in.npz", "--min-sqnr", 0)
+    result = onnx.load(graft.folder / "q.onnx")
+    onnx.checker.check_model(result, full_check=True)
+    assert "DequantizeLinear" in {node.op_type for node in result.graph.node}
+    found, expected = (run_onnxruntime(each, feeds)[0] for each in (result, model))
+    assert np.square(found - expected).sum() < 1e-3 * np.square(expected).sum()
+
+
 def test_a_later_opset_gets_its_own_spelling_of_tf_half_pixel(convert: Converter) -> None:
     (node,) = convert(model_of(*FORMS["tf_half_pixel_floor"]), "opset=13").load().graph.node
     assert {a.name: helper.get_attribute_value(a) for a in node.attribute} == {

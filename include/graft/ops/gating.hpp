@@ -47,11 +47,10 @@ struct geglu {
     detail::infer_gated_unit(op);
   }
 
-  /// In double, since 1 + erf(a) cancels for a negative gate, and `B` may magnify what is left.
+  template <class T>
   static void compute(call<geglu> op) {
-    detail::map_pairs<double, double>(op, [exact = op[attr<"approximate">] == "none"](double a, double b) {
-      return gelu::apply(a, exact) * b;
-    });
+    detail::map_pairs<T, T>(
+        op, [exact = op[attr<"approximate">] == "none"](T a, T b) { return gelu::apply(a, exact) * b; });
   }
 };
 

@@ -28,6 +28,7 @@ inline bool picks_the_largest(const ir::node& n) {
 
 /// Whether a computed float in this operand decides something. Types must have been inferred.
 inline bool decides_by(const ir::node& n, std::size_t operand) {
+  if (n.op().is(trait::foreign)) return false;  // A call decides in its body.
   const ir::value* v = n.input(operand);
   return v != nullptr && !v->constant() && is_float(v->info.type) &&
          (picks_the_largest(n) || is_step(n, operand));
