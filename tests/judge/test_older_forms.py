@@ -161,7 +161,7 @@ def test_nested_scans_cannot_exhaust_the_memory(convert: Converter) -> None:
         node = helper.make_node("Scan", ["", f"x{depth}"], [f"y{depth}"], num_scan_inputs=1, body=step)
     model = parse(8, "g (float[1,1] x28) => (float[1,1] y28) { }")
     model.graph.node.append(node)
-    assert "the nested Scans" in convert(model).error
+    assert "nested more than 4 deep" in convert(model).error
 
 
 @pytest.mark.parametrize("form", [[], ["--fake-quantize", "to-qdq"]])

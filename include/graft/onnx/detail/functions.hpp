@@ -37,12 +37,11 @@ inline void for_each_nested(message_kind kind, std::string_view proto, std::size
   }
 }
 
-/// About the memory that a field of a function, a graph or a node takes once it is read.
-inline constexpr std::size_t bytes_per_field = 512;
-
+/// About the memory that the fields of a function, a graph or a node take once they are read.
 inline std::size_t size_of_fields(std::string_view proto) {
+  constexpr std::size_t per_field = 512;
   std::size_t size = 0;
-  for ([[maybe_unused]] const field& f : fields{proto}) size += bytes_per_field;
+  for ([[maybe_unused]] const field& f : fields{proto}) size += per_field;
   return size;
 }
 

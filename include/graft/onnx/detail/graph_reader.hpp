@@ -2,7 +2,6 @@
 
 #include <graft/ir/infer.hpp>
 #include <graft/ir/model.hpp>
-#include <graft/ir/traverse.hpp>
 #include <graft/onnx/detail/attribute_reader.hpp>
 #include <graft/onnx/detail/axis_names.hpp>
 #include <graft/onnx/detail/functions.hpp>
@@ -53,6 +52,7 @@ class graph_reader {
 
  private:
   static constexpr std::string_view calls = "the calls of local functions";
+  static constexpr int deepest_copying = 4;
 
   struct parsed_node {
     spelling spelled;
@@ -193,17 +193,17 @@ class graph_reader {
         parsed.outputs.size(), *names.graph);
     added.name = parsed.name;
     added.annex = std::move(parsed.annex);
+    std::optional<bound_node>& nearest = parsed.nearest.node;
+    // A definition holds a copy of the node's subgraph, so each level of such nodes doubles those within.
+    const int copies = nearest && !parsed.bodies.empty() ? 1 : 0;
+    copying_depth_ += copies;
+    require(copying_depth_ <= deepest_copying, "Scans of opset 8 are nested more than ", deepest_copying,
+            " deep");
     for (const scoped_proto& inner : parsed.bodies) read_subgraph(inner, added.add_body());
+    copying_depth_ -= copies;
     if (callee) instantiate(*callee, parsed, added);
-    if (std::optional<bound_node>& nearest = parsed.nearest.node) {
-      // The definition holds a copy of the node's subgraph, so each level of such nodes doubles those within.
-      for (const auto& inner : added.bodies()) {
-        ir::for_each_node(*inner, [&](const ir::node& /*copied*/) {
-          files_->count_expansion(bytes_per_field, "the nested Scans of opset 8");
-        });
-      }
+    if (nearest)
       add_definition(added, parsed.nearest.spell_out, *nearest->op, std::move(nearest->attributes));
-    }
     for (std::size_t i = 0; i < parsed.outputs.size(); ++i)
       name_output(added.output(i), parsed.outputs[i], names);
     if (constant && !added.op().is(trait::foreign)) {
@@ -320,6 +320,7 @@ class graph_reader {
   std::vector<ir::value*> operands_;
   std::size_t depth_ = 0;
   int calls_in_progress_ = 0;
+  int copying_depth_ = 0;
 };
 
 }  // namespace graft::onnx::detail
