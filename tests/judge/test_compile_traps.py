@@ -115,3 +115,15 @@ def test_a_cast_to_16_bits_rounds(graft: Command, device: str) -> None:
     model = graft.model("g (float[3] x) => (float[3] y) { h = Cast<to=10>(x) r = Relu(h) y = Cast<to=1>(r) }")
     np.savez(graft.folder / "in.npz", x=np.array([1e5, 2049, -1], np.float32))
     assert graft.outputs(model, "in.npz", "--device", device)["y"].tolist() == [np.inf, 2048, 0]
+
+
+@pytest.mark.parametrize(("side", "kernel"), [(14, "winograd_2"), (27, "winograd_4")])
+def test_an_infinity_reaches_only_its_own_windows(graft: Command, side: int, kernel: str) -> None:
+    nodes = "c = Conv<pads=[1,1,1,1]>(x, float[21,16,3,3], float[21]) y = Relu(c)"
+    model = Trap(f"float[2,16,{side},{side}] x", nodes).model()
+    x = np.random.default_rng(0).standard_normal((2, 16, side, side)).astype(np.float32)
+    x[0, 3, 5, 6], x[1, 0, 0, 0], x[1, 15, -1, -1], x[1, 7, 8, 3] = np.inf, -np.inf, np.inf, np.inf
+    np.save(graft.folder / "x.npy", x)
+    assert kernel in graft("bench", graft.model(model), "--runs", 1).stdout
+    found = graft.outputs("m.onnx", "x.npy")["y"]
+    assert_same_outputs([found], run_onnxruntime(model, {"x": x}), atol=1e-3)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/core/numeric.hpp>
 #include <graft/simd/dense/image_window.hpp>
 #include <graft/simd/dense/packing.hpp>
 #include <graft/simd/dense/shares.hpp>
@@ -9,6 +10,7 @@
 #endif
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <span>
 #include <vector>
@@ -69,7 +71,7 @@ class winograd_convolution {
           const packed_matrix::panel panel = (*weights_)[i];
           multiply(transformed, block.size(), panel, (*weights_)[i + 1 < panels.last ? i + 1 : panels.first],
                    products);
-          transform_back(products, block, panel, finish);
+          transform_back(input, products, block, panel, finish);
         }
       });
     });
@@ -122,16 +124,80 @@ class winograd_convolution {
     }
   }
 
-  void transform_back(const float* products, index_range block, const packed_matrix::panel& panel,
-                      const epilogue& finish) const {
+  void transform_back(const float* input, float* products, index_range block,
+                      const packed_matrix::panel& panel, const epilogue& finish) const {
     const std::size_t lines = window_.down.positions;
     const std::size_t pixels = window_.across.positions;
     for (std::size_t patch = block.first; patch < block.last; ++patch, products += product_stride_) {
       const corner at = corner_of(patch);
+      if (!is_finite_patch(products)) {
+        convolve_directly(input, at, panel, finish, products);
+        continue;
+      }
       transforms_->output(products, weights_->words().panel_columns, finish,
                           {(at.image * lines + at.line) * pixels + at.pixel, panel.column,
                            std::min(transforms_->side, pixels - at.pixel), panel.columns},
                           std::min(transforms_->side, lines - at.line), pixels);
+    }
+  }
+
+  /// Every pixel of a patch goes into one of its four corner points.
+  [[nodiscard]] bool is_finite_patch(const float* products) const {
+    const std::size_t across = (transforms_->side + 1) * weights_->words().panel_columns;
+    const std::size_t down = (transforms_->side + 2) * across;
+    return is_finite(products[0] + products[across] + products[down] + products[down + across]);
+  }
+
+  /// One weight of the plain filter, from its transform.
+  [[nodiscard]] float weight(const packed_matrix::panel& panel, std::size_t tap, std::size_t channel,
+                             std::size_t column) const {
+    const std::size_t span = transforms_->side + 2;
+    float sum = 0;
+    for (std::size_t y = 0; y < span; ++y) {
+      for (std::size_t x = 0; x < span && transforms_->taps[tap / 3][y] != 0; ++x) {
+        const std::byte* row = panel.data + ((y * span + x) * window_.channels + channel) * panel.row_size;
+        sum += transforms_->taps[tap / 3][y] * transforms_->taps[tap % 3][x] *
+               reinterpret_cast<const float*>(row)[column];
+      }
+    }
+    return sum;
+  }
+
+  /// The transforms would spread a NaN or an infinity over the whole patch, and not just the windows it is
+  /// in.
+  [[gnu::cold]] void convolve_directly(const float* input, corner at, const packed_matrix::panel& panel,
+                                       const epilogue& finish, float* sums) const {
+    const std::size_t lines = std::min(transforms_->side, window_.down.positions - at.line);
+    const std::size_t pixels = std::min(transforms_->side, window_.across.positions - at.pixel);
+    const std::size_t stride = weights_->words().panel_columns;
+    std::fill_n(sums, lines * pixels * stride, 0.0F);
+    for (std::size_t tap = 0; tap < 9; ++tap) {
+      std::array<const float*, 16> under{};
+      for (std::size_t i = 0; i < lines * pixels; ++i) {
+        const std::size_t y = at.line + i / pixels + tap / 3 - window_.down.before;
+        const std::size_t x = at.pixel + i % pixels + tap % 3 - window_.across.before;
+        under[i] =
+            y < window_.down.extent && x < window_.across.extent
+                ? input + (at.image * window_.down.extent + y) * window_.line_size() + x * window_.channels
+                : zeros_.data();
+      }
+      for (std::size_t channel = 0; channel < window_.channels; ++channel) {
+        for (std::size_t column = 0; column < panel.columns; ++column) {
+          const float factor = weight(panel, tap, channel, column);
+          for (std::size_t i = 0; i < lines * pixels; ++i)
+            sums[i * stride + column] += factor * under[i][channel];
+        }
+      }
+    }
+    constexpr float one = 1;  // A product with it applies the epilogue.
+    for (std::size_t i = 0; i < lines * pixels; ++i) {
+      const std::size_t line = at.image * window_.down.positions + at.line + i / pixels;
+      weights_->words().multiply({.left = row_source::matrix(&one, 0, 1),
+                                  .panel = reinterpret_cast<const std::byte*>(sums + i * stride),
+                                  .depth = 1,
+                                  .finish = &finish,
+                                  .place = {line * window_.across.positions + at.pixel + i % pixels,
+                                            panel.column, 1, panel.columns}});
     }
   }
 

@@ -21,7 +21,10 @@ class winograd {
   using line = std::array<floats, Count>;
 
  public:
-  static constexpr winograd_transforms described() { return {Side, filters, input, output}; }
+  static constexpr winograd_transforms described() {
+    if constexpr (Side == 2) return {Side, filters, input, output, {{{1}, {0, 1, -1}, {0, 0, 0, 1}}}};
+    return {Side, filters, input, output, {{{4}, {0, -3, 3}, {0, 0, 0, 0, 0, 1}}}};
+  }
 
  private:
   /// a + factor * b

@@ -3,6 +3,7 @@
 #include <graft/simd/dense/depthwise_line.hpp>
 #include <graft/simd/dense/epilogue.hpp>
 
+#include <array>
 #include <cstddef>
 
 namespace graft::simd::detail {
@@ -28,6 +29,9 @@ struct winograd_transforms {
   /// From [points, stride] to `lines` lines of the output, `line_rows` apart, of which `first` is the first.
   void (*output)(const float* from, std::size_t stride, const epilogue&, region first, std::size_t lines,
                  std::size_t line_rows);
+
+  /// Undoes `filters` along one axis: for each tap, what each point adds to it.
+  std::array<std::array<float, 6>, 3> taps;
 
   [[nodiscard]] std::size_t points() const { return (side + 2) * (side + 2); }
 };
