@@ -70,6 +70,7 @@ class compress_command final : public subcommand {
     const compress_result made = compress_naming_file(m, how, shared);
     save(made.compressed, output_path_);
     outcome result{text(made.report, "Wrote ", output_path_, '\n'), describe(made.report)};
+    if (!no_check_) result.doubt = doubt_in(made.report.check);
     result.object.set("output", output_path_);
     if (report_.is_wanted())
       report_.write(page::of_compressing({model_path_, m}, {output_path_, made.compressed}, made.report, how),

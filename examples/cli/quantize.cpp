@@ -82,6 +82,7 @@ class quantize_command final : public subcommand {
     outcome result{text(report, "Wrote ", output_path_, ": ", readable_size(bytes_before), " -> ",
                         readable_size(bytes_after), " (", ratio, " to 1)\n"),
                    describe(report)};
+    if (!no_check_) result.doubt = doubt_in(report.check);
     result.object.set("output", output_path_);
     result.object.set("bytes_before", bytes_before);
     result.object.set("bytes_after", bytes_after);

@@ -5,7 +5,6 @@
 #include <graft/compress.hpp>
 #include <graft/core/progress.hpp>
 #include <graft/ir/infer.hpp>
-#include <graft/ir/traverse.hpp>
 #include <graft/lower/expand.hpp>
 #include <graft/passes/context.hpp>
 #include <graft/quant/detail/acceptance.hpp>
@@ -65,7 +64,6 @@ class compressor {
     lower::expand_functions(model_);
     ir::infer_shapes(model_.graph());
     if (options_->compiling.optimize) excluded.shield_during(model_.graph(), [&] { rewrite(); });
-    drop_node_notes();
     weights::detail::weight_plan plan{model_.graph(), options_->weight_rules, excluded};
     stored_ = weights::detail::finite_weights(plan.due(), pool());
     for (const weights::stored_tensor& weight : stored_) floats_.push_back(weight.contents());
@@ -90,13 +88,6 @@ class compressor {
     pass_options chosen = options_->compiling.passes;
     quant::detail::keep_weights_tied(chosen.rules);
     report_.rewrites = pass_context{chosen}.rewrite(model_, std::array{chosen.rewrites, catalogue::table()});
-  }
-
-  /// Exporters leave stack traces there, which can take a twentieth of a compressed file.
-  void drop_node_notes() {
-    ir::for_each_node(model_.graph(), [](ir::node& n) {
-      if (!n.op().is(trait::foreign)) n.annex.clear();
-    });
   }
 
   /// Call it once: it takes the floats out of the model.

@@ -68,6 +68,13 @@ inline std::string shortfall(const output_error& output, double least) {
   return text("is at ", decibels(*output.sqnr), ", under ", std::round(least * 10) / 10, " dB");
 }
 
+/// Whether a flipped decision could be why a lossy result is bad.
+inline bool looks_shifted(const comparison& found) {
+  return std::ranges::any_of(found.outputs, [](const output_error& output) {
+    return output.reshaped_runs > 0 || !shortfall(output, worrying_sqnr).empty();
+  });
+}
+
 inline std::string disagreement(const output_error& output, double least) {
   if (!output.holds_labels() || output.equal_fraction() >= least) return {};
   return text("has ", percentage(output.equal_fraction()), " of its labels equal, under ", 100 * least, '%');

@@ -77,7 +77,7 @@ inline std::string to_string(const compress_report& report) {
   if (report.held_out_sqnr)
     out += text("On the held-out samples: ", detail::decibels(*report.held_out_sqnr), '\n');
   if (!report.moved) return text(out, "not checked: ", report.check.unchecked[0], '\n');
-  return text(out, *report.moved, "Check: ", report.check, '\n');
+  return text(out, *report.moved, "Check: ", report.check.explained(), '\n');
 }
 
 }  // namespace graft

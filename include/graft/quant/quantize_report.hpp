@@ -84,7 +84,7 @@ inline std::string to_string(const quantize_report& report) {
     out += text("With the data of weight-only products rounded to 8 bits, as in ONNX Runtime: ",
                 detail::decibels(*fused), '\n');
   }
-  return text(out, "Check: ", report.check, '\n');
+  return text(out, "Check: ", report.check.explained(), '\n');
 }
 
 }  // namespace graft

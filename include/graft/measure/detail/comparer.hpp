@@ -22,7 +22,8 @@ namespace graft::detail {
 class comparer {
  public:
   comparer(const runnable& original, model_interface ports, compare_options options)
-      : reference_{original, std::move(ports), std::move(options)} {}
+      : reference_{original, std::move(ports), std::move(options)},
+        quantities_{quantity_outputs(original.source)} {}
 
   comparison compare(const runnable& candidate) {
     const runnable changed = ready_to_run(candidate);
@@ -65,7 +66,7 @@ class comparer {
     }
 
     comparison result;
-    comparison_builder builder{quantity_outputs(original.source.graph())};
+    comparison_builder builder{quantities_};
     carried_state state = reference_.fresh_state();
     result.obstacle = reference_.walk([&](const reference_run& run) {
       try {
@@ -113,14 +114,10 @@ class comparer {
   /// on the evaluator.
   std::optional<comparison> realigned(const comparison& found, const runnable& changed) {
     const runnable& original = reference_.original();
-    const bool may_be_shifted = std::ranges::any_of(found.outputs, [](const output_error& output) {
-      return output.reshaped_runs > 0 || !shortfall(output, worrying_sqnr).empty();
-    });
-    if (!may_be_shifted || (!original.launch && !changed.launch)) return std::nullopt;
+    if (!looks_shifted(found) || (!original.launch && !changed.launch)) return std::nullopt;
     if (!evaluated_) {
       const std::optional<runnable> plain = original.on_evaluator();
-      if (!plain || decision_set::shifting(ready_to_run(*plain).source.graph()).first() == nullptr)
-        return std::nullopt;
+      if (!plain || !takes_shifting_decisions(plain->source)) return std::nullopt;
       evaluated_ = std::make_unique<comparer>(*plain, reference_.ports(), reference_.options());
     }
     const std::optional<runnable> plain = changed.on_evaluator();
@@ -131,6 +128,7 @@ class comparer {
   }
 
   reference_runs reference_;
+  std::vector<bool> quantities_;
   std::optional<comparison> noise_;  ///< Of the original with itself, disturbed.
   std::unique_ptr<comparer> evaluated_;
 };

@@ -1,7 +1,8 @@
 #pragma once
 
 #include <graft/core/seeds.hpp>
-#include <graft/ir/graph.hpp>
+#include <graft/ir/infer.hpp>
+#include <graft/ir/model.hpp>
 #include <graft/ir/traverse.hpp>
 #include <graft/measure/detail/steps.hpp>
 #include <graft/measure/sqnr.hpp>
@@ -98,6 +99,11 @@ class decision_set {
   std::vector<bool> members_;  ///< By node id.
   const ir::node* first_ = nullptr;
 };
+
+inline bool takes_shifting_decisions(model m) {
+  ir::infer_shapes(m.graph());
+  return decision_set::shifting(m.graph()).first() != nullptr;
+}
 
 struct decision_operand {
   const ir::node* node;

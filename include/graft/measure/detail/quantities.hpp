@@ -1,8 +1,10 @@
 #pragma once
 
-#include <graft/ir/graph.hpp>
+#include <graft/ir/infer.hpp>
+#include <graft/ir/model.hpp>
 #include <graft/measure/detail/operator_names.hpp>
 
+#include <algorithm>
 #include <vector>
 
 namespace graft::detail {
@@ -19,10 +21,14 @@ inline bool is_quantity(const ir::value* v) {
   return false;
 }
 
-/// For each output: whether it is such a quantity. Other integers are labels. Types must have been inferred.
-inline std::vector<bool> quantity_outputs(const ir::graph& main) {
+/// For each output, or for none if all are floats: whether it is such a quantity. Other integers are labels.
+inline std::vector<bool> quantity_outputs(const model& original) {
+  const auto may_be_integers = [](const ir::output_port& port) { return !is_float(port.declared.type); };
+  if (std::ranges::none_of(original.graph().output_ports(), may_be_integers)) return {};
+  model m = original;
+  ir::infer_shapes(m.graph());
   std::vector<bool> found;
-  for (const ir::value* output : main.outputs()) found.push_back(is_quantity(output));
+  for (const ir::value* output : m.graph().outputs()) found.push_back(is_quantity(output));
   return found;
 }
 

@@ -21,8 +21,11 @@ inline double sampling_margin(const comparison& found) {
 /// says nothing of. `min_sqnr` is the user's own, and 0 is no bound. `setting` goes in front of each reason.
 inline verdict accept_lossy(const comparison& moved, std::optional<double> min_sqnr,
                             std::string_view setting = {}) {
-  verdict found = judge_lossy(moved, moved.made_up_runs == 0 ? min_sqnr : std::nullopt);
-  if (found.failed()) fail(setting, found.failures[0]);
+  verdict found = judge_lossy(moved, min_sqnr);
+  if (found.failed()) {
+    const bool is_only_ruined = !min_sqnr && !judge_lossy(moved, 0).failed();
+    fail(setting, found.failures[0], is_only_ruined ? ". A minimum SQNR of 0 accepts that" : "");
+  }
   if (min_sqnr.value_or(0) != 0) {
     require(moved.obstacle.empty(), "the minimum SQNR cannot be checked: ", moved.obstacle);
     require(moved.worst_sqnr().has_value(),

@@ -2,6 +2,7 @@
 
 #include <graft/lower/runnable.hpp>
 #include <graft/measure/compare.hpp>
+#include <graft/measure/detail/decisions.hpp>
 #include <graft/quant/annotate.hpp>
 #include <graft/quant/calibrate.hpp>
 #include <graft/quant/collect.hpp>
@@ -246,7 +247,7 @@ class job {
     best_ = best_.sparing(report_.spared);
   }
 
-  /// Only the evaluator tells which subgraphs never ran.
+  /// Only the evaluator tells which subgraphs never ran, and can follow the original's decisions.
   comparison check(const model& quantized) {
     const std::list<ir::node>& nodes = quantized.graph().nodes();
     const bool has_subgraphs =
@@ -256,6 +257,8 @@ class job {
                            : compare(compiled(asked_.original), compiled(quantized), asked_.data);
     }
     comparison found = examiner().compare(quantized);
+    if (graft::detail::looks_shifted(found) && graft::detail::takes_shifting_decisions(asked_.original))
+      return compare(asked_.original, quantized, examiner().samples().options());
     if (has_subgraphs)
       found.unrun_subgraphs =
           compare(asked_.original, quantized, examiner().samples().options()).unrun_subgraphs;

@@ -2,6 +2,7 @@
 
 #include <graft/core/os/allocation.hpp>
 #include <graft/measure/comparison.hpp>
+#include <graft/measure/detail/quantities.hpp>
 #include <graft/quant/sample_set.hpp>
 
 #include <algorithm>
@@ -15,7 +16,8 @@ namespace graft::quant::detail {
 /// Runs the float model once on a bounded set of samples, and then holds candidates against its answers.
 class referee {
  public:
-  referee(const model& original, sample_set samples) : samples_{std::move(samples)} {
+  referee(const model& original, sample_set samples)
+      : samples_{std::move(samples)}, quantities_{graft::detail::quantity_outputs(original)} {
     samples_.run("running the original", original,
                  [&](const named_tensors& /*inputs*/, const named_tensors& outputs) {
                    for (named_tensor& kept : answers_.emplace_back(outputs)) kept.value = spilled(kept.value);
@@ -25,7 +27,7 @@ class referee {
   [[nodiscard]] const sample_set& samples() const { return samples_; }
 
   [[nodiscard]] comparison compare(model candidate) const {
-    graft::detail::comparison_builder builder;
+    graft::detail::comparison_builder builder{quantities_};
     samples_.run("trying a candidate", std::move(candidate),
                  [&](const named_tensors& inputs, const named_tensors& outputs) {
                    builder.add(inputs, answers_.at(builder.runs()), outputs);
@@ -56,6 +58,7 @@ class referee {
   }
 
   sample_set samples_;
+  std::vector<bool> quantities_;
   std::vector<named_tensors> answers_;
 };
 
