@@ -13,7 +13,7 @@ extern "C" [[gnu::weak]] int __sanitizer_install_malloc_and_free_hooks(void (*on
                                                                        void (*on_free)(const volatile void*));
 
 namespace graft::test {
-namespace detail {
+namespace counting {
 
 inline std::atomic<std::size_t> allocations = 0;
 
@@ -32,16 +32,16 @@ std::size_t count_during(const Work& work) {
   return allocations - before;
 }
 
-}  // namespace detail
+}  // namespace counting
 
 /// How often any thread calls `operator new` meanwhile. The test fails if such calls would go unseen.
 template <class Work>
 std::size_t allocations_during(const Work& work) {
   constexpr std::align_val_t line{64};
-  const std::size_t plain = detail::count_during([] { operator delete(operator new(1)); });
-  const std::size_t aligned = detail::count_during([] { operator delete(operator new(1, line), line); });
+  const std::size_t plain = counting::count_during([] { operator delete(operator new(1)); });
+  const std::size_t aligned = counting::count_during([] { operator delete(operator new(1, line), line); });
   REQUIRE_MESSAGE((plain > 0 && aligned > 0), "allocations are not being counted");
-  return detail::count_during(work);
+  return counting::count_during(work);
 }
 
 }  // namespace graft::test
@@ -49,7 +49,7 @@ std::size_t allocations_during(const Work& work) {
 // Weak, so that several sources may include them, and a sanitizer may bring its own.
 // NOLINTBEGIN(misc-definitions-in-headers)
 [[gnu::weak]] void* operator new(std::size_t size, const std::nothrow_t& /*tag*/) noexcept {
-  graft::test::detail::count_allocation();
+  graft::test::counting::count_allocation();
   return std::malloc(size == 0 ? 1 : size);
 }
 [[gnu::weak]] void* operator new(std::size_t size) {
@@ -58,7 +58,7 @@ std::size_t allocations_during(const Work& work) {
 }
 [[gnu::weak]] void* operator new(std::size_t size, std::align_val_t alignment,
                                  const std::nothrow_t& /*tag*/) noexcept {
-  graft::test::detail::count_allocation();
+  graft::test::counting::count_allocation();
   const auto unit = static_cast<std::size_t>(alignment);
   const std::size_t whole_units = (size / unit + 1) * unit;
   return whole_units > size ? std::aligned_alloc(unit, whole_units) : nullptr;
