@@ -222,7 +222,7 @@ int main() try {
   compile_with_them(model, my_operators);
   watch_the_passes(model);
   quantize_with_them(model);
-  graft::require(graft::compress(model).report.check.passed(), "compressing was not checked");
+  graft::require(graft::compress(model).report.moved.has_value(), "the compressed model was not run");
   return 0;
 } catch (const std::exception& e) {
   std::fprintf(stderr, "%s\n", e.what());

@@ -31,7 +31,7 @@ def network(graph: str, opset: int = 17, **weights: np.ndarray) -> onnx.ModelPro
 
 def sqnr(reference: np.ndarray, found: np.ndarray) -> float:
     signal = reference.astype(np.float64)
-    return float(10 * np.log10(np.sum(signal**2) / max(np.sum((signal - found) ** 2), 1e-300)))
+    return float(10 * (np.log10(np.sum(signal**2)) - np.log10(max(np.sum((signal - found) ** 2), 1e-300))))
 
 
 def residual_network(opset: int = 17) -> onnx.ModelProto:

@@ -10,7 +10,8 @@ TWO_LENGTHS = """g (float[batch,sequence] x, float[batch,sequence] past) => (flo
     factor = Cast<to = 1>(ratio)  y = Mul(x, factor)  all = Concat<axis = 1>(past, x) }"""
 DIFFERENCE = """g (float[n] x, float[n] z) => (int64[1] y) { a = Shape(x)  b = Shape(z)  y = Sub(a, b) }"""
 SWAPPED = """g (float["*","*"] x) => (float[?,?] y) {
-    h = Shape<end = 1>(x)  w = Shape<start = 1>(x)  target = Concat<axis = 0>(w, h)  y = Reshape(x, target) }"""
+    h = Shape<end = 1>(x)  w = Shape<start = 1>(x)
+    target = Concat<axis = 0>(w, h)  y = Reshape(x, target) }"""
 ZERO_COPIES = """g (float[n,4] x, float[m] z) => (float[?,?] y) <int64[1] four = {4}, int64[1] zero = {0}> {
     k = Shape(z)  t = Concat<axis = 0>(k, four)  r = Reshape(x, t)  s = Shape(r)
     rows = Gather(s, zero)  f = Cast<to = 1>(rows)  y = Mul(r, f) }"""
@@ -20,8 +21,8 @@ HALVED = """g (float[n] x) => (int64[2] y) <int64[1] two = {2}, int64[1] rest = 
 # Heads are split by the sizes of the sum, and the mask has axes of its own.
 ATTENTION = """g (float[batch,sequence,8] x, float[batch,sequence,8] z, float[batch,1,1,sequence] mask)
     => (float[?,?,8] y) <int64[2] heads = {2, 4}, int64[1] width = {8}> {
-    h = Add(x, z)  leading = Shape<end = 2>(h)  apart = Concat<axis = 0>(leading, heads)  r = Reshape(h, apart)
-    q = Transpose<perm = [0,2,1,3]>(r)  k = Transpose<perm = [0,2,3,1]>(r)
+    h = Add(x, z)  leading = Shape<end = 2>(h)  apart = Concat<axis = 0>(leading, heads)
+    r = Reshape(h, apart)  q = Transpose<perm = [0,2,1,3]>(r)  k = Transpose<perm = [0,2,3,1]>(r)
     s = MatMul(q, k)  m = Add(s, mask)  p = Softmax(m)  o = MatMul(p, q)
     t = Transpose<perm = [0,2,1,3]>(o)  whole = Concat<axis = 0>(leading, width)  y = Reshape(t, whole) }"""
 

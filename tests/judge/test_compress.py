@@ -9,6 +9,7 @@ import pytest
 from command import Command
 from judges import run_onnxruntime
 from onnx import numpy_helper
+from static_quantization import UNBOUND
 from test_quantize import Arrays, large_tensors, model_of, normal, sqnr
 
 
@@ -219,7 +220,7 @@ def test_a_target_out_of_reach_is_refused_with_one_within(
     nearest = re.search(r"the nearest that can is ([\d.]+)", sampled.error(*command, target))
     assert nearest
     assert not (sampled.folder / "m.graft").exists()
-    sampled(*command, nearest[1])
+    sampled(*command, nearest[1], *(UNBOUND if option == "--ratio" else ()))  # The smallest file is ruined.
 
 
 def test_the_notes_of_nodes_take_no_room(graft: Command) -> None:

@@ -160,7 +160,7 @@ def test_without_the_check_there_are_only_sizes(graft, report):
 
 def test_made_up_inputs_give_no_accuracy(graft, report):
     page = report("quantize", graft.model(chain(rotations(2))), "-o", "q.onnx")
-    assert "only on made-up inputs" in page["verdict"].text
+    assert re.match("Not checked.*accuracy was not measured", page["verdict"].text)
     assert "Not measured" in page["accuracy"].text and " dB" not in page["accuracy"].text
     for part in ("outputs", "layers", "worst"):
         assert "no measure of accuracy" in page[part].text

@@ -147,7 +147,7 @@ def test_the_figures_come_from_samples_that_calibration_did_not_see(graft):
     """A range from either row cuts off the large element of the other."""
     x = noise(2, 32)
     x[:, 0] = 50, -50
-    q = quantize(graft, dense(w=noise(32, 16)), {"x": x}, *PLAIN[:-2], "--bits", 7)
+    q = quantize(graft, dense(w=noise(32, 16)), {"x": x}, *PLAIN)
     assert q.report["activations"]["held_out"] and q.report["activations"]["calibration_samples"] == 1
     assert q.report["check"]["runs"] == 1 and q.report["check"]["worst_sqnr"] < 5
     lone = quantize(graft, dense(w=noise(32, 16)), {"x": x[:1]})

@@ -113,7 +113,8 @@ def test_lookalikes_merge_only_with_their_equals(graft):
         17,
         """g (float[1,1,1000] x) => (float[1,1,?] y) {
         a = Mul(x, t0)  b = Mul(x, t1)  c = Mul(x, t2)  d = Mul(x, t3)
-        e = MaxPool<kernel_shape = [2]>(x)  f = MaxPool<kernel_shape = [3]>(x)  h = MaxPool<kernel_shape = [3]>(x)
+        e = MaxPool<kernel_shape = [2]>(x)
+        f = MaxPool<kernel_shape = [3]>(x)  h = MaxPool<kernel_shape = [3]>(x)
         y = Concat<axis = 2>(a, b, c, d, e, f, h) }""",
     )
     model.graph.initializer.extend(numpy_helper.from_array(t, f"t{i}") for i, t in enumerate(tables))

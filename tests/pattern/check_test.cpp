@@ -121,7 +121,7 @@ TEST_CASE("check catches wrong rules, with small counterexamples") {
 TEST_CASE("a counterexample shows both graphs, the inputs and the results") {
   const rule_check result = check_one(rule<"relu_is_abs">(relu(x), abs(x)));
   CHECK(result.explanation == R"(element 0 of 't1' is 1 instead of 0
-before, at opset 27: graph(%x: float32[]) {
+before, at opset 29: graph(%x: float32[]) {
   %t1: float32[] = Relu(%x)
   return %t1
 }

@@ -150,7 +150,7 @@ TEST_CASE_FIXTURE(fixture, "approximate rules stay away from overflow and from s
   g.output("size", g.add<ops::floor>({shifted(0.1F, 0.9F)}));
   CHECK(apply(rules(merge_shifts)).rewrites == 0);
   CHECK(missed("not finite"));
-  CHECK(missed("could change what Floor"));
+  CHECK(missed("could change what a Floor further on"));
 }
 
 TEST_CASE_FIXTURE(fixture, "a tied weight is not duplicated") {

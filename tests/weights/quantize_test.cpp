@@ -92,7 +92,7 @@ TEST_CASE("a quantized model is valid, smaller and close, and a second pass leav
     CHECK(report.bytes_after == 40 * 24 + byte_size(type, 24) + 24);
     CHECK(report.tensors[0].bytes_after == report.bytes_after);
     CHECK(m.opset == (type == f32 ? 17 : 19));
-    CHECK(report.check.passed());
+    CHECK(report.check.explained() == "not checked: accuracy was not measured, as there were no samples");
     CHECK(report.moved.value().worst_sqnr() > 38);
     CHECK(to_string(report).find("smaller, not the model faster") != std::string::npos);
     CHECK(quantize(m).tensors.at(0).what == outcome::already_quantized);

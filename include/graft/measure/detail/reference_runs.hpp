@@ -65,7 +65,7 @@ class reference_runs {
     require(made_ > 0 || !options_.samples, "there are no samples");
     const std::size_t samples = made_;
     if (samples > 0 && !options_.lossless) return {};
-    const std::string obstacle = walk_made_up(visit, stage);
+    std::string obstacle = walk_made_up(visit, stage);
     if (obstacle.empty() || samples == 0) return obstacle;
     return samples >= wanted_runs() ? "" : text("fewer than ", wanted_runs(), " runs: ", obstacle);
   }
