@@ -79,6 +79,12 @@ PADDED_CONV = "y = Conv<pads=[1,0,0,2]>(p, float[2,4,3,2])"
         "AveragePool",
         reorders_sums=True,
     ),
+    max_of_maybe_nothing=Trap(
+        "float[1,4,N,5] x", f"p = Pad(x, [0,0,2,0, 0,0,1,0], -inf) y = MaxPool<{WINDOW}>(p)"
+    ),
+    average_of_maybe_nothing=Trap(
+        "float[1,4,N,5] x", f"p = Pad(x, [0,0,2,0, 0,0,1,0]) y = AveragePool<{WINDOW}>(p)"
+    ),
     average_skipping_pads=Trap(IMAGE, f"{PAD} y = AveragePool<{WINDOW}, pads=[1,1,0,0]>(p)"),
     average_ceil_mode=Trap(IMAGE, f"{PAD} y = AveragePool<{WINDOW}, strides=[2,2], ceil_mode=1>(p)"),
     average_wider_than_window=Trap(IMAGE, f"p = Pad(x, [0,0,3,0, 0,0,0,0]) y = AveragePool<{WINDOW}>(p)"),

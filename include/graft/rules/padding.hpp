@@ -38,6 +38,16 @@ inline std::optional<ints> with_pool_padding(const ints& own, const ints& added,
   return all;
 }
 
+/// A Pad gives an empty axis elements, but a pool's own padding does not.
+inline bool pads_no_empty_axis(const value_info& image, const ints& added) {
+  const std::size_t rank = added.size() / 2;
+  if (image.rank() != rank) return false;
+  for (std::size_t i = 0; i < rank; ++i) {
+    if ((added[i] > 0 || added[rank + i] > 0) && !ops::detail::at_least((*image.shape)[i], 1)) return false;
+  }
+  return true;
+}
+
 inline bool averages_over_padding(const ints& own, bool counted) {
   return counted || own == ints(own.size(), 0);
 }
@@ -83,6 +93,7 @@ inline constexpr auto fold_pad_into_average_pool =
                      attr<"count_include_pad"> = counts_pads),
         average_pool(x, window_shape, strides, pool_pads, attr<"count_include_pad"> = lit<true>))
         .when<averages_over_padding>(pads, counts_pads)
+        .when<pads_no_empty_axis>(x, amounts)
         .when<counts_no_more>(counts_pads, x, amounts, kernel)
         .example(x = shaped<1, 2, 5, 4>, amounts = list<0, 0, 1, 0, 0, 0, 2, 1>, kernel = list<3, 3>);
 
@@ -92,6 +103,7 @@ inline constexpr auto fold_pad_into_max_pool =
         max_pool(pad(x, amounts, fill), window_shape, strides, attr<"pads"> = pads),
         max_pool(x, window_shape, strides, pool_pads))
         .when<is_minus_infinity>(fill)
+        .when<pads_no_empty_axis>(x, amounts)
         .example(x = shaped<1, 2, 5, 4>, amounts = list<0, 0, 1, 0, 0, 0, 2, 1>,
                  fill = lit<-std::numeric_limits<double>::infinity()>, kernel = list<3, 3>);
 
