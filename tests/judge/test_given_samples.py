@@ -1,5 +1,7 @@
 """All that the samples hold is used, or the command says which part is not."""
 
+import resource
+
 import numpy as np
 import onnx
 import pytest
@@ -157,3 +159,17 @@ def test_a_sample_with_an_empty_input(graft: Command, options: list[str]) -> Non
     assert graft.json("calibrate", model, "--data", "d.npz", "-o", "o.stats", *options)["samples"] == 1
     graft("quantize", model, "--data", "d.npz", "-o", "o.onnx", *options)
     np.testing.assert_allclose(run_onnxruntime(graft.folder / "o.onnx", feed)[0], [[4, 3]], rtol=0.01)
+
+
+def test_time_is_linear_in_the_inputs_and_outputs(graft: Command) -> None:
+    def seconds_for_each(count: int) -> float:
+        inputs, outputs = (", ".join(f"float[2] {stem}{i}" for i in range(count)) for stem in "xy")
+        nodes = " ".join(f"y{i} = Neg(x{i})" for i in range(count))
+        model = graft.model(f"g ({inputs}) => ({outputs}) {{ {nodes} }}")
+        np.savez(graft.folder / "d.npz", **{f"x{i}": X[0, 0, :2] for i in reversed(range(count))})
+        before = resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime
+        graft("run", model, "--data", "d.npz", "-o", "out.npz", "--threads", 1)
+        return (resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime - before) / count
+
+    # It is 16 if the time is quadratic. Larger tables miss the cache more, so it is not 1.
+    assert seconds_for_each(48_000) / seconds_for_each(3_000) < 5

@@ -66,10 +66,8 @@ layer_comparison look_inside(const model_or_program& before, const model_or_prog
                              const compare_options& how, const layer_options& options) try {
   const model reference = as_model(before, how.pool);
   layer_comparison found = compare_layers(reference, as_model(after, how.pool), how, options);
-  const auto is_output = [&](const compared_layer& layer) {
-    const std::span<const ir::output_port> ports = reference.graph().output_ports();
-    return find_named(ports, layer.name) != nullptr;
-  };
+  name_index outputs{reference.graph().output_ports()};
+  const auto is_output = [&](const compared_layer& layer) { return outputs.find(layer.name, 0) != nullptr; };
   const bool has_inner_values = found.unpaired + found.reshaped > 0;
   if (found.obstacle.empty() &&
       (found.layers.empty() ||

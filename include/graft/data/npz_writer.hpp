@@ -10,6 +10,7 @@
 #include <cstddef>
 #include <filesystem>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -60,13 +61,14 @@ class npz_writer {
     if (runs_++ == 0) name_arrays(outputs);
     require(outputs.size() == arrays_.size(), "expected ", arrays_.size(), " outputs, found ",
             outputs.size());
-    stretch next{{}, source.rows};
+    stretch next{.rows = source.rows};
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       const tensor& value = outputs[i].value;
       require(outputs[i].name == outputs_[i] && detail::storable_type(value.type()) == arrays_[i].type,
               "the output '", outputs_[i], "' changes its name or type between runs");
       spool_.append((value.type() == arrays_[i].type ? value : value.converted(arrays_[i].type)).bytes());
       next.shapes.push_back(value.shape());
+      next.offsets.push_back(next.offsets.back() + byte_size(arrays_[i].type, value.size()));
     }
     any_stacked_ = any_stacked_ || source.stacked;
     if (stretches_.empty() || stretches_.back().shapes != next.shapes || stretches_.back().rows != next.rows)
@@ -75,12 +77,10 @@ class npz_writer {
   }
 
   std::vector<written_array> commit() {
+    std::set<std::string_view> written;
     for (std::size_t i = 0; i < arrays_.size(); ++i) {
       join(i);
-      const bool repeated = std::any_of(arrays_.data(), &arrays_[i], [&](const written_array& earlier) {
-        return earlier.name == arrays_[i].name;
-      });
-      if (!repeated) write(i);
+      if (written.insert(arrays_[i].name).second) write(i);
     }
     zip_.commit();
     return arrays_;
@@ -91,7 +91,8 @@ class npz_writer {
 
   /// Runs in a row that have the same shapes.
   struct stretch {
-    std::vector<extents> shapes;
+    std::vector<extents> shapes = {};
+    std::vector<std::size_t> offsets = {0};  ///< Of each output within a run, and of the run's end.
     std::int64_t rows;
     std::size_t runs = 0;
   };
@@ -139,9 +140,7 @@ class npz_writer {
   void for_each_piece(std::size_t output, function_ref<void(const piece&)> visit) const {
     std::size_t start = 0;
     for (const stretch& each : stretches_) {
-      std::vector<std::size_t> offsets{0};
-      for (std::size_t i = 0; i < arrays_.size(); ++i)
-        offsets.push_back(offsets.back() + byte_size(arrays_[i].type, element_count(each.shapes[i])));
+      const std::vector<std::size_t>& offsets = each.offsets;
       for (std::size_t run = 0; run < each.runs; ++run, start += offsets.back())
         visit({each.shapes[output], start + offsets[output], offsets[output + 1] - offsets[output]});
     }

@@ -64,8 +64,9 @@ class paused_runs {
     for (std::size_t i = 0; i < steps_.size(); ++i) places_[steps_[i].node] = i;
     for (const named_tensors& inputs : probes) {
       std::vector<tensor> arguments;
+      name_index by_name{inputs};
       for (const ir::value* input : plan_->main->inputs()) {
-        const named_tensor* given = find_named(inputs, input->name);
+        const named_tensor* given = by_name.find(input->name, arguments.size());
         arguments.push_back(given != nullptr ? given->value : input->declared->default_value);
       }
       runs_.emplace_back(*plan_, how_, runs_.size()).enter(*plan_->main, std::move(arguments));

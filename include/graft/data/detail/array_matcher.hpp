@@ -34,9 +34,12 @@ struct matched_arrays {
 class array_matcher {
  public:
   array_matcher(model_interface ports, sample_options options)
-      : ports_{std::move(ports)}, options_{std::move(options)} {
+      : ports_{std::move(ports)},
+        options_{std::move(options)},
+        frozen_{ports_.frozen.begin(), ports_.frozen.end()} {
     for (const interface_port& port : ports_.inputs) {
-      if (!port.has_default && !is_carried(port, options_)) required_.push_back(port);
+      input_names_.insert(port.name);
+      if (is_required(port)) required_.push_back(port);
     }
   }
 
@@ -65,14 +68,17 @@ class array_matcher {
   static std::string positional_name(std::size_t position) { return text("arr_", position); }
 
   void refuse_frozen(const std::string& name) const {
-    require(std::find(ports_.frozen.begin(), ports_.frozen.end(), name) == ports_.frozen.end(), "the input '",
-            name,
+    require(!frozen_.contains(name), "the input '", name,
             "' was frozen at its default, so the array for it cannot be used; read the ONNX model with "
             "--keep-overridable, or leave the array out");
   }
 
   [[nodiscard]] bool names_an_input(const stored_array& array) const {
-    return find_named(ports_.inputs, array.name) != nullptr;
+    return input_names_.contains(array.name);
+  }
+
+  [[nodiscard]] bool is_required(const interface_port& port) const {
+    return !port.has_default && !is_carried(port, options_);
   }
 
   [[nodiscard]] array_set for_only_input(const stored_array& array) const {
@@ -83,14 +89,19 @@ class array_matcher {
 
   [[nodiscard]] array_set by_name_or_position(const stored_arrays& file) const {
     const bool is_npz = file.format == array_format::npz;
+    name_index by_name{file.arrays};
     array_set set;
-    for (const interface_port& port : ports_.inputs) {
-      const stored_array* found = find_named(file.arrays, port.name);
-      if (found == nullptr)
-        found = is_npz ? unnamed_in_npz(file.arrays, port) : unnamed_in_folder(file.arrays, port);
+    std::size_t required = 0;
+    for (std::size_t i = 0; i < ports_.inputs.size(); ++i) {
+      const interface_port& port = ports_.inputs[i];
+      const bool is_needed = is_required(port);
+      const stored_array* found = by_name.find(port.name, i);
+      if (found == nullptr && !is_npz) found = unnamed_in_folder(file.arrays, by_name, i);
+      if (found == nullptr && is_npz && is_needed) found = unnamed_in_npz(file.arrays, by_name, required);
+      if (is_needed) ++required;
       if (found != nullptr) {
         set.by_input.emplace_back(port.name, *found);
-      } else if (find_named(required_, port.name) != nullptr) {
+      } else if (is_needed) {
         fail(is_npz ? "no array is named after" : "no tensor is for", " the input '", port.name, "' (", port,
              "); found ", quoted_names(file.arrays),
              did_you_mean(port.name, file.arrays, &stored_array::name));
@@ -99,19 +110,19 @@ class array_matcher {
     return set;
   }
 
+  /// `position` counts the required inputs.
   [[nodiscard]] const stored_array* unnamed_in_npz(const std::vector<stored_array>& arrays,
-                                                   const interface_port& port) const {
-    const interface_port* needed = find_named(required_, port.name);
-    if (needed == nullptr) return nullptr;
+                                                   name_index<stored_array>& by_name,
+                                                   std::size_t position) const {
     if (required_.size() == 1 && arrays.size() == 1 && !names_an_input(arrays[0])) return arrays.data();
-    return find_named(arrays, positional_name(to_size(needed - required_.data())));
+    return by_name.find(positional_name(position), position);
   }
 
   /// Other names are passed over only if there is a tensor for each input.
   [[nodiscard]] const stored_array* unnamed_in_folder(const std::vector<stored_array>& arrays,
-                                                      const interface_port& port) const {
-    const std::size_t position = to_size(&port - ports_.inputs.data());
-    if (const stored_array* nameless = find_named(arrays, pb_name(position))) return nameless;
+                                                      name_index<stored_array>& by_name,
+                                                      std::size_t position) const {
+    if (const stored_array* nameless = by_name.find(pb_name(position), position)) return nameless;
     const bool in_order = arrays.size() == ports_.inputs.size() && !names_an_input(arrays[position]) &&
                           !is_pb_input(arrays[position].name);
     return in_order ? &arrays[position] : nullptr;
@@ -152,6 +163,8 @@ class array_matcher {
 
   model_interface ports_;
   sample_options options_;
+  std::set<std::string> frozen_;
+  std::set<std::string> input_names_;
   std::vector<interface_port> required_;
 };
 

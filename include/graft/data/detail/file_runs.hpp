@@ -26,8 +26,9 @@ class file_runs {
 
   file_runs(const named_tensors& arrays, std::span<const interface_port> ports,
             const sample_options& options) {
+    name_index by_name{ports};
     for (const named_tensor& array : arrays) {
-      const interface_port& port = *find_named(ports, array.name);
+      const interface_port& port = *by_name.find(array.name, columns_.size());
       tensor value = without_scalar_axis(array.value, port);
       const bool extra_axis = port.shape && value.rank() == port.shape->size() + 1 && is_divisible(value);
       columns_.push_back({&port, std::move(value), extra_axis});

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -42,10 +43,11 @@ class referee {
   [[nodiscard]] double score(model candidate) const {
     constexpr double infinity = std::numeric_limits<double>::infinity();
     const comparison found = compare(std::move(candidate));
-    double worst = found.worst_sqnr().value_or(infinity);
+    const std::optional<double> of_floats = found.worst_sqnr();
+    double worst = of_floats.value_or(infinity);
     for (const output_error& output : found.outputs) {
       if (output.new_non_finite > 0 || output.reshaped_runs > 0) return -infinity;
-      if (!found.worst_sqnr() && output.equal < output.elements)
+      if (!of_floats && output.equal < output.elements)
         worst = std::min(worst, -10 * std::log10(1 - output.equal_fraction()));
     }
     return worst;
