@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <memory>
 #include <vector>
 
 namespace graft::quant {
@@ -44,6 +45,40 @@ inline void observe(const tensor& seen, channel_layout layout, tensor_statistics
     whole = {std::min(whole.low, own.low), std::max(whole.high, own.high)};
   }
   into.values.add(values, whole);
+}
+
+/// The statistics of what `activation` is a reshaping of, if that has the same channels.
+inline const tensor_statistics* before_reshaping(const quantizer& activation, const statistics& seen) {
+  const value_info& info = activation.source().info;
+  const channel_layout layout = layout_of(activation);
+  const ir::value* v = &activation.source();
+  while (info.rank() >= 2U && v->producer() != nullptr &&
+         (v->producer()->is<ops::reshape>() || quantizer::of(v))) {
+    v = v->producer()->input(0);
+    const auto known = seen.tensors.find(v->name);
+    if (known == seen.tensors.end() || v->info.rank() != info.rank()) continue;
+    const std::size_t axis = layout.axis(*info.rank());
+    if (known->second.channels.size() == layout.count && same((*v->info.shape)[axis], (*info.shape)[axis]))
+      return &known->second;
+  }
+  return nullptr;
+}
+
+/// Statistics that were gathered with the names of axes trusted, as Graft 0.1.0 always did, lack the results
+/// of Reshapes that the rules then removed. Those hold the same values as their operands.
+inline std::shared_ptr<const statistics> completed(std::shared_ptr<const statistics> gathered,
+                                                   const model& partitioned) {
+  model inferred = inferred_copy(partitioned);
+  std::shared_ptr<statistics> more;
+  for (const quantizer& q : quantizer::all_in(inferred.graph())) {
+    if (q.is_weight() || gathered->tensors.contains(q.name())) continue;
+    if (const tensor_statistics* twin = before_reshaping(q, *gathered)) {
+      if (!more) more = std::make_shared<statistics>(*gathered);
+      more->tensors.emplace(q.name(), *twin);
+    }
+  }
+  if (more) return more;
+  return gathered;
 }
 
 }  // namespace detail

@@ -129,7 +129,8 @@ class job {
     seen_ = asked_.with.gathered;
     require(!seen_ || seen_->model == fingerprint(asked_.original),
             "the statistics are from another model, or from this one with other input options");
-    if (!seen_) seen_ = std::make_shared<statistics>(collect(best_.calibrated, samples_->calibration));
+    seen_ = seen_ ? completed(seen_, best_.calibrated)
+                  : std::make_shared<statistics>(collect(best_.calibrated, samples_->calibration));
     require(seen_->samples > 0, "the statistics have no samples");
     report_.calibration_samples = seen_->samples;
     const settings& with = asked_.with;
