@@ -21,8 +21,11 @@ Model = onnx.ModelProto | Path
 Feeds = Mapping[str, np.ndarray]
 
 
-def open_session(model: Model, optimize: bool = False) -> onnxruntime.InferenceSession:
+def open_session(
+    model: Model, optimize: bool = False, reuse_memory: bool = True
+) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
+    options.enable_mem_reuse = reuse_memory
     options.intra_op_num_threads = 1
     if not optimize:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL

@@ -4,8 +4,10 @@ import re
 from collections import Counter
 
 import numpy as np
+import onnx
 import pytest
 from judges import open_session, run_onnxruntime
+from onnx.reference import ReferenceEvaluator
 from optimizing import ROUNDING, Optimizer, assert_close, assert_valid
 from random_graphs import Case, random_case
 
@@ -32,6 +34,23 @@ def reach_of_rounding(case: Case, run: int, output: int) -> float:
     return float(moves[np.isfinite(moves)].max(initial=0))
 
 
+def assert_kept(case: Case, run: int, output: int, found: np.ndarray, tolerance: float) -> None:
+    name, wanted = case.model.graph.output[output].name, case.answers[run][output]
+    try:
+        assert_close(found, wanted, tolerance, name)
+    except AssertionError:
+        if not tolerance or (found.dtype, found.shape) != (wanted.dtype, wanted.shape):
+            raise
+        # Terms may have cancelled, which leaves their rounding errors large beside the result.
+        reach = reach_of_rounding(case, run, output)
+        np.testing.assert_allclose(found, wanted, rtol=0, atol=2 * reach, err_msg=name)
+
+
+def by_reference(model: onnx.ModelProto, case: Case, run: int, output: int) -> np.ndarray:
+    with np.errstate(all="ignore"):
+        return np.asarray(ReferenceEvaluator(model).run(None, dict(case.samples[run]))[output])
+
+
 def judge(optimize: Optimizer, case: Case) -> dict[str, int]:
     result = optimize(case.model, *case.options, check=True)  # Which must not refuse a right result.
     model = result.model
@@ -39,19 +58,20 @@ def judge(optimize: Optimizer, case: Case) -> dict[str, int]:
     exact = optimize.is_exact(result)
     assert exact or "--exact" not in case.options
     may_round = not exact or case.has_halves or CHANGE_THE_KERNEL & result.fired.keys()
-    session = open_session(model)
+    # ONNX Runtime shares buffers by the names of axes, and here axes of one name may differ in size.
+    session = open_session(model, reuse_memory=False)
     for run, feeds in enumerate(case.samples):
         for index, found in enumerate(session.run(None, feeds)):
-            name, wanted = model.graph.output[index].name, case.answers[run][index]
-            rounded = may_round and name in case.rounded
+            name = model.graph.output[index].name
+            tolerance = ROUNDING if may_round and name in case.rounded else 0
             try:
-                assert_close(found, wanted, ROUNDING if rounded else 0, name)
+                assert_kept(case, run, index, found, tolerance)
             except AssertionError:
-                if not rounded or (found.dtype, found.shape) != (wanted.dtype, wanted.shape):
+                if not case.has_halves:
                     raise
-                # Terms may have cancelled, which leaves their rounding errors large beside the result.
-                reach = reach_of_rounding(case, run, index)
-                np.testing.assert_allclose(found, wanted, rtol=0, atol=2 * reach, err_msg=name)
+                # ONNX Runtime skips some casts to float16, and which ones depends on the nodes around them.
+                after, before = (by_reference(each, case, run, index) for each in (model, case.model))
+                assert_close(after, before, tolerance, name)
     optimize.assert_settled(result, *case.options)
     return result.fired
 

@@ -28,6 +28,17 @@ def transposes(g: Builder) -> None:
     then_scaled(g, x)
 
 
+def keys(g: Builder) -> None:
+    """A transpose of the last two axes with the others merged, as in attention, or one that only looks so."""
+    x = g.start(TYPES, range(3, 6))
+    rows, columns = x.fixed(x.rank - 2), x.fixed(x.rank - 1)
+    batch = [x.size(axis) or -1 for axis in range(x.rank - 2)]
+    need(batch.count(-1) <= 1)
+    merged = g.op("Reshape", x, g.usually([-1, rows, columns], [-1, columns, rows]))
+    swapped = g.op("Transpose", merged, perm=g.usually([0, 2, 1], [1, 0, 2]))
+    g.op("Reshape", swapped, [*g.usually(batch, batch[::-1]), columns, rows])
+
+
 def factors(g: Builder, count: int) -> list[int]:
     sizes = []
     for _ in range(g.random.randint(0, 2)):
@@ -223,5 +234,5 @@ def two_lengths(g: Builder) -> None:
     g.op("Mul", new, g.op("Cast", combined, to=TensorProto.FLOAT))
 
 
-MOTIFS = [two_lengths, unsqueezes, transposes, reshapes, reshapes, slices, concats, split, repeats]
+MOTIFS = [two_lengths, unsqueezes, transposes, keys, reshapes, reshapes, slices, concats, split, repeats]
 MOTIFS += [computed_reshape, size_arithmetic, computed_slice, like_a_mask, shapes_so_far]
