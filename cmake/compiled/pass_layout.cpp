@@ -2,6 +2,6 @@
 #include <graft/passes/detail/layout_rules.hpp>
 
 namespace graft::passes {
-template void detail::move_channels_last<>(ir::graph&);
+template void detail::move_channels_last<>(ir::graph&, const graft::node_filter&);
 template pattern::rule_table layout_rules<>();
 }  // namespace graft::passes

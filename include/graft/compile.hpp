@@ -2,6 +2,7 @@
 
 #include <graft/ir/infer.hpp>
 #include <graft/ir/traverse.hpp>
+#include <graft/lower/accepted_by.hpp>
 #include <graft/lower/compile.hpp>
 #include <graft/lower/runnable.hpp>
 #include <graft/lower/summary.hpp>

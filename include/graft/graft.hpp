@@ -6,6 +6,7 @@
 #include <graft/data/samples.hpp>
 #include <graft/ir/evaluator.hpp>
 #include <graft/ir/print.hpp>
+#include <graft/legalize.hpp>
 #include <graft/lower/variant.hpp>
 #include <graft/measure/compare.hpp>
 #include <graft/measure/compare_layers.hpp>

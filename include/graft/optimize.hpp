@@ -10,7 +10,6 @@
 #include <graft/pattern/rewrite.hpp>
 #include <graft/rules/catalogue.hpp>
 
-#include <array>
 #include <optional>
 #include <string>
 #include <utility>
@@ -43,16 +42,21 @@ struct optimize_report {
 
 namespace detail {
 
+/// A rule that states a tolerance makes the step a lossy one.
+inline verdict judge_rewrites(const rewrite_report& done, const comparison& moved) {
+  return done.tolerance > 0 ? judge_lossy(moved) : judge_lossless(moved);
+}
+
 /// Finds the first rewrite after which the check fails, by doing fewer and fewer of them.
 inline std::string_view guilty_rule(const model& original, baseline& before, rewrite_options options,
-                                    std::span<const pattern::rule_table> sets, const rewrite_report& failed) {
+                                    const pattern::detail::rule_plan& plan, const rewrite_report& failed) {
   options.on_miss = {};
   std::string_view guilty = failed.last_rule;
   for (std::size_t good = 0, bad = failed.rewrites; bad - good > 1;) {
     options.rewrite_limit = good + (bad - good) / 2;
     model partly = original;
-    const std::string_view last = pattern::detail::drive<void>(partly, sets, options).last_rule;
-    const bool fails = judge_lossless(before.compare(partly)).failed();
+    const std::string_view last = pattern::detail::drive(partly, plan, options).last_rule;
+    const bool fails = judge_rewrites(failed, before.compare(partly)).failed();
     (fails ? bad : good) = options.rewrite_limit;
     if (fails) guilty = last;
   }
@@ -61,23 +65,22 @@ inline std::string_view guilty_rule(const model& original, baseline& before, rew
 
 template <class>
 optimize_report simplify(model& m, const optimize_options& options, const pattern::rule_table& mine) {
-  const std::array sets{mine, catalogue::table()};
+  const pattern::detail::rule_plan plan{.own = {mine}, .built_in = {catalogue::table()}};
   // Without a check there is nothing to go back to, and a large graph is not held twice.
   std::optional<model> copy;
   if (options.check) copy.emplace(m);
   model& changed = copy ? *copy : m;
 
-  optimize_report report{pattern::detail::drive<void>(changed, sets, options.rules)};
-  if (report.rewrites.stopped == stop_reason::endless)
-    emit(options.diagnostics, {severity::warning, "optimizing", endless_warning(report.rewrites)});
+  optimize_report report{pattern::detail::drive(changed, plan, options.rules)};
   if (!options.check) return report;
 
   compare_options checking = options.checking;
-  checking.lossless = true;
+  checking.lossless = report.rewrites.tolerance == 0;
+
   baseline before{m, std::move(checking)};
-  report.check = judge_lossless(report.moved.emplace(before.compare(changed)));
+  report.check = judge_rewrites(report.rewrites, report.moved.emplace(before.compare(changed)));
   if (report.check.failed()) {
-    const std::string_view guilty = detail::guilty_rule(m, before, options.rules, sets, report.rewrites);
+    const std::string_view guilty = detail::guilty_rule(m, before, options.rules, plan, report.rewrites);
     throw error{"optimizing",
                 {},
                 text("the rule ", guilty, " changes the answers: ", report.check.failures[0],

@@ -6,9 +6,7 @@
 #include <graft/onnx/opset.hpp>
 #include <graft/pattern/rewrite.hpp>
 
-#include <algorithm>
 #include <cstdint>
-#include <span>
 
 namespace graft::lower {
 
@@ -21,23 +19,16 @@ inline void expand_functions(model& m) {
   };
   constexpr int spells_all_older_forms = 11;
   if (has_any(trait::spelled_out)) raise_opset(m, spells_all_older_forms);
-  if (has_any(trait::function_call)) rewrite(m, inlining_rules(), {.growth_limit = SIZE_MAX / 2});
+  if (has_any(trait::function_call))
+    pattern::detail::drive(m, {.built_in = {inlining_rules()}}, {.growth_limit = SIZE_MAX / 2});
 }
 
-/// Spells out composite operators, but for those that one of `devices` has a kernel for.
-inline void expand_composites(model& m, std::span<const device> devices, bool exact_only) {
-  const pattern::rule_table expansions = expansion_rules();
-  rewrite_options options{.exact_only = exact_only};
-  for (const device& own : devices) {
-    for (const kernel_set set : own.sets) {
-      for (const auto& [op, rule] : expansions.by_root) {
-        if (std::any_of(set.begin(), set.end(),
-                        [op = op](const kernel_descriptor& k) { return k.op_id == op; }))
-          options.disable.emplace_back(expansions.rules[rule]->name);
-      }
-    }
-  }
-  rewrite(m, expansions, options);
+/// Spells out composite operators, but for those that your rules or devices take.
+inline void expand_composites(model& m, const pass_options& options) {
+  const pattern::detail::rule_plan plan{.built_in = {expansion_rules()},
+                                        .pending = {options.rewrites, options.variants, options.fusions},
+                                        .reserved = options.reserved};
+  pattern::detail::drive(m, plan, {.exact_only = options.rules.exact_only});
 }
 
 }  // namespace graft::lower

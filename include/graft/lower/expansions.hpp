@@ -26,12 +26,7 @@ inline ir::value* total(rewriter& builder, ir::value* first, std::span<ir::value
   return first;
 }
 
-inline ir::value* average(rewriter& builder, ir::value* first, std::span<ir::value* const> more) {
-  ir::value* count = builder.constant(tensor::scalar(static_cast<float>(more.size() + 1)));
-  return builder.add<ops::div>({total(builder, first, more), count});
-}
-
-inline tensor as_tensor(float number) { return tensor::scalar(number); }
+inline float one_more_than(std::span<ir::value* const> more) { return static_cast<float>(more.size() + 1); }
 
 template <fixed_string Name>
 constexpr auto expansion(term auto composite, term auto spelled_out) {
@@ -45,11 +40,10 @@ constexpr auto reduced(term auto terms, term auto along) {
 
 inline constexpr auto all =
     rules(expansion<"expand_sum">(sum(x, rest), apply<total>(x, rest)),
-          expansion<"expand_mean">(mean(x, rest), apply<average>(x, rest)),
-          expansion<"expand_swish">(op<ops::swish>(x, attr<"alpha"> = alpha),
-                                    x* sigmoid(x* apply<as_tensor>(alpha))),
+          expansion<"expand_mean">(mean(x, rest), sum(x, rest) / apply<one_more_than>(rest)),
+          expansion<"expand_swish">(op<ops::swish>(x, attr<"alpha"> = alpha), x* sigmoid(x* alpha)),
           expansion<"expand_swiglu">(op<ops::swiglu>(x, linear, attr<"alpha"> = alpha),
-                                     x* sigmoid(x* apply<as_tensor>(alpha)) * linear),
+                                     x* sigmoid(x* alpha) * linear),
           expansion<"expand_geglu">(op<ops::geglu>(x, linear, form), op<ops::gelu>(x, form) * linear),
           expansion<"expand_softsign">(op<ops::softsign>(x), x / (abs(x) + lit<1>)),
           expansion<"expand_reduce_l1">(reduced<ops::reduce_l1>(x, optional(axes)),

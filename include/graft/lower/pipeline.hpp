@@ -28,25 +28,24 @@ namespace detail {
 
 template <class Lazy>
 void resolve_variants(model& m, pass_context& context) {
-  std::vector<pattern::rule_table> chains = standard_variants<Lazy>();
-  chains.insert(chains.begin(), context.options().variants);
   m.opset = internal_opset;
   // Tuned kernels compute in float32, and so do the rules that may round differently.
   const rewrite_options& rules = context.options().rules;
   const bool may_round_differently = !rules.exact_only && rules.rewrite_limit > 0;
   if (context.options().widen_halves && may_round_differently && widen_floats(m.graph()) > 0)
     passes::subgraph_rewrite{}(m, context);
-  context.rewrite(m, chains);
+  context.rewrite(m, {.own = {context.options().variants},
+                      .built_in = standard_variants<Lazy>(),
+                      .pending = {context.options().fusions}});
 }
 
 template <class Lazy>
 void fuse(model& m, pass_context& context) {
-  std::vector<fusion_stage> stages = standard_fusions<Lazy>();
-  if (const pattern::rule_table& own = context.options().fusions; !own.rules.empty())
-    stages.insert(stages.begin(), {"fuse_own", {own}});
   m.opset = internal_opset;
-  for (const fusion_stage& stage : stages)
-    context.run_stage(stage.name, m, [&] { context.rewrite(m, stage.sets); });
+  if (const pattern::rule_table& own = context.options().fusions; !own.rules.empty())
+    context.run_stage("fuse_own", m, [&] { context.rewrite(m, own); });
+  for (const fusion_stage& stage : standard_fusions<Lazy>())
+    context.run_stage(stage.name, m, [&] { context.rewrite(m, {.built_in = stage.sets}); });
 }
 
 /// Each pass skips the names of the other passes' rules, so a misspelt one has to be caught here.

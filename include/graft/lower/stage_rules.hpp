@@ -11,11 +11,14 @@ template <class = void>
 pattern::rule_table expansion_rules();
 template <class = void>
 pattern::rule_table clean_up_rules();
+template <class = void>
+pattern::rule_table legalizing_rules();
 
 #ifdef GRAFT_COMPILED
 extern template pattern::rule_table inlining_rules<>();
 extern template pattern::rule_table expansion_rules<>();
 extern template pattern::rule_table clean_up_rules<>();
+extern template pattern::rule_table legalizing_rules<>();
 #endif
 
 }  // namespace graft::lower

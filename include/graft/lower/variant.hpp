@@ -2,11 +2,13 @@
 
 #include <graft/pattern/rule_set.hpp>
 
+#include <boost/hana/unpack.hpp>
+
 namespace graft {
 namespace pattern {
 
 /// Joins rules that each replace an operator by one that names an algorithm for it. The rules that start at
-/// one operator are its chain, which is laid out at compile time: the first that applies wins.
+/// one operator are its chain: the first that applies wins.
 template <class... Parts>
 constexpr auto variants(Parts... parts) {
   constexpr auto chains = rules(Parts{}...);

@@ -8,23 +8,27 @@ namespace graft::passes {
 namespace detail {
 
 template <class = void>
-void move_channels_last(ir::graph& main);
+void move_channels_last(ir::graph& main, const node_filter& stays);
 
 #ifdef GRAFT_COMPILED
-extern template void move_channels_last<>(ir::graph&);
+extern template void move_channels_last<>(ir::graph&, const node_filter&);
 #endif
 
 }  // namespace detail
 
 /// Gives convolutions and pools of rank 3 and 4 the layout [N, spatial..., C], and carries it through the
 /// nodes behind them as far as it can. Transposes stand only at the borders, and weights stay as they are.
+/// So does a node that one of your rules or devices takes as it is.
 struct channels_last {
   static constexpr std::string_view name = "channels_last";
 
   void operator()(model& m, pass_context& context) const {
-    if (!context.options().channels_last) return;
+    const pass_options& options = context.options();
+    if (!options.channels_last) return;
     m.opset = internal_opset;
-    detail::move_channels_last(m.graph());
+    const pattern::detail::rule_plan yours{.pending = {options.rewrites, options.variants, options.fusions},
+                                           .reserved = options.reserved};
+    detail::move_channels_last(m.graph(), pattern::detail::claimed_by(yours, options.rules));
   }
 };
 

@@ -16,10 +16,13 @@
 namespace graft {
 
 inline bool has_rule(std::span<const pattern::rule_table> sets, std::string_view name) {
-  return std::any_of(sets.begin(), sets.end(), [&](const pattern::rule_table& set) {
-    return std::any_of(set.rules.begin(), set.rules.end(),
-                       [&](const auto* rule) { return rule->name == name; });
-  });
+  return std::ranges::any_of(sets, [&](const pattern::rule_table& set) { return set.has(name); });
+}
+
+/// Either filter may be empty, which takes no node.
+inline node_filter either_of(node_filter a, node_filter b) {
+  if (!a || !b) return a ? std::move(a) : std::move(b);
+  return [a = std::move(a), b = std::move(b)](const ir::node& n) { return a(n) || b(n); };
 }
 
 /// What passes share: the options, the diagnostic sink and the instruments. There is no global one.
@@ -63,17 +66,23 @@ class pass_context {
     run_stage(step.name, m, [&] { step(m, *this); });
   }
 
-  /// Applies the sets, earlier ones first, until no rule fires. The options may name rules of other sets.
-  [[gnu::noinline]] rewrite_report rewrite(model& m, std::span<const pattern::rule_table> sets,
+  /// Applies your rules until none fires. The options may name rules of other sets.
+  rewrite_report rewrite(model& m, const pattern::rule_table& rules) { return rewrite(m, {.own = {rules}}); }
+
+  [[gnu::noinline]] rewrite_report rewrite(model& m, pattern::detail::rule_plan plan,
                                            const std::vector<std::string>& also_enable = {}) {
     rewrite_options chosen = options_.rules;
     chosen.enable.insert(chosen.enable.end(), also_enable.begin(), also_enable.end());
-    chosen.settings = options_.fusion;
-    for (auto* names : {&chosen.enable, &chosen.disable})
-      std::erase_if(*names, [&](const std::string& name) { return !has_rule(sets, name); });
-    rewrite_report done = pattern::detail::drive<void>(m, sets, chosen);
+    fusion_options fusion = options_.fusion;
+    fusion.excluded = either_of(fusion.excluded, plan.reserved = options_.reserved);
+    chosen.settings = std::move(fusion);
+    for (auto* names : {&chosen.enable, &chosen.disable}) {
+      std::erase_if(*names, [&](const std::string& name) {
+        return !has_rule(plan.own, name) && !has_rule(plan.built_in, name) && !has_rule(plan.pending, name);
+      });
+    }
+    rewrite_report done = pattern::detail::drive(m, plan, chosen);
     fired_.insert(fired_.end(), done.rules.begin(), done.rules.end());
-    if (done.stopped == stop_reason::endless) report(severity::warning, graft::detail::endless_warning(done));
     return done;
   }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <graft/ir/node_filter.hpp>
+
 #include <algorithm>
 #include <cstddef>
 #include <string>
@@ -14,6 +16,8 @@ struct fusion_options {
   std::vector<std::string> allowed = {};
   /// A cluster of fewer nodes stays unfused.
   std::size_t min_cluster_size = 2;
+  /// Nodes that no cluster may hold. The pipeline adds those that are reserved.
+  node_filter excluded = {};
 
   [[nodiscard]] bool allows(std::string_view operator_name) const {
     return allowed.empty() || std::find(allowed.begin(), allowed.end(), operator_name) != allowed.end();

@@ -50,7 +50,8 @@ struct pass_options {
   /// The weights that these rules find are stored as integers. See `weights::standard_rules`.
   std::vector<weights::weight_rule> quantize = {};
   weights::encoding encoding = {};
-  /// Your own rules for rewriting, variants and fusion. Each set goes before Graft's.
+  /// Your own rules for rewriting, variants and fusion. Each set goes before Graft's, which neither
+  /// undo them nor take their matches in an earlier pass.
   pattern::rule_table rewrites = {};
   pattern::rule_table variants = {};
   pattern::rule_table fusions = {};
@@ -63,6 +64,9 @@ struct pass_options {
   /// Computes 16-bit floats in float32, on the tuned kernels. Without it each node rounds, and may overflow,
   /// as its types say.
   bool widen_halves = true;
+  /// Nodes that Graft's rules, layout and fusions leave as they are. `compile` adds those that your devices
+  /// accept.
+  node_filter reserved = {};
 };
 
 }  // namespace graft

@@ -3,7 +3,6 @@
 #include <graft/passes/context.hpp>
 #include <graft/rules/catalogue.hpp>
 
-#include <array>
 #include <string_view>
 
 namespace graft::passes {
@@ -22,7 +21,11 @@ struct subgraph_rewrite {
   static constexpr std::string_view name = "subgraph_rewrite";
 
   void operator()(model& m, pass_context& context) const {
-    context.rewrite(m, std::array{context.options().rewrites, catalogue::table(), layout_rules()},
+    const pass_options& options = context.options();
+    context.rewrite(m,
+                    {.own = {options.rewrites},
+                     .built_in = {catalogue::table(), layout_rules()},
+                     .pending = {options.variants, options.fusions}},
                     {"read_bipolar_quant"});
   }
 };

@@ -21,8 +21,10 @@ struct argument {
   ir::node* node = nullptr;
   std::vector<ir::value*> values = {};
   attribute_value attribute = {};
+  const dim* extent = nullptr;
   bool is_list = false;     ///< `values` holds it, even if that is empty.
   bool is_literal = false;  ///< `attribute` holds a double that has yet to get its type.
+  bool is_implied = false;  ///< `attribute` is optional and absent, and holds what the operands imply.
 };
 
 /// How a function receives an argument as a `T`. If `fits` says no, the rule declines.
@@ -61,7 +63,8 @@ template <class T>
 struct parameter<std::optional<T>> {
   static constexpr attribute_kind kind = parameter<T>::kind;
   static bool is_absent(const argument& a) {
-    return a.value == nullptr && kind_of(a.attribute) == attribute_kind::absent;
+    return a.is_implied ||
+           (a.value == nullptr && a.extent == nullptr && kind_of(a.attribute) == attribute_kind::absent);
   }
   static bool fits(const argument& a) { return is_absent(a) || parameter<T>::fits(a); }
   static std::optional<T> from(const argument& a) {
@@ -91,6 +94,12 @@ struct parameter<ir::value> : graph_parameter {
 template <>
 struct parameter<value_info> : parameter<ir::value> {
   static const value_info& from(const argument& a) { return a.value->info; }
+};
+
+template <>
+struct parameter<dim> : graph_parameter {
+  static bool fits(const argument& a) { return a.extent != nullptr; }
+  static const dim& from(const argument& a) { return *a.extent; }
 };
 
 template <>
@@ -170,7 +179,7 @@ typed_call<Function, true, Result, Parameters...> call_of(Result (*)(rewriter&, 
 
 /// A function's name without its namespace, for explanations and the catalogue page.
 template <auto Function>
-constexpr std::string_view name_of() {
+constexpr std::string_view function_name() {
   std::string_view name = __PRETTY_FUNCTION__;
   name.remove_prefix(name.find("Function = ") + std::string_view{"Function = "}.size());
   name = name.substr(0, name.find_first_of(";]"));
@@ -188,20 +197,42 @@ template <auto Function, class... Arguments>
 struct function_call {
   using typed = decltype(call_of<Function>(+Function));
   static constexpr outline form{.kind = term_kind::function,
-                                .name = name_of<Function>(),
+                                .name = function_name<Function>(),
                                 .children = forms<Arguments...>,
                                 .call = &typed::call,
                                 .parameter_kinds = typed::takes,
                                 .result_kind = typed::returns};
 };
 
+template <auto Function, bool IsPlain>
+constexpr void report_generic() {
+  static_assert(IsPlain,
+                "a rule's function says by its parameter types how it wants its terms: do not use auto");
+}
+
+template <class Callable>
+inline constexpr bool is_stateless = std::is_empty_v<Callable> && std::is_default_constructible_v<Callable>;
+
+template <class Callable>
+constexpr void report_state() {
+  static_assert(
+      is_stateless<Callable>,
+      "a rule holds no pointer or state: write when<f>(x) or apply<f>(x), or use a lambda without captures");
+}
+
+template <auto Function>
+using typed_call_of = decltype(call_of<Function>(+Function));
+
 template <auto Function, class... Arguments>
 constexpr auto checked_call() {
-  using typed = decltype(call_of<Function>(+Function));
-  if constexpr (!typed::is_callable) {
-    typed::report_parameters();
+  constexpr bool is_plain = requires { +Function; };
+  if constexpr (!is_plain) {
+    report_generic<Function, false>();
     return broken{};
-  } else if constexpr (typed::takes.size() != sizeof...(Arguments)) {
+  } else if constexpr (!typed_call_of<Function>::is_callable) {
+    typed_call_of<Function>::report_parameters();
+    return broken{};
+  } else if constexpr (typed_call_of<Function>::takes.size() != sizeof...(Arguments)) {
     report_argument_count<Function, false>();
     return broken{};
   } else {
@@ -216,6 +247,18 @@ constexpr auto checked_call() {
 template <auto Function, term... Arguments>
 constexpr auto apply(Arguments... /*arguments*/) {
   return detail::checked_call<Function, Arguments...>();
+}
+
+/// The same, for a lambda without captures.
+template <class Function, term... Arguments>
+  requires(!term<Function> && sizeof...(Arguments) > 0)
+constexpr auto apply(Function /*lambda*/, Arguments... /*arguments*/) {
+  if constexpr (detail::is_stateless<Function>) {
+    return detail::checked_call<Function{}, Arguments...>();
+  } else {
+    detail::report_state<Function>();
+    return detail::broken{};
+  }
 }
 
 }  // namespace graft::pattern

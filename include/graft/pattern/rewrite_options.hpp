@@ -13,12 +13,17 @@
 namespace graft {
 
 class thread_pool;
+namespace ir {
+class node;
+}
 
 /// Why a rule did not fire at a node of its root operator.
 struct rule_miss {
   std::string_view rule;
   std::string node;
   std::string reason;
+  const ir::node* at = nullptr;  ///< That node, until the graph next changes.
+  int needed_opset = 0;          ///< If the replacement exists only at a later opset, that one.
 };
 
 struct rewrite_options {
@@ -49,7 +54,7 @@ struct rule_count {
 enum class stop_reason : std::uint8_t {
   finished,       ///< No rule fires any more.
   rewrite_limit,  ///< The caller's own limit.
-  endless,        ///< The rules kept firing far beyond the graph's size. The graph is valid all the same.
+
 };
 
 struct rewrite_report {
@@ -59,6 +64,7 @@ struct rewrite_report {
   std::size_t nodes_before = 0;
   std::size_t nodes_after = 0;
   bool changed_subgraphs = false;
+  double tolerance = 0;  ///< The largest that a rule which fired has stated.
   stop_reason stopped = stop_reason::finished;
 
   [[nodiscard]] std::size_t fired(std::string_view rule) const {
@@ -68,14 +74,6 @@ struct rewrite_report {
     return 0;
   }
 };
-
-namespace detail {
-
-inline std::string endless_warning(const rewrite_report& done) {
-  return text("stopped because the rules keep undoing each other; the last was ", done.last_rule);
-}
-
-}  // namespace detail
 
 /// The nodes before and after, and a line for each rule that fired.
 inline std::string to_string(const rewrite_report& report) {

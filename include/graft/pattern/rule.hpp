@@ -1,8 +1,9 @@
 #pragma once
 
 #include <graft/pattern/apply.hpp>
-#include <graft/pattern/detail/match.hpp>
+#include <graft/pattern/detail/matchers.hpp>
 #include <graft/pattern/detail/rule_checks.hpp>
+#include <graft/pattern/rule_info.hpp>
 #include <graft/pattern/terms.hpp>
 
 #include <any>
@@ -12,28 +13,21 @@
 
 namespace graft::pattern {
 
-/// A rule's type as constant data.
-struct rule_info {
-  std::string_view name;
-  bool approximate = false;
-  bool opt_in = false;
-  bool last = false;
-  std::string_view assumption = {};  ///< What has to be true of a model for the rule to be right.
-  bool whole_graph = false;          ///< A `graph_rule`, which has a `sweep` and no pattern.
-  const detail::outline* pattern = nullptr;
-  const detail::outline* replacement = nullptr;
-  std::span<const detail::outline* const> guards = {};
-  std::span<const detail::outline* const> examples = {};
-  bool (*match)(detail::match_state&, ir::node&, detail::continuation) = nullptr;
-  std::size_t (*sweep)(ir::graph&, const std::any& settings) = nullptr;
-};
-
 namespace detail {
 
 struct rule_flags {
   bool approximate = false;
   bool opt_in = false;
   bool last = false;
+  bool finite_inputs = false;
+  number tolerance = 0;
+
+  template <class T>
+  [[nodiscard]] constexpr rule_flags with(T rule_flags::*flag, T setting) const {
+    rule_flags changed = *this;
+    changed.*flag = setting;
+    return changed;
+  }
 };
 
 /// An action that is right only under a condition which nothing in the graph can show.
@@ -52,7 +46,7 @@ struct rewriting {
   static constexpr rule_info info{.name = {},
                                   .pattern = &Pattern::form,
                                   .replacement = &Replacement::form,
-                                  .match = &match_pattern<Pattern>};
+                                  .match = matcher_of<Pattern>()};
 };
 
 inline std::size_t sweep_with(std::size_t (*sweep)(ir::graph&), ir::graph& g, const std::any& /*settings*/) {
@@ -68,6 +62,7 @@ std::size_t sweep_with(std::size_t (*sweep)(ir::graph&, const Settings&), ir::gr
 
 template <auto Function>
 struct sweeping {
+  using pattern = compound<term_kind::outputs>;
   static std::size_t sweep(ir::graph& g, const std::any& settings) {
     return sweep_with(Function, g, settings);
   }
@@ -91,6 +86,8 @@ struct rule_type<Name, Action, Flags, term_list<Guards...>, term_list<Examples..
     info.approximate = Flags.approximate;
     info.opt_in = Flags.opt_in;
     info.last = Flags.last;
+    info.finite_inputs = Flags.finite_inputs;
+    info.tolerance = Flags.tolerance.value();
     info.guards = forms<Guards...>;
     info.examples = forms<Examples...>;
     return info;
@@ -102,21 +99,42 @@ struct rule_type<Name, Action, Flags, term_list<Guards...>, term_list<Examples..
     using guard = decltype(checked_call<Predicate, Arguments...>());
     static_assert(guard::form.kind == term_kind::broken || guard::form.result_kind == attribute_kind::integer,
                   "a guard decides yes or no: return bool from it");
-    constexpr finding found = fault_in_reader(Action::pattern::form, guard::form, fault::unbound_in_guard);
-    if constexpr (found.what != fault::none) report<spelled<found.where>, found.what>();
+    constexpr finding found = fault_in_guard(name, Action::pattern::form, guard::form);
+    if constexpr (static_cast<bool>(found)) report<spelled<found.where()>, found.what>();
     return rule_type<Name, Action, Flags, term_list<Guards..., guard>, term_list<Examples...>>{};
+  }
+
+  /// The same, for a lambda without captures.
+  template <class Predicate, term... Arguments>
+    requires(!term<Predicate>)
+  [[nodiscard]] constexpr auto when(Predicate /*lambda*/, Arguments... arguments) const {
+    if constexpr (is_stateless<Predicate>) {
+      return when<Predicate{}>(arguments...);
+    } else {
+      report_state<Predicate>();
+      return rule_type<Name, Action, Flags, term_list<Guards..., broken>, term_list<Examples...>>{};
+    }
   }
 
   /// Admits rounding differences, and nothing more. The rule then leaves 16-bit floats alone, where those
   /// show.
   [[nodiscard]] constexpr auto approximate() const {
-    return flagged<rule_flags{true, Flags.opt_in, Flags.last}>();
+    return flagged<Flags.with(&rule_flags::approximate, true)>();
+  }
+
+  /// Approximate, and each result may move by `Tolerance` times one plus its magnitude.
+  template <number Tolerance>
+  [[nodiscard]] constexpr auto within() const {
+    return flagged<Flags.with(&rule_flags::tolerance, Tolerance)>().approximate();
+  }
+
+  /// Approximate, and right only where no operand is NaN or infinite.
+  [[nodiscard]] constexpr auto for_finite_inputs() const {
+    return flagged<Flags.with(&rule_flags::finite_inputs, true)>().approximate();
   }
 
   /// Fires only if the user switches it on by name.
-  [[nodiscard]] constexpr auto opt_in() const {
-    return flagged<rule_flags{Flags.approximate, true, Flags.last}>();
-  }
+  [[nodiscard]] constexpr auto opt_in() const { return flagged<Flags.with(&rule_flags::opt_in, true)>(); }
 
   /// Opt-in, because only the user can know that the assumption holds. `check` tries just the examples.
   template <fixed_string Assumption>
@@ -126,16 +144,16 @@ struct rule_type<Name, Action, Flags, term_list<Guards...>, term_list<Examples..
   }
 
   /// Waits until the other rules are done, because it would break up what they look for.
-  [[nodiscard]] constexpr auto last() const {
-    return flagged<rule_flags{Flags.approximate, Flags.opt_in, true}>();
-  }
+  [[nodiscard]] constexpr auto last() const { return flagged<Flags.with(&rule_flags::last, true)>(); }
 
   /// Shows `check` a case that chance would not find, as `capture = term` for some of the captures.
   /// A first term that is not of that form is built instead of the pattern.
   template <term... Terms>
   [[nodiscard]] constexpr auto example(Terms... /*terms*/) const {
-    return rule_type<Name, Action, Flags, term_list<Guards...>,
-                     term_list<Examples..., compound<term_kind::example, Terms...>>>{};
+    using shown = compound<term_kind::example, Terms...>;
+    constexpr finding found = fault_in_example(Action::pattern::form, shown::form);
+    if constexpr (static_cast<bool>(found)) report<spelled<found.where()>, found.what>();
+    return rule_type<Name, Action, Flags, term_list<Guards...>, term_list<Examples..., shown>>{};
   }
 
  private:
@@ -152,11 +170,14 @@ inline constexpr rule_info info_of = Rule::describe();
 
 /// Rewrites what `Pattern` matches to `Replacement`. A mistake in either fails to compile, here.
 template <fixed_string Name, term Pattern, term Replacement>
-constexpr detail::rule_type<Name, detail::rewriting<Pattern, Replacement>> rule(Pattern /*pattern*/,
-                                                                                Replacement /*replacement*/) {
+constexpr auto rule(Pattern /*pattern*/, Replacement /*replacement*/) {
   constexpr detail::finding found = detail::fault_in_rule(Name.view(), Pattern::form, Replacement::form);
-  if constexpr (found.what != detail::fault::none) detail::report<detail::spelled<found.where>, found.what>();
-  return {};
+  if constexpr (static_cast<bool>(found)) {
+    detail::report<detail::spelled<found.where()>, found.what>();
+    return detail::rule_type<Name, detail::rewriting<detail::broken, detail::broken>>{};
+  } else {
+    return detail::rule_type<Name, detail::rewriting<Pattern, Replacement>>{};
+  }
 }
 
 /// A rule that no pattern can say, because it compares all of a graph's nodes or constants. `Sweep` is called

@@ -1,14 +1,6 @@
 #pragma once
 
-#include <graft/core/fixed_string.hpp>
-#include <graft/ops/descriptor.hpp>
-#include <graft/pattern/detail/culprit.hpp>
-#include <graft/pattern/outline.hpp>
-
-#include <array>
-#include <bit>
-#include <cstdint>
-#include <type_traits>
+#include <graft/pattern/detail/term_types.hpp>
 
 /// The rule language. Every term is an empty type that lists its children; the variables and functions
 /// here only spell those types.
@@ -16,154 +8,14 @@ namespace graft::pattern {
 
 using graft::attr;
 
-template <class T>
-concept term = requires { static_cast<const detail::outline*>(&T::form); };
-
-namespace detail {
-
-template <class... Terms>
-inline constexpr std::array<const outline*, sizeof...(Terms)> forms{&Terms::form...};
-
-template <term_kind Kind, class... Children>
-struct compound {
-  static constexpr outline form{.kind = Kind, .children = forms<Children...>};
-};
-
-template <term_kind Kind, fixed_string Name>
-struct capture {
-  static constexpr outline form{.kind = Kind, .name = Name.view(), .id = hash_name(Name.view())};
-
-  /// `y = conv(x, w)` gives a name to an inner value. In an example, it says what the capture is.
-  template <term Term>
-  // NOLINTNEXTLINE(misc-unconventional-assign-operator): spells a term, assigns nothing
-  constexpr compound<term_kind::named, capture, Term> operator=(Term /*named*/) const {
-    return {};
-  }
-};
-
-template <fixed_string Name, class Op>
-struct node_capture {
-  static constexpr outline form{.kind = term_kind::node,
-                                .name = Name.view(),
-                                .id = hash_name(Name.view()),
-                                .op = &schema_of<Op>,
-                                .op_id = id_of<Op>};
-};
-
-/// A number as a template argument, which clang 16 does not allow a double to be.
-struct number {
-  std::uint64_t bits;
-  template <class T>
-    requires std::is_arithmetic_v<T>
-  constexpr number(T x) : bits{std::bit_cast<std::uint64_t>(static_cast<double>(x))} {}
-};
-
-template <term_kind Kind, number Number>
-struct number_literal {
-  static constexpr outline form{.kind = Kind, .number = std::bit_cast<double>(Number.bits)};
-};
-
-template <term_kind Kind, element_type Type, std::int64_t... Numbers>
-struct list_literal {
-  static constexpr std::array<std::int64_t, sizeof...(Numbers)> numbers{Numbers...};
-  static constexpr outline form{.kind = Kind, .list = numbers, .type = Type};
-};
-
-template <fixed_string Word>
-struct word_literal {
-  static constexpr outline form{.kind = term_kind::word, .name = Word.view()};
-};
-
-template <fixed_string Name, class Term>
-struct setting {
-  static constexpr outline form{.kind = term_kind::setting, .name = Name.view(), .children = forms<Term>};
-};
-
-template <class Op, class... Parts>
-struct operation {
-  static constexpr outline form{.kind = term_kind::operation,
-                                .children = forms<Parts...>,
-                                .op = &schema_of<Op>,
-                                .op_id = id_of<Op>,
-                                .descriptor = &descriptor_of<Op>};
-};
-
-template <std::size_t Index, class Operation>
-struct output_of {
-  static constexpr outline form{.kind = term_kind::output, .children = forms<Operation>, .index = Index};
-};
-
-using broken = compound<term_kind::broken>;
-
-template <class Part>
-struct as_term {
-  static constexpr bool is_term = term<Part>;  // Asserting the concept itself would add an error of its own.
-  static_assert(is_term, "a rule cannot hold a plain C++ value: write lit<1>, list<1, 0> or word<\"text\">");
-  using type = std::conditional_t<is_term, Part, broken>;
-};
-
-template <fixed_string Name, class Value>
-struct as_term<attribute_binding<Name, Value>> {
-  using type = setting<Name, typename as_term<Value>::type>;
-};
-
-template <class Part>
-inline constexpr bool is_part = term<Part>;
-template <fixed_string Name, class Value>
-inline constexpr bool is_part<attribute_binding<Name, Value>> = true;
-
-constexpr bool operand_count_fits(const op_schema& op, std::span<const outline* const> parts) {
-  std::size_t given = 0;
-  bool open_ended = false;
-  for (const outline* part : parts) {
-    open_ended = open_ended || part->kind == term_kind::values;
-    given += part->is_operand() && part->kind != term_kind::values ? 1U : 0U;
-  }
-  std::size_t required = 0;
-  for (std::size_t i = 0; i < op.inputs.size(); ++i) required = op.inputs[i].is_required() ? i + 1 : required;
-  return (open_ended || given >= required) &&
-         (given <= op.inputs.size() || (!op.inputs.empty() && op.inputs.back().repeats()));
-}
-
-constexpr culprit unknown_attribute(const op_schema& op, std::span<const outline* const> parts) {
-  for (const outline* part : parts) {
-    if (part->kind == term_kind::setting && op.attribute_index(part->name) == op.attributes.size())
-      return part->name;
-  }
-  return {};
-}
-
-template <fixed_string Culprit, bool Fits>
-constexpr void report_operand_count() {
-  static_assert(Fits, "wrong number of operands: give the operator the inputs that its signature lists");
-}
-
-template <fixed_string Culprit, class Op, bool Exists>
-constexpr void report_attribute() {
-  static_assert(Exists, "the operator has no such attribute: use a name from its signature");
-}
-
-template <class Op, class... Parts>
-constexpr auto checked_operation() {
-  if constexpr (!operand_count_fits(schema_of<Op>, forms<Parts...>)) {
-    report_operand_count<spelled<culprit{schema_of<Op>.name}>, false>();
-    return broken{};
-  } else if constexpr (constexpr culprit name = unknown_attribute(schema_of<Op>, forms<Parts...>);
-                       name.found) {
-    report_attribute<spelled<name>, Op, false>();
-    return broken{};
-  } else {
-    return operation<Op, Parts...>{};
-  }
-}
-
-}  // namespace detail
-
-/// What an operator takes between its parentheses: operands, and `attr<"name"> = term`.
+/// What an operator takes between its parentheses: operands, `input<"name"> = term` and `attr<"name"> =
+/// term`.
 template <class T>
 concept operation_part = detail::is_part<T>;
 
-/// Any value. Wherever a capture is repeated, it means the same thing.
+// Captures. Wherever one is repeated, it means the same thing.
+
+/// Any value. `.of<types::floats>()`, `.of_rank<2>()` and `.shaped<"n", any, 3>()` narrow it.
 template <fixed_string Name>
 inline constexpr detail::capture<detail::term_kind::value, Name> value{};
 
@@ -171,9 +23,12 @@ inline constexpr detail::capture<detail::term_kind::value, Name> value{};
 template <fixed_string Name>
 inline constexpr detail::capture<detail::term_kind::constant, Name> constant{};
 
-/// Any number of consecutive operands.
+/// Any number of consecutive operands. Within `each`, one value for each repetition.
 template <fixed_string Name>
 inline constexpr detail::capture<detail::term_kind::values, Name> values{};
+
+template <fixed_string Name>
+inline constexpr detail::capture<detail::term_kind::constants, Name> constants{};
 
 /// The value of an attribute, as in `attr<"perm"> = p`.
 template <fixed_string Name>
@@ -183,13 +38,26 @@ inline constexpr detail::capture<detail::term_kind::attribute, Name> attr_value{
 template <fixed_string Name>
 inline constexpr detail::capture<detail::term_kind::other_attributes, Name> other_attributes{};
 
-/// A whole pattern: any node with all its outputs, for a replacement function that reads the node itself.
+/// The size that `.shaped<"n">()` named, for a guard or the replacement.
 template <fixed_string Name>
-inline constexpr detail::capture<detail::term_kind::node, Name> any_node{};
+inline constexpr detail::capture<detail::term_kind::extent, Name> extent{};
 
-/// Like `any_node`, for one operator.
+/// A node of one of these operators. Alone, it has any operands; `act(x)` says which. As a whole pattern, it
+/// stands for all of the node's outputs.
+template <fixed_string Name, class... Ops>
+inline constexpr detail::node_capture<Name, Ops...> one_of{};
+
+/// Like `one_of`, for all the operators that have a trait, your own too.
+template <fixed_string Name, trait Traits>
+inline constexpr detail::node_capture<Name, detail::having<Traits>> with_trait{};
+
 template <class Op, fixed_string Name>
-inline constexpr detail::node_capture<Name, Op> node_of{};
+inline constexpr auto node_of = one_of<Name, Op>;
+
+template <fixed_string Name>
+inline constexpr auto any_node = with_trait<Name, trait::none>;
+
+// Literals.
 
 /// A constant whose every element is exactly this number in its own type, or an attribute of this value.
 template <detail::number Number>
@@ -207,16 +75,30 @@ inline constexpr detail::list_literal<detail::term_kind::list, element_type::int
 template <fixed_string Word>
 inline constexpr detail::word_literal<Word> word{};
 
+/// An omitted input, or an attribute at its default.
+inline constexpr detail::compound<detail::term_kind::none> none{};
+
+/// In `.shaped<...>()`: one axis of any size, and any number of axes.
+inline constexpr detail::axis_spec any{detail::term_kind::any_extent};
+inline constexpr detail::axis_spec any_axes{detail::term_kind::any_axes};
+
 /// For examples: a tensor of this shape, where -1 is a size that only the run fixes.
 template <std::int64_t... Extents>
-inline constexpr detail::list_literal<detail::term_kind::shaped, element_type::unknown, Extents...> shaped{};
+inline constexpr detail::list_literal<detail::term_kind::shaped, type_set{}, Extents...> shaped{};
 
 /// Like `shaped`, of one element type.
 template <element_type Type, std::int64_t... Extents>
 inline constexpr detail::list_literal<detail::term_kind::shaped, Type, Extents...> typed{};
 
+// Operations.
+
+/// An operand by its name in the signature: `input<"B"> = none`. A pattern that names one need not list the
+/// rest.
+template <fixed_string Name>
+inline constexpr detail::port_name<Name> input{};
+
 /// The first output of any operator, your own too: `op<my_swish>(x, attr<"beta"> = lit<1>)`.
-template <class Op, operation_part... Parts>
+template <class Op, detail::part_or_number... Parts>
 constexpr auto op(Parts... /*parts*/) {
   constexpr bool is_defined = requires { Op::signature; };
   static_assert(
@@ -225,15 +107,33 @@ constexpr auto op(Parts... /*parts*/) {
   if constexpr (is_defined) {
     return detail::checked_operation<Op, typename detail::as_term<Parts>::type...>();
   } else {
-    return detail::compound<detail::term_kind::broken>{};
+    return detail::broken{};
   }
+}
+
+/// In a replacement: the captured node again, but for these inputs and attributes. `amend<Op>` makes it a
+/// node of another operator, which gets the inputs by position and the attributes by name.
+template <class Op = void, term Capture, detail::part_or_number... Parts>
+constexpr detail::amendment<Op, Capture, typename detail::as_term<Parts>::type...> amend(Capture /*node*/,
+                                                                                         Parts... /*parts*/) {
+  return {};
+}
+
+/// In a replacement: the name of a captured node's operator, such as "Relu".
+template <term Capture>
+constexpr detail::compound<detail::term_kind::name_of, Capture> name_of(Capture /*node*/) {
+  return {};
 }
 
 /// Another output of an operation.
 template <std::size_t Index, class Op, class... Parts>
-constexpr detail::output_of<Index, detail::operation<Op, Parts...>> output(
-    detail::operation<Op, Parts...> /*operation*/) {
-  return {};
+constexpr auto output(detail::operation<Op, Parts...> /*operation*/) {
+  if constexpr (Index < schema_of<Op>.outputs.size() || schema_of<Op>.outputs.back().repeats()) {
+    return detail::output_of<Index, detail::operation<Op, Parts...>>{};
+  } else {
+    detail::report<detail::spelled<detail::culprit{schema_of<Op>.name}>, detail::fault::no_such_output>();
+    return detail::broken{};
+  }
 }
 
 template <std::size_t Index>
@@ -241,10 +141,31 @@ constexpr detail::broken output(detail::broken reported) {
   return reported;
 }
 
+// Combinations.
+
 /// Several results at once, as a whole pattern or replacement. Each root of a pattern after the first has
 /// to share a value with an earlier one.
 template <term... Terms>
 constexpr detail::compound<detail::term_kind::outputs, Terms...> outputs(Terms... /*roots*/) {
+  return {};
+}
+
+/// One or more operands that are all alike, as in `concat(each(relu(xs)), others)`; or, in `outputs`, two or
+/// more roots. In a replacement it repeats for each entry of its lists, or for each output of the node that
+/// it rebuilds.
+template <term Term>
+constexpr detail::compound<detail::term_kind::each, Term> each(Term /*repeated*/) {
+  return {};
+}
+
+/// Any number of nodes that `step` takes, each reading the next, and then `end`. The longest chain is tried
+/// first. In a replacement, it is the same nodes again on another `end`.
+///
+/// A function gets `step` as the results of those nodes, from the reader backwards. So does `Admits`, each
+/// time that the chain would grow.
+template <bool (*Admits)(std::span<ir::value* const>) = nullptr, fixed_string Name, class... Ops, term End>
+constexpr detail::chain<Admits, detail::node_capture<Name, Ops...>, End> through(
+    detail::node_capture<Name, Ops...> /*step*/, End /*end*/) {
   return {};
 }
 

@@ -26,12 +26,16 @@ constexpr auto operator-(term auto a) { return pattern::op<ops::neg>(a); }
 }  // namespace graft::pattern::detail
 
 // Functions rather than objects, so that `sqrt` and its like overload with the C library's.
-#define GRAFT_SPELL(name)                                                               \
-  namespace graft::ops {                                                                \
-  struct name;                                                                          \
-  }                                                                                     \
-  namespace graft::pattern {                                                            \
-  constexpr auto name(operation_part auto... parts) { return op<ops::name>(parts...); } \
+#define GRAFT_SPELL(name)                    \
+  namespace graft::ops {                     \
+  struct name;                               \
+  }                                          \
+  namespace graft::pattern {                 \
+  template <detail::part_or_number... Parts> \
+    requires(operation_part<Parts> || ...)   \
+  constexpr auto name(Parts... parts) {      \
+    return op<ops::name>(parts...);          \
+  }                                          \
   }
 
 // clang-format off

@@ -7,7 +7,7 @@ namespace graft::catalogue {
 namespace detail {
 
 inline constexpr auto to = attr_value<"to">;
-inline constexpr auto through = attr_value<"through">;
+inline constexpr auto between = attr_value<"between">;
 
 inline element_type type_of(const value_info& v) { return v.type; }
 inline bool has_type(const value_info& v, element_type type) { return v.type == type; }
@@ -46,9 +46,9 @@ inline constexpr auto remove_idle_cast =
     rule<"remove_idle_cast">(cast(x, attr<"to"> = to), x).when<has_type>(x, to);
 
 inline constexpr auto merge_casts =
-    rule<"merge_casts">(cast(shared(cast(x, attr<"to"> = through)), attr<"to"> = to),
+    rule<"merge_casts">(cast(shared(cast(x, attr<"to"> = between)), attr<"to"> = to),
                         cast(x, attr<"to"> = to))
-        .when<first_cast_is_harmless>(x, through, to);
+        .when<first_cast_is_harmless>(x, between, to);
 
 inline constexpr auto resolve_cast_like =
     rule<"resolve_cast_like">(cast_like(x, y), cast(x, attr<"to"> = apply<type_of>(y)))

@@ -20,11 +20,19 @@ inline constexpr auto b = constant<"b">;
 inline constexpr auto c = constant<"c">;
 inline constexpr auto w = constant<"w">;
 inline constexpr auto axes = constant<"axes">;
+inline constexpr auto xs = values<"xs">;
 inline constexpr auto rest = values<"rest">;
 inline constexpr auto axis = attr_value<"axis">;
 inline constexpr auto others = other_attributes<"others">;
 inline constexpr auto n = any_node<"n">;
 
+inline constexpr auto x32 = x.of<types::float32>();
+inline constexpr auto y32 = y.of<types::float32>();
+template <element_type Type>
+inline constexpr auto into = attr<"to"> = lit<static_cast<int>(Type)>;
+
+inline bool are_apart(const ir::value& u, const ir::value& v) { return &u != &v; }
+inline bool is_single(const value_info& v) { return v.shape && same(product(*v.shape), 1); }
 inline bool is_floating(const value_info& v) { return is_float(v.type); }
 inline bool is_float32(const value_info& v) { return v.type == element_type::float32; }
 inline bool is_matrix(const value_info& v) { return v.rank() == 2; }

@@ -37,20 +37,20 @@ inline constexpr auto drop_empty_operand =
         .when<is_empty_along>(x, axis)
         .example(concat(y, x, attr<"axis"> = lit<1>), x = shaped<2, 0>, y = shaped<2, 3>);
 
-/// The input of the Split whose outputs, all and in order, are `first` and `following`.
-inline ir::value * what_was_split(const ir::value& first, std::span<ir::value * const> following,
-                                  std::int64_t along) {
+/// Whether `first` and `following` are the outputs of one Split along this axis, all and in order.
+inline bool are_all_parts(const ir::value& first, std::span<ir::value * const> following,
+                          std::int64_t along) {
   const ir::node& maker = *first.producer();
   bool whole = maker.output_count() == following.size() + 1 &&
                same_axis(first.info, maker.attribute<ops::split, "axis">(), along);
   for (std::size_t i = 0; whole && i < following.size(); ++i) whole = following[i] == &maker.output(i + 1);
-  return whole ? maker.input(0) : nullptr;
+  return whole;
 }
 
 inline constexpr auto halves = split(x, list<1, 2>);
 inline constexpr auto cancel_split =
-    rule<"cancel_split">(concat(shared(y = split(x, rest, others)), after, attr<"axis"> = axis),
-                         apply<what_was_split>(y, after, axis))
+    rule<"cancel_split">(concat(shared(y = split(x, rest, others)), after, attr<"axis"> = axis), x)
+        .when<are_all_parts>(y, after, axis)
         .example(concat(halves, output<1>(halves), attr<"axis"> = lit<0>), x = shaped<3, 2>);
 
 inline constexpr auto concat_rules = rules(merge_concats, drop_empty_operand, cancel_split);

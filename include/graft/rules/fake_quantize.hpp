@@ -63,7 +63,6 @@ inline ir::value * exact_threshold(rewriter& builder, const tensor& lows, const 
   }
 }
 
-inline bool are_apart(const ir::value& u, const ir::value& v) { return &u != &v; }
 inline bool either_is_computed(const ir::value& u, const ir::value& v) {
   return !u.constant() || !v.constant();
 }

@@ -154,32 +154,34 @@ inline constexpr auto fake_quantize_to_qdq =
         .example(x = numbers, from = lit<-2>, until = lit<5.5>, bottom = from, top = until,
                  level_count = lit<16>);
 
-inline ir::value * as_fake_quantize(rewriter& builder, ir::value * input, const value_info& codes,
-                                    const tensor& scale, const tensor& zero, std::int64_t along) {
-  if (scale.type() != element_type::float32 || (scale.size() > 1 && !input->info.shape)) return nullptr;
-  const std::size_t rank = input->info.rank().value_or(0);
+/// What the lowest or the highest code stands for, shaped to broadcast against `v`.
+inline tensor limit_of(bool is_upper, const value_info& v, const value_info& codes, const tensor& scale,
+                       const tensor& zero, std::int64_t along) {
+  require(scale.size() == 1 || v.shape, "the rank is unknown");
+  const std::size_t rank = v.rank().value_or(0);
   extents shape(scale.size() > 1 ? rank - normalize_axis(along, rank) : 0, 1);
   if (!shape.empty()) shape[0] = to_int(scale.size());
   const ops::detail::code_range range{codes.type};
-  const auto limit = [&](double code) {
-    const tensor zeros = zero ? zero.converted(element_type::float32).reshaped(shape) : tensor::scalar(0.0F);
-    return builder.constant(evaluate<ops::mul>(
-        {evaluate<ops::sub>({tensor::scalar(static_cast<float>(code)), zeros}), scale.reshaped(shape)}));
-  };
-  ir::value * lower = limit(range.lowest);
-  ir::value * upper = limit(range.highest);
-  return builder.add<ops::fake_quantize>(
-      {input, lower, upper, lower, upper},
-      attr<"levels"> = static_cast<std::int64_t>(range.highest - range.lowest) + 1);
+  const tensor code = tensor::scalar(static_cast<float>(is_upper ? range.highest : range.lowest));
+  const tensor zeros = zero ? zero.converted(element_type::float32).reshaped(shape) : tensor::scalar(0.0F);
+  return evaluate<ops::mul>({evaluate<ops::sub>({code, zeros}), scale.reshaped(shape)});
 }
+
+inline std::int64_t levels_of(const value_info& codes) { return std::int64_t{1} << bit_width(codes.type); }
+
+template <bool IsUpper>
+inline constexpr auto code_limit = apply<limit_of>(lit<IsUpper>, x, y, c, b, axis);
 
 inline bool are_same(const tensor& u, const tensor& v) { return u == v; }
 
 inline constexpr auto qdq_to_fake_quantize =
     rule<"qdq_to_fake_quantize">(
-        dequantize_linear(shared(y = quantize_linear(x, c, optional(b), attr<"axis"> = axis)), c, optional(a),
-                          attr<"axis"> = axis),
-        apply<as_fake_quantize>(x, y, c, b, axis))
+        dequantize_linear(
+            shared(y.of<types::integers | element_type::int4 | element_type::uint4>() =
+                       quantize_linear(x, c.of<types::float32>(), optional(b), attr<"axis"> = axis)),
+            c, optional(a), attr<"axis"> = axis),
+        fake_quantize(x, code_limit<false>, code_limit<true>, code_limit<false>, code_limit<true>,
+                      attr<"levels"> = apply<levels_of>(y)))
         .when<is_activation>(x)
         .when<is_all_positive>(c)
         .when<are_same>(a, b)

@@ -54,13 +54,13 @@ inline std::optional<cut> both_cuts(const cut& first, const cut& second, const d
   return cut{start, end < 0 ? std::numeric_limits<std::int64_t>::min() : end, step};
 }
 
-inline ir::value * one_slice(rewriter& builder, ir::value& data, const ir::value& between,
-                             const ir::value& after) {
-  if (!data.info.shape || !between.info.shape || !after.info.shape) return nullptr;
+inline std::vector<ir::value *> merged_bounds(rewriter& builder, const ir::value& data,
+                                              const ir::value& between, const ir::value& after) {
+  if (!data.info.shape || !between.info.shape || !after.info.shape) return {};
   const std::size_t rank = data.info.shape->size();
   const auto first = cuts_of(between.producer()->inputs().subspan(1), rank);
   const auto second = cuts_of(after.producer()->inputs().subspan(1), rank);
-  if (!first || !second) return nullptr;
+  if (!first || !second) return {};
 
   std::array<ints, 4> lists;
   for (std::size_t i = 0; i < rank; ++i) {
@@ -69,19 +69,19 @@ inline ir::value * one_slice(rewriter& builder, ir::value& data, const ir::value
     if ((*first)[i] && (*second)[i])
       merged = both_cuts(*(*first)[i], *(*second)[i], (*data.info.shape)[i], (*between.info.shape)[i],
                          (*after.info.shape)[i]);
-    if (!merged) return nullptr;
+    if (!merged) return {};
     const std::array entries{merged->start, merged->end, to_int(i), merged->step};
     for (std::size_t k = 0; k < lists.size(); ++k) lists[k].push_back(entries[k]);
   }
-  std::vector<ir::value *> inputs{&data};
+  std::vector<ir::value *> inputs;
   for (const ints& bound : lists) inputs.push_back(builder.constant(tensor::list(bound)));
   if (lists[3] == ints(lists[3].size(), 1)) inputs.pop_back();  // Opsets before 10 have no steps.
-  return builder.add<ops::slice>(inputs);
+  return inputs;
 }
 
 inline constexpr auto merge_slices =
     rule<"merge_slices">(result = slice(y = slice(x, values<"first">), values<"second">),
-                         apply<one_slice>(x, y, result))
+                         slice(x, apply<merged_bounds>(x, y, result)))
         .example(slice(slice(x, list<1>, list<-1>, list<0>), list<-2>, list<9>, list<1>), x = shaped<-1, 5>)
         .example(slice(slice(x, list<9>, list<-9>, list<1>, list<-2>), list<1>, list<9>, list<-1>),
                  x = shaped<2, 7>);

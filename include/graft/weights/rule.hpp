@@ -2,7 +2,7 @@
 
 #include <graft/core/extents.hpp>
 #include <graft/core/fixed_string.hpp>
-#include <graft/pattern/detail/match.hpp>
+#include <graft/pattern/detail/matchers.hpp>
 #include <graft/pattern/terms.hpp>
 
 #include <cstdint>
@@ -17,7 +17,7 @@ inline constexpr auto weight = pattern::value<"weight">;
 struct weight_rule {
   std::string_view name;
   std::uint64_t root = 0;  ///< The id of the pattern's outermost operator.
-  bool (*match)(pattern::detail::match_state&, ir::node&, pattern::detail::continuation) = nullptr;
+  pattern::detail::match_function match = nullptr;
   std::int64_t axis = 0;  ///< From the end if negative. A vector is one channel, whatever this says.
   bool (*accepts)(const extents&) = nullptr;
   bool is_lookup = false;

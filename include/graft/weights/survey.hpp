@@ -2,7 +2,7 @@
 
 #include <graft/ir/graph.hpp>
 #include <graft/ops/movement.hpp>
-#include <graft/pattern/detail/backtracker.hpp>
+#include <graft/pattern/detail/search.hpp>
 #include <graft/weights/rule.hpp>
 
 #include <algorithm>
@@ -68,7 +68,8 @@ class surveyor {
       }
       for (ir::node& n : g.nodes()) {
         for (const weight_rule& rule : rules) {
-          if (rule.root == n.op().id) rule.match(matcher_, n, [&] { return note(rule); });
+          if (rule.root == n.op().id)
+            search_.find({.name = rule.name, .match = rule.match}, n, [&] { return note(rule); });
         }
       }
     });
@@ -79,17 +80,17 @@ class surveyor {
   static constexpr std::size_t nowhere = SIZE_MAX;
 
   bool note(const weight_rule& rule) {
-    const pattern::detail::match& match = matcher_.current();
-    const pattern::detail::binding* marked = match.find(weight.form);
-    const std::optional<extents> shape = marked != nullptr ? marked->value->info.fixed_shape() : std::nullopt;
+    const pattern::detail::match& match = search_.found();
+    const ir::value* marked = match.find(weight.form).value;
+    const std::optional<extents> shape = marked != nullptr ? marked->info.fixed_shape() : std::nullopt;
     if (!shape || (rule.accepts != nullptr && !rule.accepts(*shape))) return false;
-    const auto reader = std::find_if(match.nodes.begin(), match.nodes.end(), [&](const auto& matched) {
-      return std::count(matched.node->inputs().begin(), matched.node->inputs().end(), marked->value) > 0;
+    const auto reader = std::find_if(match.nodes.rbegin(), match.nodes.rend(), [&](const auto& matched) {
+      return std::count(matched.node->inputs().begin(), matched.node->inputs().end(), marked) > 0;
     });
 
     std::optional<std::size_t> axis;
     if (shape->size() > 1) axis = normalize_axis(rule.axis, shape->size());
-    const ir::value* source = marked->value;
+    const ir::value* source = marked;
     while (source->producer() != nullptr && source->producer()->is<ops::transpose>()) {
       if (!source->producer()->input(0)->info.shape) return false;
       if (axis) axis = to_size(permutation_of(*source->producer())[*axis]);
@@ -100,7 +101,7 @@ class surveyor {
     return true;
   }
 
-  pattern::detail::backtracker<Lazy> matcher_;
+  pattern::detail::basic_search<Lazy> search_;
   std::vector<stored_tensor> found_;
   std::vector<std::size_t> places_;  ///< In `found_`, by value id.
 };

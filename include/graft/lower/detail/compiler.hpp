@@ -1,6 +1,7 @@
 #pragma once
 
 #include <graft/core/progress.hpp>
+#include <graft/lower/accepted_by.hpp>
 #include <graft/lower/compile.hpp>
 #include <graft/lower/expand.hpp>
 #include <graft/lower/extract.hpp>
@@ -43,6 +44,7 @@ class compiler {
  private:
   static pass_options options_for_passes(const compile_options& options) {
     pass_options chosen = options.passes;
+    chosen.reserved = either_of(chosen.reserved, accepted_by(options.lowering.devices));
     if (options.optimize) return chosen;
     for (const auto* rule : catalogue::table().rules) chosen.rules.disable.emplace_back(rule->name);
     return chosen;
@@ -54,8 +56,7 @@ class compiler {
   void prepare() {
     stage("expand", [&] {
       expand_functions(model_);
-      if (options_->lowering.expand_composites)
-        expand_composites(model_, options_->lowering.devices, options_->passes.rules.exact_only);
+      if (options_->lowering.expand_composites) expand_composites(model_, context_.options());
     });
     if (options_->optimize) stage("optimize", [&] { passes::subgraph_rewrite{}(model_, context_); });
   }
@@ -77,7 +78,7 @@ class compiler {
   void clean_up() {
     rewrite_options rules = options_->passes.rules;
     rules.growth_limit = 0;
-    pass_context{{.rules = std::move(rules)}}.rewrite(model_, std::array{clean_up_rules()});
+    pass_context{{.rules = std::move(rules)}}.rewrite(model_, {.built_in = {clean_up_rules()}});
     ir::infer_shapes(model_.graph());
   }
 

@@ -23,4 +23,10 @@ pattern::rule_table clean_up_rules() {
   return pattern::rules(catalogue::redundancy_rules, catalogue::folding_rules);
 }
 
+template <class>
+pattern::rule_table legalizing_rules() {
+  return pattern::rules(catalogue::detail::remove_dead_code, catalogue::folding_rules,
+                        catalogue::detail::inline_functions);
+}
+
 }  // namespace graft::lower

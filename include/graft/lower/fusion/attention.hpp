@@ -8,10 +8,10 @@
 #include <graft/ops/matrix.hpp>
 #include <graft/rules/common.hpp>
 
-#include <array>
-#include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
+#include <span>
 
 namespace graft::lower {
 namespace detail::attention_fusion {
@@ -23,107 +23,129 @@ inline constexpr auto key = value<"key">;
 inline constexpr auto val = value<"value">;
 inline constexpr auto bias = value<"bias">;
 inline constexpr auto mask = value<"mask">;
-inline constexpr auto weights = value<"weights">;
+inline constexpr auto weights = value<"weights">.of<types::float32>();
 inline constexpr auto factor = constant<"factor">;
 inline constexpr auto divisor = constant<"divisor">;
 inline constexpr auto fill = constant<"fill">;
-inline constexpr auto perm = attr_value<"perm">;
-inline constexpr auto earlier_perm = attr_value<"earlier_perm">;
 
-inline float only_number(const tensor& t, std::size_t rank, float if_omitted) {
-  require(!t || (t.size() == 1 && t.rank() <= rank), "expected a single number");
-  return t ? t.item<float>() : if_omitted;
+using path = std::span<ir::value* const>;
+
+inline bool is_readable(path steps) { return head_trace::of(steps, steps[0]->info).has_value(); }
+
+inline head_trace traced(path steps, const value_info& source) {
+  const std::optional<head_trace> trace = head_trace::of(steps, steps.empty() ? source : steps[0]->info);
+  if (!trace) fail("the rank of an operand is unknown");
+  return *trace;
 }
 
-inline ir::value* fuse(rewriter& builder, ir::value& q, ir::value& k, ir::value& v, ir::value& w,
-                       std::int64_t softmax_axis, const tensor& times, const tensor& over, ir::value* added,
-                       ir::value* hidden, const tensor& filler) {
-  const std::size_t rank = q.info.rank().value_or(0);
-  if (rank < 2 || k.info.rank() != rank || v.info.rank() != rank || w.info.rank() != rank ||
-      normalize_axis(softmax_axis, rank) + 1 != rank)
-    return nullptr;
-  const std::optional<single_grid> rounding = grid_of_maker<ops::dequantize_linear>(w);
-  const head_trace::wishes scaled{.factor = true, .grid = rounding.has_value()};
-  const std::array traced{head_trace{q, scaled}, head_trace{k, scaled}, head_trace{v, {.grid = scaled.grid}}};
-  std::optional<floats> grids;
-  if (!w.producer()->is<ops::softmax>()) {
-    if (rounding != grid_of_maker<ops::quantize_linear>(*w.producer()->input(0))) return nullptr;
-    grids.emplace();
-    for (const std::optional<single_grid>& grid :
-         {traced[0].grid, traced[1].grid, traced[2].grid, rounding}) {
-      if (!grid) return nullptr;
-      grids->insert(grids->end(),
-                    {grid->scale, grid->zero_point, grid->type == element_type::int8 ? 1.0F : 0.0F});
-    }
+inline ints view_of(path steps, const value_info& source) { return traced(steps, source).view.spelled(); }
+inline ints same_order(const value_info& v) { return ops::detail::first_integers(v.rank().value_or(0)); }
+
+/// 1 if it is omitted.
+inline float only_number(const tensor& t, const value_info& scores) {
+  require(!t || (t.size() == 1 && t.rank() <= scores.rank()), "expected a single number");
+  return t ? t.item<float>() : 1;
+}
+
+inline std::optional<float> scale_of(path q, path k, float times, float over, const value_info& scores) {
+  const float scale = traced(q, scores).factor * traced(k, scores).factor * times / over;
+  return is_finite(scale) && scale != 0 ? std::optional{scale} : std::nullopt;
+}
+
+inline std::optional<floats> grids_of(path q, path k, path v, const ir::value& rounded) {
+  const std::optional<single_grid> own = grid_of_maker<ops::dequantize_linear>(rounded);
+  if (own != grid_of_maker<ops::quantize_linear>(*rounded.producer()->input(0))) return std::nullopt;
+  floats all;
+  for (const auto& grid :
+       {traced(q, rounded.info).grid, traced(k, rounded.info).grid, traced(v, rounded.info).grid, own}) {
+    if (!grid) return std::nullopt;
+    all.insert(all.end(), {grid->scale, grid->zero_point, grid->type == element_type::int8 ? 1.0F : 0.0F});
   }
-  const float scale =
-      traced[0].factor * traced[1].factor * only_number(times, rank, 1) / only_number(over, rank, 1);
-  if (!is_finite(scale) || scale == 0) return nullptr;
-  return builder.add<ops::fused_attention>(
-      {traced[0].source, traced[1].source, traced[2].source, added, hidden},
-      attr<"query_view"> = traced[0].view.spelled(), attr<"key_view"> = traced[1].view.spelled(),
-      attr<"value_view"> = traced[2].view.spelled(), attr<"perm"> = ops::detail::first_integers(rank),
-      attr<"scale"> = scale, attr<"fill"> = only_number(filler, rank, 0), attr<"grids"> = grids);
+  return all;
 }
 
-inline ir::value* fuse_unhidden(rewriter& builder, ir::value& q, ir::value& k, ir::value& v, ir::value& w,
-                                std::int64_t softmax_axis, const tensor& times, const tensor& over,
-                                ir::value* added) {
-  return fuse(builder, q, k, v, w, softmax_axis, times, over, added, nullptr, {});
-}
+/// Softmax(Q·K + bias)·V. Exporters put the nodes that make the heads in any order, so each operand is a
+/// chain, which may also have the operators in `Rounding`. A node in it that has other readers stays for
+/// them.
+template <class... Rounding>
+struct attention {
+  template <fixed_string Name, class... Scaling>
+  static constexpr auto steps =
+      one_of<Name, ops::transpose, ops::reshape, ops::split, Scaling..., Rounding...>;
+  static constexpr auto q = steps<"q", ops::mul, ops::div>;
+  static constexpr auto k = steps<"k", ops::mul, ops::div>;
+  static constexpr auto v = steps<"v">;
 
-inline constexpr auto products = maybe(maybe(matmul(query, key) * factor) / divisor);
+  static constexpr auto read(auto step, term auto source) {
+    return shared(through<is_readable>(step, source));
+  }
 
-/// The softmax may be rounded to 8 bits, and `fuse` reads those two nodes itself. It also wants the last
-/// axis, from which on there is nothing to flatten.
-constexpr auto attending(term auto scores) {
-  const auto exact =
-      softmax(maybe(scores + bias), attr<"axis"> = axis, attr<"flatten"> = attr_value<"flatten">);
-  const auto codes =
-      maybe(quantize_linear(exact, values<"rounding">, other_attributes<"rounding_attributes">));
-  return matmul(
-      weights = maybe(dequantize_linear(codes, values<"decoding">, other_attributes<"decoding_attributes">)),
-      val);
-}
+  static constexpr auto products = maybe(maybe(matmul(read(q, query), read(k, key)) * factor) / divisor);
 
-constexpr auto hiding(term auto hidden) {
-  return apply<fuse>(query, key, val, weights, axis, factor, divisor, bias, hidden, fill);
-}
+  /// From the last axis on, there is nothing to flatten.
+  static constexpr auto exact(term auto scores) {
+    return softmax(maybe(scores + bias), attr<"flatten"> = attr_value<"flatten">);
+  }
+
+  static constexpr auto fused(auto... more) {
+    return op<ops::fused_attention>(
+        query, key, val, bias, attr<"query_view"> = apply<view_of>(q, query),
+        attr<"key_view"> = apply<view_of>(k, key), attr<"value_view"> = apply<view_of>(v, val),
+        attr<"perm"> = apply<same_order>(weights),
+        attr<"scale"> = apply<scale_of>(q, k, apply<only_number>(factor, weights),
+                                        apply<only_number>(divisor, weights), weights),
+        more...);
+  }
+};
 
 // Chance seldom builds so large a pattern, so the examples spell out two heads with three queries and keys.
 constexpr auto heads(term auto packed, term auto order) {
   return transpose(reshape(packed, list<0, 0, 2, 2>), attr<"perm"> = order);
 }
-constexpr auto example_products(term auto q, term auto k) { return matmul(q, k) / lit<3>; }
-constexpr auto rounded(term auto numbers) { return dequantize_linear(quantize_linear(numbers, c, b), c, b); }
 
-constexpr auto checked(auto attention_rule, auto hide) {
-  const auto q = heads(x * lit<0.5>, list<0, 2, 1, 3>);
-  const auto k = heads(output<1>(split(y, list<4, 4>, attr<"axis"> = lit<2>)), list<0, 2, 3, 1>);
-  const auto v = heads(split(y, list<4, 4>, attr<"axis"> = lit<2>), list<0, 2, 1, 3>);
-  const auto with = [&](auto any_rule, auto graph, auto... more) {
-    return any_rule.example(graph, x = typed<element_type::float32, -1, 3, 4>,
-                            y = typed<element_type::float32, 1, 3, 8>, z = shaped<2, 1, 3>,
-                            mask = typed<element_type::boolean, 3, 3>, more...);
-  };
-  return with(with(attention_rule.template when<is_float32>(query).approximate(),
-                   matmul(softmax(hide(example_products(q, k)) + z), v)),
-              matmul(rounded(softmax(hide(example_products(rounded(q), rounded(k))) + z)), rounded(v)),
-              c = lit<0.03>, b = typed<element_type::uint8>);
+constexpr auto example_attention(auto round, auto hide) {
+  const auto halves = split(typed<element_type::float32, 1, 3, 8>, list<4, 4>, attr<"axis"> = lit<2>);
+  const auto q = heads(typed<element_type::float32, -1, 3, 4> * lit<0.5>, list<0, 2, 1, 3>);
+  const auto scores = hide(matmul(round(q), round(heads(output<1>(halves), list<0, 2, 3, 1>))) / lit<3>);
+  return matmul(round(softmax(scores + shaped<2, 1, 3>)), round(heads(halves, list<0, 2, 1, 3>)));
 }
 
-inline constexpr auto plain = checked(
-    rule<"fuse_attention">(attending(products),
-                           apply<fuse_unhidden>(query, key, val, weights, axis, factor, divisor, bias)),
-    [](auto scores) { return scores; });
+/// `hide` puts a mask on the scores, and `more` gives it to the kernel.
+template <fixed_string Name, fixed_string IntegerName>
+constexpr auto attention_rules(auto hide, auto... more) {
+  using plain = attention<>;
+  using coded = attention<ops::dequantize_linear, ops::quantize_linear>;
+  const auto rounded =
+      dequantize_linear(quantize_linear(coded::exact(hide(coded::products, mask, fill)), rest, others),
+                        values<"decoding">, other_attributes<"decoding_attributes">);
+  const auto hidden = [hide](auto scores) {
+    return hide(scores, typed<element_type::boolean, 3, 3>, lit<-1e30>);
+  };
+  const auto to_8_bits = [](auto numbers) { return dequantize_linear(quantize_linear(numbers, c, b), c, b); };
+  return rules(
+      rule<Name>(
+          matmul(weights = plain::exact(hide(plain::products, mask, fill)), plain::read(plain::v, val)),
+          plain::fused(more...))
+          .approximate()
+          .example(example_attention(std::identity{}, hidden)),
+      rule<IntegerName>(
+          matmul(weights = rounded, coded::read(coded::v, val)),
+          coded::fused(attr<"grids"> = apply<grids_of>(coded::q, coded::k, coded::v, weights), more...))
+          .approximate()
+          .example(example_attention(to_8_bits, hidden), c = lit<0.03>, b = typed<element_type::uint8>));
+}
 
-inline constexpr auto with_hidden =
-    checked(rule<"fuse_attention_with_hidden_keys">(attending(where(mask, fill, products)), hiding(mask)),
-            [](auto scores) { return where(mask, lit<-1e30>, scores); });
+inline constexpr auto filled = attr<"fill"> = apply<only_number>(fill, weights);
 
-inline constexpr auto with_shown = checked(
-    rule<"fuse_attention_with_shown_keys">(attending(where(mask, products, fill)), hiding(logical_not(mask))),
-    [](auto scores) { return where(mask, scores, lit<-1e30>); });
+inline constexpr auto attentions =
+    rules(attention_rules<"fuse_attention", "fuse_integer_attention">(
+              [](auto scores, auto /*mask*/, auto /*fill*/) { return scores; }),
+          attention_rules<"fuse_attention_with_hidden_keys", "fuse_integer_attention_with_hidden_keys">(
+              [](auto scores, auto is_hidden, auto number) { return where(is_hidden, number, scores); },
+              input<"hidden"> = mask, filled),
+          attention_rules<"fuse_attention_with_shown_keys", "fuse_integer_attention_with_shown_keys">(
+              [](auto scores, auto is_shown, auto number) { return where(is_shown, scores, number); },
+              input<"hidden"> = logical_not(mask), filled));
 
 inline constexpr auto example_parts =
     split(op<ops::fused_matmul>(shaped<2, 3>, shaped<3, 6>), list<2, 4>, attr<"axis"> = lit<1>);
@@ -136,8 +158,10 @@ inline constexpr auto biases_before_split =
 
 /// Such an Expand often reads the shape of the scores, which would keep them alive.
 inline constexpr auto unexpanded_mask =
-    rule<"drop_expand_of_condition">(where(shared(expand(mask, y)), x, z), where(mask, x, z))
-        .example(mask = typed<element_type::boolean, 1, 3>, y = list<2, 3>, x = shaped<>, z = shaped<2, 3>);
+    rule<"drop_expand_of_condition">(where(shared(expand(mask, y)), x, z), where(mask, x, z));
+
+inline constexpr auto perm = attr_value<"perm">;
+inline constexpr auto earlier_perm = attr_value<"earlier_perm">;
 
 inline ints composed(const ints& first, const ints& second) {
   ints both;
@@ -148,8 +172,8 @@ inline ints composed(const ints& first, const ints& second) {
 /// The operator itself declines an order that moves the last axis.
 inline constexpr auto merged_heads =
     rule<"fuse_transpose_into_attention">(
-        transpose(op<ops::fused_attention>(rest, attr<"perm"> = earlier_perm, others), attr<"perm"> = perm),
-        op<ops::fused_attention>(rest, attr<"perm"> = apply<composed>(earlier_perm, perm), others))
+        transpose(y = op<ops::fused_attention>(rest, attr<"perm"> = earlier_perm), attr<"perm"> = perm),
+        amend(y, attr<"perm"> = apply<composed>(earlier_perm, perm)))
         .example(transpose(op<ops::fused_attention>(x, x, x, attr<"query_view"> = list<0, 2, 2, 0, 2, 1, 3>,
                                                     attr<"key_view"> = list<4, 2, 2, 0, 2, 3, 1>,
                                                     attr<"value_view"> = list<8, 2, 2, 0, 2, 1, 3>,
@@ -162,7 +186,7 @@ inline constexpr auto merged_heads =
 template <>
 inline constexpr auto fusion_set<"attention"> = [] {
   using namespace detail::attention_fusion;
-  return pattern::rules(biases_before_split, unexpanded_mask, plain, with_hidden, with_shown, merged_heads);
+  return pattern::rules(biases_before_split, unexpanded_mask, attentions, merged_heads);
 }();
 
 }  // namespace graft::lower

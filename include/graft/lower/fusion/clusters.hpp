@@ -16,27 +16,22 @@ namespace detail::cluster_fusion {
 
 using namespace catalogue::detail;
 
-inline constexpr auto scale = value<"scale">;
-inline constexpr auto bias = value<"bias">;
-inline constexpr auto addend = value<"addend">;
 inline constexpr auto y_scale = constant<"y_scale">;
 inline constexpr auto y_zero = constant<"y_zero">;
 
+inline constexpr auto norm = one_of<"norm", ops::fused_norm>;
+
 inline constexpr auto norm_of_sum =
-    rule<"fuse_add_into_norm">(op<ops::fused_norm>(x + y, scale, optional(bias), others),
-                               op<ops::fused_norm>(x, scale, bias, y, others))
-        .when<same_shape>(x, y)
-        .example(x = shaped<2, 3, 4>, y = shaped<2, 3, 4>, scale = shaped<4>, bias = shaped<4>);
+    rule<"fuse_add_into_norm">(norm(x + y, input<"addend"> = none),
+                               amend(norm, input<"x"> = x, input<"addend"> = y))
+        .when<same_shape>(x, y);
 
 inline constexpr auto rounded_norm =
     rule<"fuse_quantize_into_norm">(
-        result = quantize_linear(op<ops::fused_norm>(x, scale, optional(bias), optional(addend), others),
-                                 y_scale, optional(y_zero), attr<"axis"> = axis),
-        op<ops::fused_norm>(x, scale, bias, addend, y_scale, apply<zero_point_or_zero>(y_zero, result),
-                            others))
-        .when<is_ordinary_scale>(y_scale)
-        .example(x = shaped<2, 3, 4>, addend = shaped<2, 3, 4>, scale = shaped<4>, bias = shaped<4>,
-                 y_scale = lit<0.02>);
+        result = quantize_linear(norm, y_scale, optional(y_zero), attr<"axis"> = axis),
+        amend(norm, input<"y_scale"> = y_scale,
+              input<"y_zero_point"> = apply<zero_point_or_zero>(y_zero, result)))
+        .when<is_ordinary_scale>(y_scale);
 
 inline constexpr auto x_scale = constant<"x_scale">;
 inline constexpr auto x_zero = constant<"x_zero">;

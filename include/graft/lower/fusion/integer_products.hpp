@@ -1,7 +1,6 @@
 #pragma once
 
 #include <graft/lower/fusion.hpp>
-#include <graft/lower/fusion/detail/node_copy.hpp>
 #include <graft/ops/conversion.hpp>
 #include <graft/ops/fused_products.hpp>
 #include <graft/ops/integer_products.hpp>
@@ -10,6 +9,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 
 // A convolution or a product of two dequantized operands sums their codes instead. Its bias stays a float, so
@@ -18,7 +18,6 @@ namespace graft::lower {
 namespace detail::integer_fusions {
 
 using namespace catalogue::detail;
-using ops::detail::fused_input;
 
 /// So many products of two codes add up without overflow in 32 bits.
 inline constexpr std::size_t longest_sum = 1U << 15U;
@@ -35,8 +34,6 @@ inline constexpr auto data =
 inline constexpr auto weights =
     shared(dequantize_linear(codes, w_scale, optional(w_zero), attr<"axis"> = axis));
 
-inline bool is_single(const value_info& v) { return v.shape && same(product(*v.shape), 1); }
-
 /// Whether the weights have one scale, or one for each output channel, and sums of them are short enough.
 inline bool can_sum(const value_info& all, const value_info& scale, std::int64_t scale_axis,
                     std::size_t output_axis) {
@@ -45,54 +42,38 @@ inline bool can_sum(const value_info& all, const value_info& scale, std::int64_t
          (is_single(scale) || normalize_axis(scale_axis, shape->size()) == output_axis);
 }
 
-/// `Op` on the codes that the first two inputs were dequantized from. Its shape function checks the types.
+/// The operator's shape function checks the types.
 template <class Op>
-node_copy on_codes(const ir::node& old) {
-  const ir::node& left = *old.input(fused_input::data)->producer();
-  const ir::node& right = *old.input(fused_input::weights)->producer();
-  node_copy copy{old, descriptor_of<Op>()};
-  copy.with_input(fused_input::data, left.input(0))
-      .with_input(fused_input::data_scale, left.input(1))
-      .with_input(fused_input::data_zero, left.input(2))
-      .with_input(fused_input::weights, right.input(0))
-      .with_input(fused_input::weight_scale, right.input(1))
-      .with_input(fused_input::weight_zero, right.input(2));
-  return copy;
+constexpr auto on_codes(auto... settings) {
+  return amend<Op>(y, input<"X"> = x, input<"x_scale"> = x_scale, input<"x_zero_point"> = x_zero,
+                   input<"W"> = codes, input<"w_scale"> = w_scale, input<"w_zero_point"> = w_zero,
+                   settings...);
 }
 
-inline ir::value* convolve_codes(rewriter& builder, const ir::value& output, std::string_view method) {
-  return on_codes<ops::quantized_conv>(*output.producer())
-      .with_attribute("algorithm", method.starts_with("winograd") ? "gemm" : method)
-      .add_to(builder);
+inline std::string without_winograd(std::string_view method) {
+  return std::string{method.starts_with("winograd") ? "gemm" : method};
 }
 
 inline constexpr auto integer_conv =
-    rule<"integer_conv">(y = op<ops::fused_conv>(data, weights, rest, attr<"algorithm"> = algorithm, others),
-                         apply<convolve_codes>(y, algorithm))
+    rule<"integer_conv">(
+        y = op<ops::fused_conv>(data, weights, rest, attr<"algorithm"> = algorithm),
+        on_codes<ops::quantized_conv>(attr<"algorithm"> = apply<without_winograd>(algorithm)))
         .when<is_single>(x_scale)
-        .when<can_sum>(codes, w_scale, axis, lit<0>)
-        .example(x = typed<element_type::uint8, 1, 4, 4, 2>, x_scale = shaped<>,
-                 codes = typed<element_type::int8, 3, 2, 2, 2>, w_scale = shaped<3>, axis = lit<0>);
+        .when<can_sum>(codes, w_scale, axis, lit<0>);
 
 inline bool can_sum_columns(const value_info& all, const value_info& scale, std::int64_t scale_axis,
                             bool transposed) {
   return can_sum(all, scale, scale_axis, transposed ? 0 : 1);
 }
 
-inline ir::value* multiply_codes(rewriter& builder, const ir::value& output) {
-  return on_codes<ops::quantized_matmul>(*output.producer()).add_to(builder);
-}
-
 inline constexpr auto transposed = attr_value<"transposed">;
 
 inline constexpr auto integer_matmul =
     rule<"integer_matmul">(y = op<ops::fused_matmul>(data, weights, rest, attr<"algorithm"> = word<"packed">,
-                                                     attr<"transB"> = transposed, others),
-                           apply<multiply_codes>(y))
+                                                     attr<"transB"> = transposed),
+                           on_codes<ops::quantized_matmul>())
         .when<is_single>(x_scale)
-        .when<can_sum_columns>(codes, w_scale, axis, transposed)
-        .example(x = typed<element_type::int8, 2, 4>, x_scale = shaped<>,
-                 codes = typed<element_type::int8, 4, 4>, w_scale = shaped<4>);
+        .when<can_sum_columns>(codes, w_scale, axis, transposed);
 
 inline bool is_single_or_omitted(const ir::value* v) { return v == nullptr || is_single(v->info); }
 inline bool is_list_or_omitted(const ir::value* v) { return v == nullptr || v->info.rank().value_or(2) <= 1; }
@@ -101,18 +82,14 @@ inline bool can_sum_matrix(const value_info& all, const value_info& scale) {
   return is_matrix(all) && scale.rank().value_or(2) <= 1 && can_sum(all, scale, 1, 1);
 }
 
-inline ir::value* scale_sums(rewriter& builder, ir::value* left, ir::value* left_zero, ir::value* right,
-                             ir::value* right_zero, ir::value* scale) {
-  return builder.add<ops::quantized_matmul>(
-      {left, right, nullptr, nullptr, nullptr, left_zero, scale, right_zero}, attr<"algorithm"> = "packed");
-}
-
 /// Dynamic quantization, where the one scale is the product of both operands' scales.
 inline constexpr auto scaled_matmul_integer =
-    rule<"scaled_matmul_integer">(cast(op<ops::matmul_integer>(x, codes, optional(x_zero), optional(w_zero)),
-                                       attr<"to"> = lit<static_cast<int>(element_type::float32)>) *
-                                      w_scale,
-                                  apply<scale_sums>(x, x_zero, codes, w_zero, w_scale))
+    rule<"scaled_matmul_integer">(
+        cast(op<ops::matmul_integer>(x, codes, optional(x_zero), optional(w_zero)),
+             into<element_type::float32>) *
+            w_scale,
+        op<ops::quantized_matmul>(x, codes, input<"x_zero_point"> = x_zero, input<"w_scale"> = w_scale,
+                                  input<"w_zero_point"> = w_zero, attr<"algorithm"> = word<"packed">))
         .when<is_single_or_omitted>(x_zero)
         .when<is_list_or_omitted>(w_zero)
         .when<can_sum_matrix>(codes, w_scale)

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <graft/lower/fusion.hpp>
-#include <graft/lower/fusion/detail/node_copy.hpp>
 #include <graft/ops/conversion.hpp>
 #include <graft/ops/fused_products.hpp>
 #include <graft/ops/indexing.hpp>
@@ -47,24 +46,17 @@ inline bool has_whole_words(const value_info& matrix, const tensor& all_scales, 
   return run == (is_transposed ? grid.columns : grid.rows) || run * bit_width(matrix.type) % 32 == 0;
 }
 
-inline node_copy product_with_codes(const ir::value& output, ir::value* matrix, ir::value* all_scales,
-                                    std::int64_t along, std::int64_t block_size) {
-  return node_copy{*output.producer(), descriptor_of<ops::weight_only_matmul>()}
-      .with_input(ops::detail::fused_input::weights, matrix)
-      .with_input(ops::weight_only_matmul::scales, all_scales)
-      .with_attribute("axis", along)
-      .with_attribute("block_size", block_size);
-}
+inline constexpr auto packed = attr<"algorithm"> = word<"packed">;
 
-inline ir::value* multiply_by_codes(rewriter& builder, const ir::value& output, ir::value* matrix,
-                                    ir::value* all_scales, std::int64_t along, std::int64_t block_size) {
-  return product_with_codes(output, matrix, all_scales, along, block_size).add_to(builder);
+constexpr auto reading_codes(term auto matrix, auto... settings) {
+  return amend<ops::weight_only_matmul>(y, input<"W"> = matrix, input<"scales"> = scales,
+                                        attr<"block_size"> = block, settings...);
 }
 
 inline constexpr auto weight_only_matmul =
-    rule<"weight_only_matmul">(y = op<ops::fused_matmul>(x, weights, rest, attr<"algorithm"> = word<"packed">,
-                                                         attr<"transB"> = transposed, others),
-                               apply<multiply_by_codes>(y, codes, scales, axis, block))
+    rule<"weight_only_matmul">(
+        y = op<ops::fused_matmul>(x, input<"W"> = weights, packed, attr<"transB"> = transposed),
+        reading_codes(codes, attr<"axis"> = axis))
         .when<is_all_zero>(zeros)
         .when<has_whole_words>(codes, scales, axis, block, transposed)
         .last()
@@ -78,23 +70,15 @@ inline bool has_whole_words_transposed(const value_info& matrix, const tensor& a
   return all_scales.rank() == 2 && has_whole_words(matrix, all_scales, other_axis(along), block_size, true);
 }
 
-inline ir::value* multiply_by_transposed_codes(rewriter& builder, const ir::value& output, ir::value* matrix,
-                                               ir::value* all_scales, std::int64_t along,
-                                               std::int64_t block_size) {
-  return product_with_codes(output, matrix, all_scales, other_axis(along), block_size)
-      .with_attribute("transB", true)
-      .add_to(builder);
-}
-
 /// A tied weight in blocks, whose codes and scales the product can read as they are stored.
 inline constexpr auto weight_only_transposed_matmul =
     rule<"weight_only_transposed_matmul">(
         y = op<ops::fused_matmul>(
             x,
-            shared(dequantize_linear(shared(transpose(c, swapped)), shared(transpose(scales, swapped)),
-                                     attr<"axis"> = axis, attr<"block_size"> = block)),
-            rest, attr<"algorithm"> = word<"packed">, attr<"transB"> = lit<false>, others),
-        apply<multiply_by_transposed_codes>(y, c, scales, axis, block))
+            input<"W"> = shared(dequantize_linear(transpose(c, swapped), transpose(scales, swapped),
+                                                  attr<"axis"> = axis, attr<"block_size"> = block)),
+            packed, attr<"transB"> = lit<false>),
+        reading_codes(c, attr<"axis"> = apply<other_axis>(axis), attr<"transB"> = lit<true>))
         .when<has_whole_words_transposed>(c, scales, axis, block)
         .last()
         .example(x = shaped<2, 8>, c = typed<element_type::int8, 3, 8>, scales = shaped<3, 2>, axis = lit<0>,
@@ -121,9 +105,6 @@ inline std::optional<std::int64_t> size_of_blocks(const tensor& matrix, const te
   if (all_scales.shape() != extents{matrix.shape()[0], blocks.back() + 1}) return std::nullopt;
   return size;
 }
-
-template <element_type Type>
-inline constexpr auto into = attr<"to"> = lit<static_cast<int>(Type)>;
 
 /// A lookup as `quantize --block` spells it.
 inline constexpr auto gather_codes_and_scales =

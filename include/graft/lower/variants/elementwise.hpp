@@ -11,11 +11,10 @@ namespace detail::elementwise_variants {
 
 using namespace catalogue::detail;
 
-inline constexpr auto square = rule<"pow_as_square">(pow(x, lit<2>), x* x).when<is_float32>(x);
-inline constexpr auto cube = rule<"pow_as_cube">(pow(x, lit<3>), x* x* x).when<is_float32>(x).approximate();
-inline constexpr auto first_power = rule<"pow_as_identity">(pow(x, lit<1>), x).when<is_float32>(x);
-inline constexpr auto inverse =
-    rule<"pow_as_reciprocal">(pow(x, lit<-1>), reciprocal(x)).when<is_float32>(x).approximate();
+inline constexpr auto square = rule<"pow_as_square">(pow(x32, lit<2>), x* x);
+inline constexpr auto cube = rule<"pow_as_cube">(pow(x32, lit<3>), x* x* x).approximate();
+inline constexpr auto first_power = rule<"pow_as_identity">(pow(x32, lit<1>), x);
+inline constexpr auto inverse = rule<"pow_as_reciprocal">(pow(x32, lit<-1>), reciprocal(x)).approximate();
 
 inline constexpr auto mean = constant<"mean">;
 inline constexpr auto variance = constant<"variance">;
@@ -35,10 +34,10 @@ constexpr auto channels(term auto list) { return apply<by_channel>(list, x); }
 /// One that no convolution took in.
 inline constexpr auto batch_norm =
     rule<"batch_norm_as_arithmetic">(
-        batch_normalization(x, w, b, mean, variance, attr<"epsilon"> = epsilon,
+        batch_normalization(x32, w, b, mean, variance, attr<"epsilon"> = epsilon,
                             attr<"momentum"> = attr_value<"momentum">),
         (x - channels(mean)) * channels(w / sqrt(variance + epsilon)) + channels(b))
-        .when<is_float32>(x)
+
         .approximate();
 
 }  // namespace detail::elementwise_variants

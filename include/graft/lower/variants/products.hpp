@@ -1,6 +1,5 @@
 #pragma once
 
-#include <graft/lower/fusion/detail/node_copy.hpp>
 #include <graft/lower/variant.hpp>
 #include <graft/ops/fused_products.hpp>
 #include <graft/rules/common.hpp>
@@ -8,7 +7,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <optional>
-#include <string_view>
+#include <string>
 
 namespace graft::lower {
 namespace detail::product_variants {
@@ -18,22 +17,16 @@ using namespace catalogue::detail;
 inline constexpr auto weights = value<"weights">;
 inline constexpr auto bias = value<"bias">;
 
-inline constexpr auto convolution = y =
-    conv(x, weights, optional(bias), attr<"channels_last"> = lit<true>, others);
-
-/// Declines unless the algorithm can do this convolution, which the shape function decides.
-inline ir::value* convolve_by(rewriter& builder, std::string_view algorithm, const ir::value& output) {
-  const ir::node& old = *output.producer();
-  const auto is_ranked = [](const ir::value* v) { return v == nullptr || v->info.shape; };
-  if (!old.input(1)->info.fixed_shape() || !std::ranges::all_of(old.inputs(), is_ranked)) return nullptr;
-  return node_copy{old, descriptor_of<ops::fused_conv>()}
-      .with_attribute("algorithm", algorithm)
-      .add_to(builder);
+inline bool has_known_shapes(const value_info& image, const value_info& filters, const ir::value* shift) {
+  return image.shape && filters.fixed_shape() && (shift == nullptr || shift->info.shape);
 }
 
+/// The shape function decides whether the algorithm can do this convolution.
 template <fixed_string Name, fixed_string Algorithm>
 inline constexpr auto conv_variant =
-    rule<Name>(convolution, apply<convolve_by>(word<Algorithm>, y)).template when<is_float32>(x);
+    rule<Name>(y = conv(x32, weights, optional(bias), attr<"channels_last"> = lit<true>),
+               amend<ops::fused_conv>(y, attr<"algorithm"> = word<Algorithm>))
+        .template when<has_known_shapes>(x, weights, bias);
 
 /// Winograd's algorithm multiplies 4 times less on patches of side 4, and 2.25 times less on those of side 2,
 /// but the weights grow by 4 or 1.8. That pays where the transforms are a small part of the work, and each
@@ -50,11 +43,8 @@ bool pays_to_transform(const value_info& filters, const value_info& output) {
   return (*image)[0] / Side * ((*image)[1] / Side) >= least_patches;
 }
 
-inline constexpr auto depthwise_conv =
-    conv_variant<"depthwise_conv", "depthwise">.example(x = shaped<1, 4, 3, 1>, weights = shaped<1, 1, 2, 2>);
-
-inline constexpr auto pointwise_conv =
-    conv_variant<"pointwise_conv", "pointwise">.example(x = shaped<2, 4, 3, 6>, weights = shaped<4, 6, 1, 1>);
+inline constexpr auto depthwise_conv = conv_variant<"depthwise_conv", "depthwise">;
+inline constexpr auto pointwise_conv = conv_variant<"pointwise_conv", "pointwise">;
 
 inline constexpr auto winograd_4_conv =
     conv_variant<"winograd_4_conv", "winograd_4">.when<pays_to_transform<4>>(weights, y)  //
@@ -87,30 +77,31 @@ inline constexpr auto packed_matmul =
                           op<ops::fused_matmul>(x, weights, attr<"algorithm"> = word<"packed">))
         .when<can_pack>(weights);
 
-/// alpha·A·B + beta·C as plain operators. Fusion takes the sum back in, as a bias or as a residual.
-inline ir::value* spell_out_gemm(rewriter& builder, const ir::value& output) {
-  const ir::node& old = *output.producer();
-  const auto scaled = [&](ir::value* v, float factor) {
-    return factor == 1 ? v : builder.add<ops::mul>({v, builder.constant(tensor::scalar(factor))});
-  };
-  ir::value* left = old.input(0);
-  if (old.attribute<ops::gemm, "transA">()) left = builder.add<ops::transpose>({left});
-  ir::value* product = builder.add<ops::fused_matmul>(
-      {left, old.input(1)}, attr<"transB"> = old.attribute<ops::gemm, "transB">(),
-      attr<"algorithm"> = can_pack(old.input(1)->info) ? "packed" : "batched");
-  product = scaled(product, old.attribute<ops::gemm, "alpha">());
-  const float beta = old.attribute<ops::gemm, "beta">();
-  return old.input(2) == nullptr || beta == 0 ? product
-                                              : builder.add<ops::add>({product, scaled(old.input(2), beta)});
-}
+inline std::string algorithm_for(const value_info& matrix) { return can_pack(matrix) ? "packed" : "batched"; }
+inline bool is_not_one(float factor) { return factor != 1; }
 
-inline constexpr auto gemm_as_matmul =
-    rule<"gemm_as_matmul">(y = gemm(x, weights, optional(bias), others), apply<spell_out_gemm>(y))
-        .when<is_float32>(x);
+inline constexpr auto alpha = attr_value<"alpha">;
+inline constexpr auto beta = attr_value<"beta">;
+inline constexpr auto trans_b = attr<"transB"> = attr_value<"trans_b">;
 
-inline constexpr auto all =
-    variants(depthwise_conv, pointwise_conv, winograd_4_conv, winograd_2_conv, direct_conv, gemm_conv,
-             packed_transposed_matmul, packed_matmul, gemm_as_matmul);
+/// alpha·A·B + beta·C comes apart into plain operators. Fusion takes the sum back in, as a bias or a
+/// residual.
+inline constexpr auto gemms = variants(
+    rule<"gemm_without_addend">(gemm(x32, y, optional(z), attr<"beta"> = lit<0>, others), gemm(x, y, others)),
+    rule<"gemm_with_scaled_addend">(gemm(x32, y, z, attr<"beta"> = beta, others),
+                                    gemm(x, y, others) + z * beta)
+        .when<is_not_one>(beta),
+    rule<"gemm_with_addend">(gemm(x32, y, z, others), gemm(x, y, others) + z),
+    rule<"gemm_with_scale">(gemm(x32, y, attr<"alpha"> = alpha, others), gemm(x, y, others) * alpha)
+        .when<is_not_one>(alpha),
+    rule<"gemm_of_transpose">(gemm(x32, y, attr<"transA"> = lit<true>, others),
+                              gemm(transpose(x), y, others)),
+    rule<"gemm_as_matmul">(
+        gemm(x32, y, trans_b, attr<"beta"> = beta),
+        op<ops::fused_matmul>(x, y, trans_b, attr<"algorithm"> = apply<algorithm_for>(y))));
+
+inline constexpr auto all = variants(depthwise_conv, pointwise_conv, winograd_4_conv, winograd_2_conv,
+                                     direct_conv, gemm_conv, packed_transposed_matmul, packed_matmul, gemms);
 
 }  // namespace detail::product_variants
 

@@ -13,9 +13,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
-#include <string_view>
+#include <span>
 #include <utility>
-#include <vector>
 
 /// Reductions, pools, norms and softmax, brought to the forms that have a tuned kernel.
 namespace graft::lower {
@@ -23,35 +22,48 @@ namespace detail::reduction_variants {
 
 using namespace catalogue::detail;
 
-inline constexpr auto keepdims = attr_value<"keepdims">;
-inline constexpr auto epsilon = attr_value<"epsilon">;
-inline constexpr auto scale = value<"scale">;
-inline constexpr auto bias = value<"bias">;
+inline constexpr auto keepdims = attr<"keepdims"> = attr_value<"keepdims">;
+inline constexpr auto epsilon = attr<"epsilon"> = attr_value<"epsilon">;
 
-/// One ReduceAxes for each run of neighbouring axes, the last first.
-inline ir::value* by_runs(rewriter& builder, ir::value* data, const std::optional<ints>& listed, bool keep,
-                          std::string_view statistic) {
-  if (!data->info.shape) return nullptr;
-  std::vector<std::size_t> left =
-      ops::detail::reduced_axes(listed.value_or(ints{}), data->info.shape->size(), false);
-  if (left.empty()) return nullptr;
-  std::sort(left.begin(), left.end());
-  while (!left.empty()) {
-    const std::size_t last = left.back();
-    std::size_t first = last;
-    for (left.pop_back(); !left.empty() && left.back() + 1 == first; left.pop_back()) --first;
-    data = builder.add<ops::reduce_axes>({data}, attr<"first_axis"> = first, attr<"last_axis"> = last,
-                                         attr<"keepdims"> = keep, attr<"statistic"> = statistic);
-  }
-  return data;
+/// The axes that a reduction takes, in order.
+inline ints reduced(const std::optional<ints>& listed, const value_info& v) {
+  require(v.rank() > 0U, "there are no axes, or their number is unknown");
+  ints all;
+  for (const std::size_t i : ops::detail::reduced_axes(listed.value_or(ints{}), v.shape->size(), false))
+    all.push_back(to_int(i));
+  std::ranges::sort(all);
+  return all;
 }
 
+inline std::int64_t first_of(const ints& all) { return all.front(); }
+inline std::int64_t last_of(const ints& all) { return all.back(); }
+inline bool is_one_run(const ints& all) { return all.back() - all.front() + 1 == to_int(all.size()); }
+inline bool has_gaps(const ints& all) { return !is_one_run(all); }
+
+inline ints last_run(ints all) {
+  while (has_gaps(all)) all.erase(all.begin());
+  return all;
+}
+inline ints earlier_runs(const ints& all) { return {all.begin(), all.end() - to_int(last_run(all).size())}; }
+
+inline constexpr auto taken = apply<reduced>(axes, x);
+inline constexpr auto reduction =
+    one_of<"reduction", ops::reduce_sum, ops::reduce_mean, ops::reduce_min, ops::reduce_max>;
+
+/// The kernel takes one run of neighbouring axes at a time.
+inline constexpr auto run_by_run =
+    rule<"reduce_run_by_run">(reduction(x32, axes),
+                              reduction(reduction(x, apply<last_run>(taken)), apply<earlier_runs>(taken)))
+        .when<has_gaps>(taken)
+        .approximate();
+
 template <fixed_string Name, class Op, fixed_string Statistic>
-inline constexpr auto reduce = rule<Name>(op<Op>(x, optional(axes), attr<"keepdims"> = keepdims),
-                                          apply<by_runs>(x, axes, keepdims, word<Statistic>))
-                                   .template when<is_float32>(x)
-                                   .approximate()
-                                   .example(x = shaped<2, 3, -1, 5>, axes = list<3, 0, 1>);
+inline constexpr auto reduce = rule<Name>(op<Op>(x32, optional(axes), keepdims),
+                                          op<ops::reduce_axes>(x, attr<"first_axis"> = apply<first_of>(taken),
+                                                               attr<"last_axis"> = apply<last_of>(taken),
+                                                               keepdims, attr<"statistic"> = word<Statistic>))
+                                   .template when<is_one_run>(taken)
+                                   .approximate();
 
 inline bool is_image(const value_info& v) {
   return (types::float32 | types::bytes).contains(v.type) && (v.rank() == 3 || v.rank() == 4);
@@ -83,52 +95,40 @@ inline constexpr auto exchange = attr<"perm"> = apply<exchanging>(axis, x);
 
 template <fixed_string Name, class Op>
 inline constexpr auto along_rows =
-    rule<Name>(op<Op>(x, attr<"axis"> = axis), transpose(op<Op>(transpose(x, exchange)), exchange))
-        .template when<is_float32>(x);
+    rule<Name>(op<Op>(x32, attr<"axis"> = axis), transpose(op<Op>(transpose(x, exchange)), exchange));
 
-/// Several normalized axes are flattened into one.
-inline ir::value* norm_of_rows(rewriter& builder, ir::value* data, ir::value* gain, ir::value* shift,
-                               std::int64_t first, float small, bool centres) {
-  if (!data->info.shape) return nullptr;
-  const std::span<const dim> row =
-      std::span{*data->info.shape}.subspan(normalize_axis(first, data->info.shape->size()));
-  for (const ir::value* parameter : {gain, shift}) {
-    if (parameter != nullptr && !(parameter->info.shape && same(*parameter->info.shape, row))) return nullptr;
-  }
-  const auto normalize = [&](const std::vector<ir::value*>& inputs) {
-    return builder.add<ops::fused_norm>(inputs, attr<"epsilon"> = small, attr<"centres"> = centres);
-  };
-  if (row.size() == 1) return normalize({data, gain, shift});
-  const auto flat = [&](ir::value* parameter) {
-    return parameter != nullptr
-               ? builder.add<ops::reshape>({parameter, builder.constant(tensor::list(ints{-1}))})
-               : nullptr;
-  };
-  ir::value* rows =
-      normalize({builder.add<ops::flatten>({data}, attr<"axis"> = first), flat(gain), flat(shift)});
-  return builder.add<ops::reshape>({rows, builder.add<ops::shape_of>({data})}, attr<"allowzero"> = true);
-}
-
-inline ir::value* rms_of_rows(rewriter& builder, ir::value* data, ir::value* gain, std::int64_t first,
-                              float small) {
-  return norm_of_rows(builder, data, gain, nullptr, first, small, false);
-}
+inline constexpr auto rows = x32.shaped<any_axes, "n">();
+inline constexpr auto scale = value<"scale">.shaped<"n">();
+inline constexpr auto bias = value<"bias">.shaped<"n">();
 
 inline constexpr auto layer_norm =
-    rule<"layer_norm_of_rows">(
-        layer_normalization(x, scale, optional(bias), attr<"axis"> = axis, attr<"epsilon"> = epsilon),
-        apply<norm_of_rows>(x, scale, bias, axis, epsilon, lit<true>))
-        .when<is_float32>(x)
-        .approximate()
-        .example(x = shaped<-1, 3, 4>, scale = shaped<4>, bias = shaped<4>, axis = lit<-1>)
-        .example(x = shaped<-1, 3, 4>, scale = shaped<3, 4>, bias = shaped<3, 4>, axis = lit<1>);
+    rule<"layer_norm_of_rows">(layer_normalization(rows, scale, optional(bias), epsilon),
+                               op<ops::fused_norm>(x, scale, bias, epsilon))
+        .approximate();
 
 inline constexpr auto rms_norm =
-    rule<"rms_norm_of_rows">(rms_normalization(x, scale, attr<"axis"> = axis, attr<"epsilon"> = epsilon),
-                             apply<rms_of_rows>(x, scale, axis, epsilon))
-        .when<is_float32>(x)
-        .approximate()
-        .example(x = shaped<-1, 3, 4>, scale = shaped<4>, axis = lit<-1>);
+    rule<"rms_norm_of_rows">(rms_normalization(rows, scale, epsilon),
+                             op<ops::fused_norm>(x, scale, epsilon, attr<"centres"> = lit<false>))
+        .approximate();
+
+/// Whether several axes are normalized, and the parameters have just those.
+inline bool spans_axes(const value_info& v, std::int64_t first, std::span<ir::value* const> parameters) {
+  if (!v.shape) return false;
+  const std::span<const dim> row = std::span{*v.shape}.subspan(normalize_axis(first, v.shape->size()));
+  return row.size() > 1 && std::ranges::all_of(parameters, [&](const ir::value* p) {
+           return p->info.shape && same(*p->info.shape, row);
+         });
+}
+
+inline constexpr auto norm = one_of<"norm", ops::layer_normalization, ops::rms_normalization>;
+
+inline constexpr auto flat_norm =
+    rule<"flatten_for_norm">(
+        norm(x32, each(xs), attr<"axis"> = axis),
+        reshape(norm(flatten(x, attr<"axis"> = axis), each(reshape(xs, list<-1>)), attr<"axis"> = lit<-1>),
+                shape_of(x), attr<"allowzero"> = lit<true>))
+        .when<spans_axes>(x, axis, xs)
+        .approximate();
 
 }  // namespace detail::reduction_variants
 
@@ -136,12 +136,13 @@ template <>
 inline constexpr auto variant_set<"reductions"> = [] {
   using namespace detail::reduction_variants;
   return pattern::variants(
-      reduce<"sum_by_runs", ops::reduce_sum, "sum">, reduce<"mean_by_runs", ops::reduce_mean, "mean">,
-      reduce<"min_by_runs", ops::reduce_min, "min">, reduce<"max_by_runs", ops::reduce_max, "max">,
+      run_by_run, reduce<"sum_by_runs", ops::reduce_sum, "sum">,
+      reduce<"mean_by_runs", ops::reduce_mean, "mean">, reduce<"min_by_runs", ops::reduce_min, "min">,
+      reduce<"max_by_runs", ops::reduce_max, "max">,
       pool_channels_last<"max_pool_channels_last", ops::max_pool>,
       pool_channels_last<"average_pool_channels_last", ops::average_pool>,
       along_rows<"softmax_of_rows", ops::softmax>, along_rows<"log_softmax_of_rows", ops::log_softmax>,
-      layer_norm, rms_norm);
+      layer_norm, rms_norm, flat_norm);
 }();
 
 }  // namespace graft::lower

@@ -16,6 +16,8 @@ namespace graft::passes::detail {
 template <class Lazy>
 class layout_mover {
  public:
+  explicit layout_mover(const node_filter& stays) : stays_{&stays} {}
+
   void run(ir::graph& main) {
     ir::infer_shapes(main);
     walk(main, [&](ir::node& n) { visit(n); });
@@ -52,7 +54,7 @@ class layout_mover {
     if (!plan) return;
     const auto images = n.inputs().first(plan->images);
     const auto leads = [&](const ir::value* v) { return is_in_region(v) && v->info.rank() == plan->rank; };
-    if (starts || std::any_of(images.begin(), images.end(), leads)) move(n, *plan);
+    if ((starts || std::any_of(images.begin(), images.end(), leads)) && !(*stays_)(n)) move(n, *plan);
   }
 
   void move(ir::node& n, const layout_plan& plan) {
@@ -139,13 +141,14 @@ class layout_mover {
     ir::supersede(n.output(), *before.add<ops::gather>({before.add<ops::shape_of>({image}), positions}));
   }
 
+  const node_filter* stays_;
   std::unordered_map<std::size_t, ir::value*> moved_;  ///< From the result of each Transpose out of a region.
   twins converted_;
 };
 
 template <class Lazy>
-void move_channels_last(ir::graph& main) {
-  layout_mover<Lazy>{}.run(main);
+void move_channels_last(ir::graph& main, const node_filter& stays) {
+  layout_mover<Lazy>{stays}.run(main);
 }
 
 }  // namespace graft::passes::detail

@@ -5,26 +5,25 @@
 
 namespace graft::catalogue::detail {
 
-inline ir::value* with_unit_axes_moved(rewriter& builder, ir::value& v, const ints& perm) {
-  if (!v.info.shape) return nullptr;
+/// The axes of size 1 in the order of a Transpose, as its operand has them, or with `after` its result.
+/// Nothing unless there are some, and the others keep their order.
+inline std::optional<ints> unit_axes(const value_info& v, const ints& perm, bool after) {
+  if (!v.shape) return std::nullopt;
+  ints units;
   ints others_in_order;
-  ints units_before;
-  ints units_after;
   for (std::size_t position = 0; position < perm.size(); ++position) {
-    const bool is_unit = same((*v.info.shape)[to_size(perm[position])], 1);
-    (is_unit ? units_before : others_in_order).push_back(perm[position]);
-    if (is_unit) units_after.push_back(to_int(position));
+    const bool is_unit = same((*v.shape)[to_size(perm[position])], 1);
+    (is_unit ? units : others_in_order).push_back(is_unit && after ? to_int(position) : perm[position]);
   }
-  if (units_before.empty() || !is_in_order(others_in_order)) return nullptr;
-  ir::value* squeezed = builder.add<ops::squeeze>({&v, builder.constant(tensor::list(units_before))});
-  return builder.add<ops::unsqueeze>({squeezed, builder.constant(tensor::list(units_after))});
+  return !units.empty() && is_in_order(others_in_order) ? std::optional{units} : std::nullopt;
 }
 
 /// A Transpose that moves only axes of size 1, such as that of a pooled image, moves no element.
 inline constexpr auto reshape_for_transpose =
-    rule<"reshape_for_transpose">(transpose(x, attr<"perm"> = p), apply<with_unit_axes_moved>(x, p))
-        .last()
-        .example(x = shaped<-1, 1, 1, 3>, p = list<0, 3, 1, 2>);
+    rule<"reshape_for_transpose">(
+        transpose(x, attr<"perm"> = p),
+        unsqueeze(squeeze(x, apply<unit_axes>(x, p, lit<false>)), apply<unit_axes>(x, p, lit<true>)))
+        .last();
 
 }  // namespace graft::catalogue::detail
 

@@ -41,6 +41,7 @@ class draft final : public rewriter {
   void keep() { kept_ = true; }
 
   [[nodiscard]] ir::node& successor() const { return *successor_; }
+  [[nodiscard]] std::size_t first_value_id() const { return first_value_id_; }
   [[nodiscard]] bool is_new(const ir::node& n) const { return n.id() >= first_node_id_; }
   [[nodiscard]] bool is_new(const ir::value& v) const { return v.id() >= first_value_id_; }
   /// The constants that the rule computed, as opposed to those that came along with a subgraph.

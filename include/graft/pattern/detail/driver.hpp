@@ -3,17 +3,15 @@
 #include <graft/core/progress.hpp>
 #include <graft/core/spelling.hpp>
 #include <graft/ir/model.hpp>
-#include <graft/ir/prune.hpp>
 #include <graft/ir/verify.hpp>
-#include <graft/ops/conversion.hpp>
-#include <graft/pattern/detail/backtracker.hpp>
-#include <graft/pattern/detail/draft.hpp>
-#include <graft/pattern/detail/safety.hpp>
-#include <graft/pattern/detail/substitution.hpp>
-#include <graft/pattern/rewrite_options.hpp>
-#include <graft/pattern/rule_set.hpp>
+#include <graft/pattern/detail/attempt.hpp>
+#include <graft/pattern/detail/decision_tree.hpp>
+#include <graft/pattern/detail/precedence.hpp>
+#include <graft/pattern/detail/rule_plan.hpp>
+#include <graft/pattern/detail/search.hpp>
 
 #include <algorithm>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -21,23 +19,50 @@
 
 namespace graft::pattern::detail {
 
+inline bool is_enabled(const rule_info& rule, const rewrite_options& options) {
+  const auto lists = [&](const std::vector<std::string>& names) {
+    return std::ranges::count(names, rule.name) > 0;
+  };
+  return (!rule.opt_in || lists(options.enable)) && !lists(options.disable) &&
+         !(rule.approximate && options.exact_only);
+}
+
+/// A rule that waits for the others claims nothing from them.
+inline std::vector<const rule_info*> claimants_of(const rule_plan& plan, const rewrite_options& options) {
+  std::vector<const rule_info*> claimants;
+  for (const auto* tables : {&plan.own, &plan.pending}) {
+    for (const rule_table& table : *tables) {
+      for (const rule_info* rule : table.rules) {
+        if (is_enabled(*rule, options) && !(rule->last && tables == &plan.own)) claimants.push_back(rule);
+      }
+    }
+  }
+  return claimants;
+}
+
 /// Applies rules until none fires. A round takes each graph's nodes in order from a worklist, to which a
 /// rewrite adds the nodes that it made or touched. A round without a rewrite proves that the work is done.
 template <class Lazy>
 class driver {
  public:
-  driver(model& m, std::span<const rule_table> tables, const rewrite_options& options)
-      : model_{&m}, options_{&options} {
-    for (const rule_table& table : tables) {
-      sets_.push_back({table.by_root, rules_.size()});
-      for (const rule_info* rule : table.rules) {
-        require(!exists(rule->name), "two rules are named '", rule->name, '\'');
-        rules_.push_back({rule, is_enabled(*rule)});
+  driver(model& m, const rule_plan& plan, const rewrite_options& options)
+      : model_{&m},
+        plan_{&plan},
+        options_{&options},
+        precedence_{claimants_of(plan, options), plan.reserved, options} {
+    const bool has_claimants = !claimants_of(plan, options).empty();
+    for (const auto* tables : {&plan.own, &plan.built_in}) {
+      for (const rule_table& table : *tables) {
+        for (const rule_info* rule : table.rules) {
+          require(!exists(rule->name), "two rules are named '", rule->name, '\'');
+          const bool is_own = tables == &plan.own;
+          rules_.push_back({rule, is_own, is_enabled(*rule, options), turn_of(*rule, is_own, has_claimants)});
+        }
       }
     }
     for (const auto* names : {&options.enable, &options.disable}) {
       for (const std::string& name : *names) {
-        if (!exists(name))
+        if (!exists(name) && !is_pending(name))
           fail("no rule is named '", name, '\'',
                did_you_mean(name, rules_, [](const entry& e) { return e.rule->name; }));
       }
@@ -48,19 +73,29 @@ class driver {
     const progress_stage stage{"rewriting"};
     ir::graph& main = model_->graph();
     report_.nodes_before = ir::node_count(main);
-    ir::for_each_graph(main, [&](const ir::graph& g) { budget_ += rewrites_per_node * g.nodes().size(); });
+    ir::for_each_graph(main, [&](const ir::graph& g) { allowance_ += rewrites_per_node * g.nodes().size(); });
+    budget_ = allowance_;
     ir::infer_shapes(main);
 
-    const bool any_last =
-        std::any_of(rules_.begin(), rules_.end(), [](const entry& e) { return e.enabled && e.rule->last; });
-    repeat_rounds();
-    last_rules_may_fire_ = true;
-    if (any_last) repeat_rounds();
-    explaining_ = static_cast<bool>(options_->on_miss);
-    if (explaining_) round(main);
+    for (const turn next : {turn::own, turn::tidying, turn::others, turn::last}) {
+      if (std::ranges::none_of(rules_, [&](const entry& e) { return e.enabled && e.first_turn == next; }))
+        continue;
+      turn_ = next;
+      plant_tree();
+      for (std::size_t before = SIZE_MAX; before != report_.rewrites;) {
+        before = report_.rewrites;
+        round(main);
+      }
+    }
+    if (options_->on_miss) {
+      explaining_ = true;
+      plant_tree();
+      round(main);
+    }
 
     for (const entry& e : rules_) {
       if (e.fired > 0) report_.rules.push_back({e.rule->name, e.fired});
+      if (e.fired > 0) report_.tolerance = std::max(report_.tolerance, e.rule->tolerance);
     }
     report_.nodes_after = ir::node_count(main);
     return std::move(report_);
@@ -69,41 +104,56 @@ class driver {
  private:
   /// Rules that go downhill stay far below this.
   static constexpr std::size_t rewrites_per_node = 50;
+  /// The rules of this many rewrites before that are the ones that undo each other.
+  static constexpr std::size_t cycle_window = 256;
+
+  /// When a rule joins those that may fire.
+  enum class turn : std::uint8_t { own, tidying, others, last };
 
   struct entry {
     const rule_info* rule;
+    bool is_own;
     bool enabled;
+    turn first_turn;
     std::size_t fired = 0;
+    std::size_t last_fired = 0;  ///< The number of that rewrite.
   };
 
-  struct indexed_set {
-    std::span<const root_entry> by_root;
-    std::size_t first_rule;
-  };
+  /// Folding and removing uncover the user's matches, so they come before the rules that might take a part of
+  /// one.
+  static turn turn_of(const rule_info& rule, bool is_own, bool has_claimants) {
+    if (rule.last || is_own) return rule.last ? turn::last : turn::own;
+    const bool only_tidies =
+        rule.whole_graph || rule.pattern->kind == term_kind::node || rule.replacement->is_capture();
+    return has_claimants && only_tidies ? turn::tidying : turn::others;
+  }
 
   [[nodiscard]] bool exists(std::string_view name) const {
-    return std::any_of(rules_.begin(), rules_.end(), [&](const entry& e) { return e.rule->name == name; });
+    return std::ranges::any_of(rules_, [&](const entry& e) { return e.rule->name == name; });
   }
 
-  [[nodiscard]] bool is_enabled(const rule_info& rule) const {
-    const auto lists = [&](const std::vector<std::string>& names) {
-      return std::find(names.begin(), names.end(), rule.name) != names.end();
-    };
-    return (!rule.opt_in || lists(options_->enable)) && !lists(options_->disable) &&
-           !(rule.approximate && options_->exact_only);
+  [[nodiscard]] bool is_pending(std::string_view name) const {
+    return std::ranges::any_of(plan_->pending, [&](const rule_table& table) { return table.has(name); });
   }
 
-  bool may_fire(const entry& e) {
-    if (report_.rewrites >= budget_) report_.stopped = stop_reason::endless;
+  [[nodiscard]] bool may_fire(const entry& e) const {
+    return e.enabled && e.first_turn <= turn_ && report_.stopped == stop_reason::finished;
+  }
+
+  void plant_tree() {
     if (report_.rewrites >= options_->rewrite_limit) report_.stopped = stop_reason::rewrite_limit;
-    return e.enabled && (last_rules_may_fire_ || !e.rule->last) && report_.stopped == stop_reason::finished;
+    std::vector<const rule_info*> firing;
+    for (const entry& e : rules_) firing.push_back(may_fire(e) ? e.rule : nullptr);
+    tree_.emplace(firing, !explaining_);
   }
 
   void count(entry& e, const ir::graph& where, std::size_t changes) {
     e.fired += changes;
-    ++report_.rewrites;
+    e.last_fired = ++report_.rewrites;
     report_.last_rule = e.rule->name;
     report_.changed_subgraphs = report_.changed_subgraphs || where.parent() != nullptr;
+    if (report_.rewrites >= options_->rewrite_limit) report_.stopped = stop_reason::rewrite_limit;
+    if (report_.rewrites >= budget_) break_cycle();
     if (!options_->verify) return;
     try {
       ir::verify(model_->graph());
@@ -112,11 +162,25 @@ class driver {
     }
   }
 
-  void repeat_rounds() {
-    for (std::size_t before = SIZE_MAX; before != report_.rewrites;) {
-      before = report_.rewrites;
-      round(model_->graph());
+  /// The user's rules overrule Graft's. Any other cycle is an error.
+  void break_cycle() {
+    std::vector<entry*> cycle;
+    for (entry& e : rules_) {
+      if (e.last_fired + cycle_window > report_.rewrites) cycle.push_back(&e);
     }
+    const auto own = to_size(std::ranges::count_if(cycle, &entry::is_own));
+    if (own > 0 && own < cycle.size()) {
+      for (entry* e : cycle) e->enabled = e->is_own;
+      budget_ += allowance_;
+      return;
+    }
+    std::string names;
+    for (const entry* e : cycle)
+      names += text(e == cycle.front() ? "" : e == cycle.back() ? " and " : ", ", e->rule->name);
+    throw error{"rewriting",
+                {},
+                cycle.size() == 1 ? text("the rule ", names, " keeps firing on its own results")
+                                  : text("the rules ", names, " keep undoing each other")};
   }
 
   void round(ir::graph& g) {
@@ -147,164 +211,90 @@ class driver {
     // A node that its operator rejects must stay an error, not be rewritten into something that runs.
     const bool is_valid = !ir::infer_shapes(n);
     if (!is_valid || !n.is_used()) return false;
-    return try_rules_for(0, n, worklist) || (n.op().id != 0 && try_rules_for(n.op().id, n, worklist));
-  }
-
-  bool try_rules_for(std::uint64_t op, ir::node& n, std::vector<std::size_t>& worklist) {
-    for (const indexed_set& set : sets_) {
-      auto root = std::partition_point(set.by_root.begin(), set.by_root.end(),
-                                       [&](const root_entry& r) { return r.op < op; });
-      for (; root != set.by_root.end() && root->op == op; ++root) {
-        entry& e = rules_[set.first_rule + root->rule];
-        if (!may_fire(e)) continue;
-        ir::graph& where = n.owner();
-        matcher_.restart(explaining_);
-        if (e.rule->match(matcher_, n, [&] { return attempt(*e.rule, worklist); })) {
-          count(e, where, 1);
-          return true;
-        }
-        if (explaining_) options_->on_miss({e.rule->name, to_string(n), matcher_.reason()});
+    const ir::graph& where = n.owner();
+    for (const std::size_t candidate : tree_->candidates(n)) {
+      entry& e = rules_[candidate];
+      if (!may_fire(e)) continue;
+      if (explaining_) search_.explain(true);
+      needed_opset_ = 0;
+      if (search_.find(*e.rule, n, [&] { return fire(e, worklist); })) {
+        count(e, where, 1);
+        return true;
       }
+      if (explaining_) options_->on_miss({e.rule->name, to_string(n), search_.reason(), &n, needed_opset_});
     }
     return false;
   }
 
-  bool attempt(const rule_info& rule, std::vector<std::size_t>& worklist) {
-    const match& found = matcher_.current();
-    ir::node* earliest = found.roots[0]->producer();
-    for (const ir::value* root : found.roots) {
-      if (root->producer() != earliest && root->producer()->precedes(*earliest)) earliest = root->producer();
-    }
-    draft<Lazy> built{*earliest, model_->opset, *options_};
-    std::vector<ir::value*> replacement;
-    try {
-      substitution<Lazy> terms{found, built};
-      for (const outline* guard : rule.guards) {
-        if (!terms.holds(*guard))
-          return explaining_ && matcher_.refuse(text("the guard ", guard->name, " declined"));
-      }
-      for (const matched_node& matched : found.nodes) {
-        if (std::string dispute = ir::obstacle_to_rewriting(*matched.node, model_->opset); !dispute.empty())
-          return matcher_.refuse(std::move(dispute));
-      }
-      if (std::string wrong = safety<Lazy>::before_building(found, rule.approximate); !wrong.empty())
-        return matcher_.refuse(std::move(wrong));
-      if (rule.approximate) {
-        if (!steps_) steps_.emplace(model_->graph());
-        if (std::string wrong = safety<Lazy>::before_rounding(found, *steps_); !wrong.empty())
-          return matcher_.refuse(std::move(wrong));
-      }
-      replacement = terms.replacement(*rule.replacement);
-      if (replacement.empty())
-        return explaining_ && matcher_.refuse(text("the function ", terms.decliner(), " declined"));
-      if (!give_outputs_own_values(found, built, replacement))
-        return matcher_.refuse("an output needs a node of its own");
-    } catch (const error& e) {
-      if (!e.stage().empty()) throw;
-      return matcher_.refuse(text("the replacement cannot be built: ", e.what()));
-    }
-    std::string wrong =
-        safety<Lazy>::after_building(found, built, replacement, rule.approximate, options_->growth_limit);
-    if (!wrong.empty()) return matcher_.refuse(std::move(wrong));
-    commit(found, built, replacement, worklist);
-    return true;
-  }
+  bool fire(const entry& e, std::vector<std::size_t>& worklist) {
+    const match& found = search_.found();
+    const auto must_go = [&](const matched_node& m) { return !m.shared && plan_->must_go(*m.node); };
+    if (e.is_own && plan_->must_go && std::ranges::none_of(found.nodes, must_go))
+      return search_.refuse("its nodes are supported");
 
-  /// ONNX names a value once, so an input, an outer value or another output reaches an output through
-  /// Identity.
-  static bool give_outputs_own_values(const match& found, draft<Lazy>& built,
-                                      std::vector<ir::value*>& replacement) {
-    for (std::size_t i = 0; i < replacement.size() && i < found.roots.size(); ++i) {
-      ir::value*& v = replacement[i];
-      if (v == nullptr || !found.roots[i]->is_output()) continue;
-      const bool repeated = std::count(replacement.begin(), replacement.end(), v) > 1;
-      if (!v->is_input() && !v->is_output() && !repeated && &v->owner() == &built.successor().owner())
-        continue;
-      if (found.roots[i]->producer()->is<ops::identity>()) return false;
-      v = built.template add<ops::identity>({v});
-    }
-    return true;
-  }
+    const auto trace_steps = [&]() -> const graft::detail::step_reach& {
+      return steps_ ? *steps_ : steps_.emplace(model_->graph());
+    };
+    const function_ref<const graft::detail::step_reach&()> steps{trace_steps};
+    attempt<Lazy> rewrite{*e.rule, found, model_->opset, *options_};
+    std::string refusal = rewrite.prepare(plan_->must_go ? nullptr : &steps, explaining_);
+    if (refusal.empty() && !e.is_own) refusal = precedence_.objection(found, rewrite);
+    if (explaining_) needed_opset_ = std::max(needed_opset_, rewrite.needed_opset());
+    if (!refusal.empty()) return search_.refuse(std::move(refusal));
 
-  /// Users know a model by its names, so what takes the place of a node or a constant takes its name.
-  static void pass_names_on(const match& found, const draft<Lazy>& built, std::span<ir::node* const> added) {
-    for (const matched_node& matched : found.nodes) {
-      if (matched.shared) continue;
-      for (ir::node* n : added) {
-        if (!n->name.empty() || (&n->op() != &matched.node->op() && added.size() > 1)) continue;
-        const bool better_donor =
-            &n->op() != &matched.node->op() &&
-            std::any_of(found.nodes.begin(), found.nodes.end(),
-                        [&](const matched_node& m) { return !m.shared && &m.node->op() == &n->op(); });
-        if (better_donor) continue;
-        n->name = std::move(matched.node->name);
-        n->annex = std::move(matched.node->annex);
-        for (std::size_t i = 0; i < n->inputs().size(); ++i) {
-          ir::value* made = n->input(i);
-          const ir::value* old = matched.node->input(i);
-          if (made != nullptr && old != nullptr && old->constant() && built.is_new(*made) &&
-              made->name.empty())
-            made->name = old->name;
-        }
-        break;
-      }
-    }
-  }
-
-  void commit(const match& found, draft<Lazy>& built, std::span<ir::value* const> replacement,
-              std::vector<std::size_t>& worklist) {
-    built.keep();
-    ir::graph& g = built.successor().owner();
-    const std::vector<ir::node*> added = built.nodes();
-    pass_names_on(found, built, added);
-    for (std::size_t i = 0; i < replacement.size(); ++i) {
-      ir::value& original = *found.roots[i];
-      if (built.is_new(*replacement[i])) {
-        replacement[i]->name = original.name;
-        replacement[i]->declared = original.declared;
-      }
-      for (const ir::use& use : original.uses()) {
+    const std::vector<ir::node*> added = rewrite.added();
+    const ir::graph& g = found.roots[0]->owner();
+    for (std::size_t i = 0; i < found.roots.size(); ++i) {
+      for (const ir::use& use : found.roots[i]->uses()) {
         if (!use.user->is_sink() && &use.user->owner() == &g) enqueue(*use.user, worklist);
       }
-      original.replace_uses_with(*replacement[i]);
-      if (steps_) steps_->mark(replacement[i], steps_->of(original));
+      if (steps_) steps_->mark(rewrite.results()[i], steps_->of(*found.roots[i]));
     }
-    for (auto n = added.rbegin(); steps_ && n != added.rend(); ++n) steps_->trace(**n);
-
-    std::vector<ir::node*> unused;
     for (ir::node* n : added) {
+      if (steps_) steps_->trace(*n);
       enqueue(*n, worklist);
-      if (ir::is_dead(*n)) unused.push_back(n);
     }
-    for (const ir::value* root : found.roots) {
-      ir::node* old = root->producer();
-      if (!old->is_used() && std::find(unused.begin(), unused.end(), old) == unused.end())
-        unused.push_back(old);
-    }
-    for (ir::value* made : built.constants()) {
-      if (made->uses().empty()) g.erase(*made);
-    }
-    ir::erase_with_operands(std::move(unused), [&](const ir::node& n) {
+    rewrite.commit(e.is_own ? e.rule : inherited_origin(found), [&](const ir::node& n) {
       if (n.id() < queued_.size()) queued_[n.id()] = nullptr;
     });
+    return true;
+  }
+
+  static const rule_info* inherited_origin(const match& found) {
+    const auto heir = std::ranges::find_if(
+        found.nodes, [](const matched_node& m) { return !m.shared && m.node->origin != nullptr; });
+    return heir != found.nodes.end() ? heir->node->origin : nullptr;
   }
 
   model* model_;
+  const rule_plan* plan_;
   const rewrite_options* options_;
+  precedence<Lazy> precedence_;
   std::vector<entry> rules_;
-  std::vector<indexed_set> sets_;
+  std::optional<decision_tree> tree_;
+  basic_search<Lazy> search_;
   std::vector<ir::node*> queued_;  ///< By node id; null unless the node is waiting in a worklist.
-  backtracker<Lazy> matcher_;
   std::optional<graft::detail::step_reach> steps_;  ///< Traced once a round, if a rule asks.
   rewrite_report report_;
-  std::size_t budget_ = 1000;
-  bool last_rules_may_fire_ = false;
+  std::size_t allowance_ = 1000;
+  std::size_t budget_ = 0;
+  turn turn_ = turn::own;
   bool explaining_ = false;
+  int needed_opset_ = 0;
 };
 
 template <class Lazy>
-rewrite_report drive(model& m, std::span<const rule_table> sets, const rewrite_options& options) {
-  return driver<Lazy>{m, sets, options}.run();
+rewrite_report drive(model& m, const rule_plan& plan, const rewrite_options& options) {
+  return driver<Lazy>{m, plan, options}.run();
+}
+
+template <class Lazy>
+node_filter claimed_by(const rule_plan& plan, const rewrite_options& options) {
+  return [&plan, claims = std::make_shared<precedence<Lazy>>(claimants_of(plan, options), plan.reserved,
+                                                             options)](const ir::node& n) {
+    ir::node* claimed = n.output().producer();
+    return (plan.reserved && plan.reserved(n)) || claims->claimant_of({&claimed, 1}) != nullptr;
+  };
 }
 
 }  // namespace graft::pattern::detail

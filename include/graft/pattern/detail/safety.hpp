@@ -3,8 +3,9 @@
 #include <graft/ir/availability.hpp>
 #include <graft/ir/infer.hpp>
 #include <graft/measure/detail/steps.hpp>
-#include <graft/pattern/detail/backtracker.hpp>
 #include <graft/pattern/detail/draft.hpp>
+#include <graft/pattern/detail/match.hpp>
+#include <graft/pattern/detail/node_attribute.hpp>
 #include <graft/simd/min_max.hpp>
 
 #include <algorithm>
@@ -63,6 +64,10 @@ class safety {
           !wrong.empty())
         return wrong;
     }
+    if (std::ranges::equal(replacement, found.roots, [&](const ir::value* made, const ir::value* old) {
+          return is_copy(made, old, built);
+        }))
+      return "the replacement is what is there already";
     for (const ir::node* n : added) {
       for (const ir::value* input : n->inputs()) {
         if (input != nullptr && !is_ready(*input, built))
@@ -88,6 +93,17 @@ class safety {
     return !n.inputs().empty() && std::all_of(n.inputs().begin(), n.inputs().end(), [](const ir::value* v) {
       return v == nullptr || v->constant();
     });
+  }
+
+  /// As when a chain has no steps, or an amendment sets what was set.
+  static bool is_copy(const ir::value* made, const ir::value* old, const draft<Lazy>& built) {
+    if (made == old || made == nullptr || old == nullptr || !built.is_new(*made)) return made == old;
+    const ir::node* p = made->producer();
+    const ir::node* q = old->producer();
+    if (p == nullptr || q == nullptr) return p == q && made->constant() == old->constant();
+    return made->index() == old->index() && p->output_count() == q->output_count() && are_alike(*p, *q) &&
+           std::ranges::equal(p->inputs(), q->inputs(),
+                              [&](const ir::value* a, const ir::value* b) { return is_copy(a, b, built); });
   }
 
   static bool is_ready(const ir::value& v, const draft<Lazy>& built) {

@@ -1,7 +1,8 @@
 #pragma once
 
 #include <graft/pattern/apply.hpp>
-#include <graft/pattern/detail/backtracker.hpp>
+#include <graft/pattern/detail/match.hpp>
+#include <graft/pattern/detail/node_attribute.hpp>
 
 #include <algorithm>
 #include <optional>
@@ -23,26 +24,69 @@ class substitution {
 
   bool holds(const outline& guard) {
     argument verdict;
-    if (evaluate(guard, verdict) && *std::get_if<std::int64_t>(&verdict.attribute) != 0) return true;
-    decliner_ = guard.name;
-    return false;
+    return evaluate(guard, verdict) && *std::get_if<std::int64_t>(&verdict.attribute) != 0;
   }
 
   /// One value for each root of the pattern, or nothing if a function declines.
   std::vector<ir::value*> replacement(const outline& form) {
-    // One operation stands for several roots by its outputs, as Split does.
-    if (form.kind == term_kind::operation && match_->roots.size() > 1)
-      return operation(form, match_->roots.size());
-    std::vector<ir::value*> results;
-    for (std::size_t i = 0; i < root_count(form); ++i) {
-      argument result;
-      if (!evaluate(root(form, i), result)) return {};
-      append_operands(result, match_->roots[std::min(i, match_->roots.size() - 1)]->info.type, results);
+    // One node stands for several roots by its outputs, as Split does.
+    const std::size_t roots = match_->roots.size();
+    if ((form.kind == term_kind::operation || is_rebuilt(form)) && roots > 1) {
+      std::vector<ir::value*> outputs = node(form, roots);
+      if (outputs.size() > roots) outputs.resize(roots);
+      return outputs;
     }
-    return results;
+    std::vector<argument> results;
+    for (std::size_t i = 0; i < root_count(form); ++i) {
+      if (!append(root(form, i), results)) return {};
+    }
+    std::vector<ir::value*> values;
+    for (const argument& result : results)
+      values.push_back(as_operand(result, match_->roots[std::min(values.size(), roots - 1)]->info.type));
+    return values;
   }
 
  private:
+  static constexpr std::size_t once = SIZE_MAX;
+
+  /// What a node or a call has come to. Equal terms are one type with one outline, so each is worked out
+  /// once.
+  struct memo {
+    const outline* form;
+    std::size_t repetition;
+    argument result;
+  };
+
+  static bool is_rebuilt(const outline& form) {
+    return form.kind == term_kind::amend || form.kind == term_kind::named;
+  }
+
+  static bool has_list(const outline& form) {
+    return form.is_list() ||
+           (form.kind != term_kind::each &&
+            std::ranges::any_of(form.children, [](const outline* child) { return has_list(*child); }));
+  }
+
+  /// Whether a term differs from one repetition of `each` to the next.
+  [[nodiscard]] bool varies(const outline& form) const {
+    return repetition_ != once && std::ranges::any_of(form.children, [&](const outline* child) {
+             return child->kind != term_kind::each &&
+                    (child->is_list() || (is_rebuilt(*child) && !repeats_for_lists_) || varies(*child));
+           });
+  }
+
+  template <class Work>
+  const argument* remembered(const outline& form, std::size_t least_outputs, const Work& work) {
+    const std::size_t repetition = varies(form) ? repetition_ : once;
+    for (auto earlier = memos_.rbegin(); earlier != memos_.rend(); ++earlier) {
+      if (earlier->form == &form && earlier->repetition == repetition &&
+          earlier->result.values.size() >= least_outputs)
+        return &earlier->result;
+    }
+    argument result;
+    return work(result) ? &memos_.emplace_back(memo{&form, repetition, std::move(result)}).result : nullptr;
+  }
+
   bool evaluate(const outline& form, argument& result) {
     switch (form.kind) {
       case term_kind::number:
@@ -52,29 +96,93 @@ class substitution {
         return true;
       case term_kind::list: result.attribute = ints{form.list.begin(), form.list.end()}; return true;
       case term_kind::word: result.attribute = std::string{form.name}; return true;
+      case term_kind::name_of:
+        result.attribute = std::string{captured_node(form.child()).op().name};
+        return true;
+      case term_kind::none: return true;
       case term_kind::function: return call(form, result);
-      case term_kind::operation: return take(operation(form, 1), 0, result);
-      case term_kind::output: return take(operation(form.child(), form.index + 1), form.index, result);
+      case term_kind::each: return repeat(form.child(), result);
+      case term_kind::chain: return rebuild_chain(form, result);
+      case term_kind::operation: return take_output(form, 0, result);
+      case term_kind::output: return take_output(form.child(), form.index, result);
+      case term_kind::amend:
+      case term_kind::named:
+        return take_output(form, repetition_ == once || repeats_for_lists_ ? 0 : repetition_, result);
       default: read(form, result); return true;
     }
   }
 
-  static bool take(const std::vector<ir::value*>& outputs, std::size_t index, argument& result) {
-    return !outputs.empty() && (result.value = outputs[index]) != nullptr;
+  bool take_output(const outline& form, std::size_t index, argument& result) {
+    const std::vector<ir::value*> outputs = node(form, index + 1);
+    return index < outputs.size() && (result.value = outputs[index]) != nullptr;
   }
 
   void read(const outline& capture, argument& result) const {
-    const binding* bound = match_->find(capture);
-    if (bound == nullptr) return;
-    result.value = bound->value;
-    result.node = bound->node;
-    result.is_list = capture.kind == term_kind::values;
-    if (result.is_list) result.values.assign(bound->operands().begin(), bound->operands().end());
-    if (capture.kind != term_kind::attribute) return;
-    const attribute_spec& spec = bound->node->op().attributes[bound->first];
-    result.attribute = spec.or_default(bound->node->attributes[bound->first]);
-    if (kind_of(result.attribute) == attribute_kind::absent && spec.when_absent == presence::per_axis)
-      result.attribute = ints{};
+    const binding bound = match_->find(capture);
+    if (capture.kind == term_kind::attribute) {
+      if (bound.node == nullptr) return;
+      const node_attribute attribute{*bound.node, bound.slots};
+      result.attribute = attribute.value();
+      result.is_implied = attribute.is_absent() && attribute.spec().when_absent == presence::optional;
+    } else if (capture.is_list() && repetition_ != once) {
+      result.value = repetition_ < bound.values.size() ? bound.values[repetition_] : nullptr;
+    } else {
+      result = {.value = bound.value,
+                .node = bound.node,
+                .values = {bound.values.begin(), bound.values.end()},
+                .extent = bound.extent,
+                .is_list = capture.is_list()};
+      if (bound.extent != nullptr && bound.extent->is_number()) result.attribute = bound.extent->number();
+    }
+  }
+
+  [[nodiscard]] const ir::node& captured_node(const outline& capture) const {
+    argument bound;
+    read(capture, bound);
+    require(bound.value != nullptr && bound.value->producer() != nullptr, capture.name,
+            " is not a node here");
+    return *bound.value->producer();
+  }
+
+  /// The longest list in a term, or else the most outputs of a node that it rebuilds.
+  [[nodiscard]] std::size_t repetitions(const outline& form) const {
+    if (form.is_list()) return match_->find(form).values.size();
+    std::size_t count =
+        is_rebuilt(form) && !repeats_for_lists_ ? captured_node(form.child(0)).output_count() : 0;
+    for (const outline* child : form.children)
+      count = std::max(count, child->kind != term_kind::each ? repetitions(*child) : 0);
+    return count;
+  }
+
+  bool repeat(const outline& form, argument& result) {
+    const std::size_t outer = std::exchange(repetition_, once);
+    const bool outer_lists = std::exchange(repeats_for_lists_, has_list(form));
+    const std::size_t count = repetitions(form);
+    std::vector<argument> entries(count);
+    for (repetition_ = 0; repetition_ < count; ++repetition_) {
+      if (!evaluate(form, entries[repetition_])) return false;
+      std::erase_if(memos_, [&](const memo& m) { return m.repetition == repetition_ && outer == once; });
+    }
+    repetition_ = outer;
+    repeats_for_lists_ = outer_lists;
+    for (const argument& entry : entries)
+      result.values.push_back(as_operand(entry, match_->roots[0]->info.type));
+    return result.is_list = true;
+  }
+
+  bool rebuild_chain(const outline& form, argument& result) {
+    argument end;
+    if (!evaluate(form.child(1), end)) return false;
+    result.value = as_operand(end, match_->roots[0]->info.type);
+    const std::span<ir::value* const> steps = match_->find(form.child(0)).values;
+    for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
+      const ir::node& old = *(*step)->producer();
+      std::vector<ir::value*> operands{old.inputs().begin(), old.inputs().end()};
+      operands[chained_operand(old)] = result.value;
+      result.value =
+          builder_->add_node(old.op(), operands, old.attributes, old.output_count())[(*step)->index()];
+    }
+    return true;
   }
 
   /// A literal number takes the kind that its place asks for.
@@ -86,26 +194,34 @@ class substitution {
   }
 
   bool call(const outline& form, argument& result) {
-    for (const auto& [called, made] : called_) {
-      if (called == &form) return (result.value = made) != nullptr;
+    const argument* answer = remembered(form, 0, [&](argument& returned) {
+      std::vector<argument> arguments(form.children.size());
+      for (std::size_t i = 0; i < arguments.size(); ++i) {
+        if (!evaluate(form.child(i), arguments[i])) return false;
+        settle(arguments[i], form.parameter_kinds[i]);
+      }
+      decliner_ = form.name;
+      return form.call(*builder_, arguments, returned);
+    });
+    if (answer != nullptr) result = *answer;
+    return answer != nullptr;
+  }
+
+  /// Appends one argument for each operand that a term stands for.
+  bool append(const outline& form, std::vector<argument>& operands) {
+    argument result;
+    if (!evaluate(form, result)) return false;
+    if (!result.is_list && result.values.empty()) {
+      operands.push_back(std::move(result));
+    } else {
+      for (ir::value* v : result.values) operands.push_back({v});
     }
-    std::vector<argument> arguments(form.children.size());
-    for (std::size_t i = 0; i < arguments.size(); ++i) {
-      if (!evaluate(form.child(i), arguments[i])) return false;
-      settle(arguments[i], form.parameter_kinds[i]);
-    }
-    const bool answered = form.call(*builder_, arguments, result);
-    if (!answered) decliner_ = form.name;
-    if (result.value != nullptr) called_.emplace_back(&form, result.value);
-    return answered;
+    return true;
   }
 
   /// Makes constants of numbers and lists; bare numbers take `number_type`.
-  void append_operands(const argument& a, element_type number_type, std::vector<ir::value*>& operands) {
-    if (a.is_list || !a.values.empty()) {
-      for (ir::value* v : a.values) operands.push_back(v);
-      return;
-    }
+  ir::value* as_operand(const argument& a, element_type number_type) {
+    require(a.extent == nullptr || a.extent->is_number(), "a named size is not fixed");
     tensor made;
     if (const auto* t = std::get_if<tensor>(&a.attribute))
       made = a.is_literal ? t->converted(number_type) : *t;
@@ -114,18 +230,23 @@ class substitution {
       made = tensor::scalar(*integer).converted(number_type);
     if (const auto* real = std::get_if<float>(&a.attribute))
       made = tensor::scalar(*real).converted(number_type);
-    operands.push_back(made ? builder_->constant(std::move(made)) : a.value);
+    if (!made) return a.value;
+    // A term that is repeated means one value.
+    const auto twin = std::ranges::find_if(constants_, [&](const ir::value* v) {
+      return v->constant().bytes().data() == made.bytes().data() && v->constant() == made;
+    });
+    return twin != constants_.end() ? *twin : constants_.emplace_back(builder_->constant(std::move(made)));
   }
 
   /// The type of a bare number at an input: that of another operand of the same type variable, if there is
   /// one.
   static element_type type_at(const op_schema& op, std::size_t index, std::span<const argument> operands) {
     const port* wanted = op.input_port(index);
-    if (wanted == nullptr) return element_type::unknown;
+    if (wanted == nullptr || operands[index].value != nullptr) return element_type::unknown;
     for (std::size_t i = 0; i < operands.size() && !wanted->variable.empty(); ++i) {
-      const ir::value* other = operands[i].values.empty() ? operands[i].value : operands[i].values[0];
-      if (other != nullptr && op.input_port(i) != nullptr && op.input_port(i)->variable == wanted->variable)
-        return other->info.type;
+      if (operands[i].value != nullptr && op.input_port(i) != nullptr &&
+          op.input_port(i)->variable == wanted->variable)
+        return operands[i].value->info.type;
     }
     const type_set allowed = op.types_of(*wanted);
     return allowed.contains(element_type::float32) || !allowed.contains(element_type::int64)
@@ -133,53 +254,95 @@ class substitution {
                : element_type::int64;
   }
 
-  bool set_attributes(const outline& form, std::vector<attribute_value>& slots) {
-    for (const outline* part : form.children) {
-      const binding* others = part->kind == term_kind::other_attributes ? match_->find(*part) : nullptr;
-      for (std::size_t slot = 0; others != nullptr && slot < slots.size(); ++slot) {
-        if (others->covers(slot)) slots[slot] = others->node->attributes[slot];
+  /// By name. One that `op` lacks may go only if it says nothing, or if the pattern has taken note of it.
+  [[nodiscard]] std::vector<attribute_value> attributes_of(const ir::node& old, const op_schema& op) const {
+    std::vector<attribute_value> slots(op.attributes.size());
+    const matched_node* matched = match_->find(&old);
+    for (std::size_t i = 0; i < old.attributes.size(); ++i) {
+      const node_attribute attribute{old, i};
+      const std::string_view name = attribute.spec().name;
+      const std::size_t slot = op.attribute_index(name);
+      if (slot < slots.size() && op.attributes[slot].kind == attribute.spec().kind) {
+        const attribute_value meant = attribute.spec().or_default(old.attributes[i]);
+        slots[slot] =
+            attribute.is_absent() && !op.attributes[slot].is_default(meant) ? meant : old.attributes[i];
+      } else {
+        require(attribute.is_redundant() ||
+                    (matched != nullptr && matched->term->has_part(term_kind::setting, name)),
+                op.name, " has no place for the attribute '", name, '\'');
       }
     }
-    for (const outline* part : form.children) {
+    return slots;
+  }
+
+  bool set_attributes(const outline& form, const op_schema& op, std::vector<attribute_value>& slots) {
+    for (const outline* part : form.parts()) {
+      const binding others = part->kind == term_kind::other_attributes ? match_->find(*part) : binding{};
+      for (std::size_t slot = 0;
+           others.node != nullptr && others.node->op().id == op.id && slot < slots.size(); ++slot) {
+        if (others.covers(slot)) slots[slot] = others.node->attributes[slot];
+      }
+    }
+    for (const outline* part : form.parts()) {
       if (part->kind != term_kind::setting) continue;
-      const std::size_t slot = form.slot_of(*part);
+      const std::size_t slot = op.attribute_index(part->name);
       argument setting;
       if (!evaluate(part->child(), setting)) return false;
-      settle(setting, form.op->attributes[slot].kind);
-      slots[slot] = form.op->attributes[slot].is_default(setting.attribute) ? attribute_value{}
-                                                                            : std::move(setting.attribute);
+      require(setting.extent == nullptr || setting.extent->is_number(), "a named size is not fixed");
+      settle(setting, op.attributes[slot].kind);
+      slots[slot] = op.attributes[slot].is_default(setting.attribute) ? attribute_value{}
+                                                                      : std::move(setting.attribute);
     }
     return true;
   }
 
-  /// Equal terms are one type with one outline, so a repeated operation is built once.
-  std::vector<ir::value*> operation(const outline& form, std::size_t output_count) {
-    for (const auto& [built, outputs] : built_) {
-      if (built == &form && outputs.size() >= output_count) return outputs;
+  bool set_operands(const outline& form, const op_schema& op, std::vector<argument>& operands) {
+    if (form.operand_count() > 0) operands.clear();
+    for (const outline* part : form.parts()) {
+      if (part->is_operand() && !append(*part, operands)) return false;
     }
-    std::vector<argument> arguments(form.children.size());
-    std::size_t count = 0;
-    for (const outline* part : form.children) {
-      if (part->is_operand() && !evaluate(*part, arguments[count++])) return {};
+    for (const outline* part : form.parts()) {
+      if (part->kind != term_kind::port) continue;
+      const std::size_t index = op.input_index(part->name);
+      operands.resize(std::max(operands.size(), index + 1));
+      if (!evaluate(part->child(), operands[index] = {})) return false;
     }
-    std::vector<attribute_value> attributes(form.op->attributes.size());
-    if (!set_attributes(form, attributes)) return {};
+    return true;
+  }
 
-    std::vector<ir::value*> operands;
-    for (std::size_t i = 0; i < count; ++i)
-      append_operands(arguments[i], type_at(*form.op, operands.size(), arguments), operands);
-    while (output_count < form.op->outputs.size() && form.op->outputs[output_count].is_required())
-      ++output_count;
-    return built_
-        .emplace_back(&form,
-                      builder_->add_node(form.descriptor(), operands, std::move(attributes), output_count))
-        .second;
+  /// The outputs of an operation, or of a captured node that is built again. Empty if a function declines.
+  std::vector<ir::value*> node(const outline& form, std::size_t least_outputs) {
+    const argument* built = remembered(form, least_outputs, [&](argument& result) {
+      const ir::node* old = is_rebuilt(form) ? &captured_node(form.child(0)) : nullptr;
+      require(old == nullptr || old->bodies().empty(), "a node with subgraphs cannot be built again");
+      const op_descriptor& op = form.op_id != 0 ? form.descriptor() : old->op();
+      // The alternatives of a captured operator all have the same parts.
+      const outline& parts = form.kind == term_kind::named ? form.child(1).child(0) : form;
+
+      std::vector<argument> arguments;
+      for (std::size_t i = 0; old != nullptr && i < old->inputs().size(); ++i)
+        arguments.push_back({old->input(i)});
+      std::vector<attribute_value> attributes =
+          old != nullptr ? attributes_of(*old, op) : std::vector<attribute_value>(op.attributes.size());
+      if (!set_operands(parts, op, arguments) || !set_attributes(parts, op, attributes)) return false;
+      std::vector<ir::value*> operands;
+      for (const argument& a : arguments)
+        operands.push_back(as_operand(a, type_at(op, operands.size(), arguments)));
+
+      std::size_t count = old != nullptr && &old->op() == &op ? old->output_count() : least_outputs;
+      while (count < op.outputs.size() && op.outputs[count].is_required()) ++count;
+      result.values = builder_->add_node(op, operands, std::move(attributes), count);
+      return true;
+    });
+    return built != nullptr ? built->values : std::vector<ir::value*>{};
   }
 
   const match* match_;
   rewriter* builder_;
-  std::vector<std::pair<const outline*, std::vector<ir::value*>>> built_;
-  std::vector<std::pair<const outline*, ir::value*>> called_;
+  std::vector<memo> memos_;
+  std::vector<ir::value*> constants_;
+  std::size_t repetition_ = once;
+  bool repeats_for_lists_ = false;  ///< Or else for the outputs of a node.
   std::string_view decliner_;
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <graft/ir/evaluator.hpp>
+#include <graft/pattern/rule_info.hpp>
 #include <graft/pattern/testing/choices.hpp>
 
 #include <algorithm>
@@ -31,7 +32,8 @@ class agreement {
       : original_{&original}, inputs_{&inputs}, expected_{&expected} {}
 
   /// The first difference, or nothing.
-  std::string difference(const named_tensors& actual, bool approximate) {
+  std::string difference(const named_tensors& actual, const rule_info& rule) {
+    const bool approximate = rule.approximate;
     if (actual.size() != expected_->size())
       return text("there are ", actual.size(), " outputs instead of ", expected_->size());
     for (std::size_t i = 0; i < actual.size(); ++i) {
@@ -44,6 +46,7 @@ class agreement {
       if (!types::all.contains(is.type())) return text("the output '", name, "' differs");
 
       std::vector<std::size_t> wrong = unequal_elements(was, is);
+      if (rule.tolerance > 0) excuse_within(rule.tolerance, was, is, wrong);
       if (approximate) excuse_rounding(i, is, wrong);
       if (!wrong.empty()) {
         return text("element ", wrong[0], " of '", name, "' is ", spell_element(is, wrong[0]), " instead of ",
@@ -79,6 +82,16 @@ class agreement {
   static double last_place(element_type type) { return type == element_type::float64 ? 0x1p-52 : 0x1p-23; }
   static double least_normal(element_type type) {
     return type == element_type::float64 ? 0x1p-1022 : 0x1p-126;
+  }
+
+  static void excuse_within(double tolerance, const tensor& expected, const tensor& actual,
+                            std::vector<std::size_t>& wrong) {
+    const elements<double> was = expected.values<double>();
+    const elements<double> is = actual.values<double>();
+    std::erase_if(wrong, [&](std::size_t i) {
+      return is_finite(was[i]) && is_finite(is[i]) &&
+             std::abs(is[i] - was[i]) <= tolerance * (1 + std::abs(was[i]));
+    });
   }
 
   /// Drops from `wrong` the elements that are within their budget.

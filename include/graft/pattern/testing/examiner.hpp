@@ -61,15 +61,11 @@ inline std::string spell_counterexample(const trial& tried, const verdict& found
 class examiner {
  public:
   examiner(const rule_info& rule, const check_options& options)
-      : rule_{&rule}, options_{&options}, result_{rule.name} {
-    const std::span rules{&rule_, 1};
-    roots_.resize(index_roots(rules, {}));
-    roots_.resize(index_roots(rules, roots_));
-  }
+      : rule_{&rule}, options_{&options}, result_{rule.name} {}
 
   rule_check run(std::span<const trial> models) && {
     const bool unconditional = rule_->assumption.empty();
-    const bool has_pattern = unconditional && !rule_->whole_graph && rule_->pattern->kind != term_kind::node;
+    const bool has_pattern = unconditional && !rule_->whole_graph && !is_any_node(*rule_->pattern);
     if (has_pattern) try_graphs(nullptr, options_->trials);
     for (std::size_t i = 0; i < rule_->examples.size() && passes(); ++i) {
       const std::size_t before = result_.fired;
@@ -87,6 +83,11 @@ class examiner {
   }
 
  private:
+  static bool is_any_node(const outline& pattern) {
+    return pattern.kind == term_kind::node && pattern.child().op_id == 0 &&
+           pattern.child().traits == trait::none;
+  }
+
   [[nodiscard]] bool passes() const { return result_.outcome == check_outcome::passed; }
 
   void never_fired(std::string explanation) {
@@ -152,7 +153,7 @@ class examiner {
   }
 
   rewrite_report apply_rule(model& m, std::function<void(const rule_miss&)> on_miss = {}) const {
-    return rewrite(m, {std::span{&rule_, 1}, roots_},
+    return rewrite(m, {std::span{&rule_, 1}},
                    {.enable = {std::string{rule_->name}},
                     .rewrite_limit = 32 + 8 * ir::node_count(m.graph()),
                     .verify = true,
@@ -181,8 +182,7 @@ class examiner {
       }
       try {
         found.actual = evaluator{rewritten}.run(inputs);
-        found.problem =
-            agreement{tried.original, inputs, found.expected}.difference(found.actual, rule_->approximate);
+        found.problem = agreement{tried.original, inputs, found.expected}.difference(found.actual, *rule_);
       } catch (const error& e) {
         found.outcome = check_outcome::broken_graph;
         found.problem = text("the rewritten graph does not run: ", e.what());
@@ -216,7 +216,7 @@ class examiner {
 
   const rule_info* rule_;
   const check_options* options_;
-  std::vector<root_entry> roots_;
+
   rule_check result_;
 };
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/pattern/outline.hpp>
+#include <graft/pattern/rule_info.hpp>
 #include <graft/pattern/testing/elements.hpp>
 #include <graft/pattern/testing/proposals.hpp>
 #include <graft/pattern/testing/sketch.hpp>
@@ -17,20 +17,20 @@ namespace graft::pattern::detail::testing {
 /// Makes up the inputs and constants of one trial.
 class leaf_maker {
  public:
-  leaf_maker(choices& source, dice& roll, bool approximate)
+  leaf_maker(choices& source, dice& roll, const rule_info& rule)
       : source_{&source},
         climate_{static_cast<climate>(roll.unrecorded(climate_count))},
         sizes_{roll.one_in(3) ? roll.among<sizes>({sizes::shared_symbols, sizes::shared_symbols,
                                                    sizes::own_symbols, sizes::own_symbols, sizes::unranked})
                               : sizes::fixed},
-        approximate_{approximate} {}
+        rule_{&rule} {}
 
   /// A value for a capture. `pinned` is the `shaped` term that an example gives it, or null.
   [[nodiscard]] sketch::value free(std::string name, bool has_to_be_constant, const outline* pinned,
                                    const wish& wanted, std::uint64_t place) const {
     dice roll = source_->at(place);
-    const bool typed = pinned != nullptr && pinned->type != element_type::unknown;
-    const element_type type = typed ? pinned->type : draw_type(roll, wanted.types);
+    const bool typed = pinned != nullptr && !pinned->types.empty();
+    const element_type type = typed ? pinned->types.front() : draw_type(roll, wanted.types);
     const bool unusual = pinned == nullptr && roll.one_in(8);
     const bool is_constant = has_to_be_constant || wanted.contents.has_value() != unusual;
 
@@ -45,8 +45,10 @@ class leaf_maker {
       made.contents = tensor::of(shape, *wanted.contents).converted(type);
     } else {
       dice fill = source_->at(mix_seeds(place, 2));
-      const palette numbers{
-          type, {.finite = is_constant, .non_negative = wanted.non_negative, .moderate = approximate_}};
+      const palette numbers{type,
+                            {.finite = is_constant || rule_->finite_inputs,
+                             .non_negative = wanted.non_negative,
+                             .moderate = rule_->approximate}};
       made.contents = numbers.draw(fill, shape, climate_);
     }
     if (!is_constant) made.declared = declared_shape(roll, made, pinned);
@@ -57,7 +59,8 @@ class leaf_maker {
   [[nodiscard]] sketch::value literal(const outline& form, const wish& wanted, std::uint64_t place) const {
     dice roll = source_->at(place);
     if (form.kind == term_kind::list) {
-      const element_type type = wanted.types.contains(form.type) ? form.type : draw_type(roll, wanted.types);
+      const element_type type =
+          wanted.types.contains(element_type::int64) ? element_type::int64 : draw_type(roll, wanted.types);
       return {{},
               sketch::origin::constant,
               tensor::list(ints{form.list.begin(), form.list.end()}).converted(type)};
@@ -91,11 +94,12 @@ class leaf_maker {
   choices* source_;
   climate climate_;
   sizes sizes_;
-  bool approximate_;
+  const rule_info* rule_;
 };
 
 /// The attribute that a `lit`, `about`, `list` or `word` stands for.
 inline attribute_value literal_attribute(const outline& form, const attribute_spec& spec) {
+  if (form.kind == term_kind::none) return {};
   if (form.kind == term_kind::list) return ints{form.list.begin(), form.list.end()};
   if (form.kind == term_kind::word) return std::string{form.name};
   if (spec.kind == attribute_kind::real) return static_cast<float>(form.number);

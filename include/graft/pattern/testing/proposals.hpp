@@ -1,6 +1,7 @@
 #pragma once
 
 #include <graft/ops/schema.hpp>
+#include <graft/pattern/detail/outline.hpp>
 #include <graft/pattern/testing/shapes.hpp>
 
 #include <algorithm>
@@ -23,32 +24,39 @@ struct wish {
   std::optional<extents> shape = std::nullopt;
   std::optional<ints> contents = std::nullopt;  ///< Of an operand that steers the operator, as axes do.
   bool non_negative = false;
+  const outline* carrier =
+      nullptr;  ///< The capture through which the rule takes the whole node, attributes and all.
+  const outline* chain = nullptr;  ///< If the node is a step of a chain, which then makes its first operand.
 };
+
+/// An operator from `define_like` is treated as the one that it took over.
+inline std::string_view kind_name(const op_schema& op) { return op.like.empty() ? op.name : op.like; }
 
 inline bool is_among(std::string_view name, std::initializer_list<std::string_view> names) {
   return std::find(names.begin(), names.end(), name) != names.end();
 }
 
 inline bool takes_images(const op_schema& op) {
-  return op.name.find("Conv") != std::string_view::npos || op.name.find("Pool") != std::string_view::npos;
+  return kind_name(op).find("Conv") != std::string_view::npos ||
+         kind_name(op).find("Pool") != std::string_view::npos;
 }
 
 /// The wish for the operand that is built first, and that all else is then fitted to.
 inline wish propose_lead(dice& roll, const op_schema& op, std::optional<extents> result) {
-  if (op.name == "Range") return {.shape = extents{}};
-  if (op.name == "ConstantOfShape") {
+  if (kind_name(op) == "Range") return {.shape = extents{}};
+  if (kind_name(op) == "ConstantOfShape") {
     const extents shape = result ? *result : draw_shape(roll);
     return {.shape = extents{to_int(shape.size())}, .contents = shape};
   }
   std::int64_t least = op.attribute_index("axis") < op.attributes.size() ? 1 : 0;
-  if (op.name.find("MatMul") != std::string_view::npos || op.name == "Slice") least = 1;
-  if (is_among(op.name, {"Gemm", "BatchNormalization", "GroupNormalization", "Trilu"})) least = 2;
-  if (takes_images(op) || op.name == "InstanceNormalization") least = 3;
-  if (is_among(op.name, {"DepthToSpace", "SpaceToDepth"})) least = 4;
-  const std::int64_t most = op.name == "Gemm" ? 2 : 5;
+  if (kind_name(op).find("MatMul") != std::string_view::npos || kind_name(op) == "Slice") least = 1;
+  if (is_among(kind_name(op), {"Gemm", "BatchNormalization", "GroupNormalization", "Trilu"})) least = 2;
+  if (takes_images(op) || kind_name(op) == "InstanceNormalization") least = 3;
+  if (is_among(kind_name(op), {"DepthToSpace", "SpaceToDepth"})) least = 4;
+  const std::int64_t most = kind_name(op) == "Gemm" ? 2 : 5;
 
   if (result && to_int(result->size()) >= least && to_int(result->size()) <= most) {
-    if (op.name == "Transpose") std::reverse(result->begin(), result->end());
+    if (kind_name(op) == "Transpose") std::reverse(result->begin(), result->end());
     return {.shape = std::move(result)};
   }
   if (least == 0) return {};
@@ -70,7 +78,7 @@ class proposals {
     switch (spec.kind) {
       case attribute_kind::integer: return integer_attribute(spec, result_types);
       case attribute_kind::integers: return list_attribute(spec.name);
-      case attribute_kind::string: return word_attribute(spec.name);
+      case attribute_kind::string: return word_attribute(spec.words);
       case attribute_kind::real:
         if (spec.name == "epsilon") return roll_->among<float>({1, 0.25F, 1e-3F, 1e-12F});
         return roll_->among<float>({2, 0.5F, 1, 0, -1, 0.3F});
@@ -115,7 +123,8 @@ class proposals {
   /// Whether this is one of Graft's own forms of an operator, and the operand is one that they share.
   [[nodiscard]] bool is_form_of(std::string_view standard, std::string_view operand,
                                 std::initializer_list<std::string_view> shared) const {
-    return is_internal() && op_->name.find(standard) != std::string_view::npos && is_among(operand, shared);
+    return is_internal() && kind_name(*op_).find(standard) != std::string_view::npos &&
+           is_among(operand, shared);
   }
 
   ints repeat(std::size_t count, std::initializer_list<std::int64_t> options) {
@@ -157,17 +166,11 @@ class proposals {
     return repeat(rank(), {0, 1, 2});
   }
 
-  attribute_value word_attribute(std::string_view name) {
-    const auto word = [&](std::initializer_list<const char*> words) {
-      return attribute_value{std::string{roll_->among<const char*>(words)}};
-    };
-    if (name == "auto_pad") return word({"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
-    if (name == "approximate") return word({"tanh"});
-    if (name == "direction") return word({"LEFT", "RIGHT"});
-    if (name == "reduction") return word({"add", "mul", "max", "min"});
-    if (name == "mode" && op_->name == "Pad") return word({"edge", "reflect", "wrap"});
-    if (name == "mode" && op_->name == "DepthToSpace") return word({"CRD"});
-    return {};
+  attribute_value word_attribute(std::string_view words) {
+    if (words.empty()) return {};
+    for (auto skipped = roll_->below(to_size(std::ranges::count(words, '|')) + 1); skipped > 0; --skipped)
+      words.remove_prefix(words.find('|') + 1);
+    return std::string{words.substr(0, words.find('|'))};
   }
 
   ints kernel() {
@@ -180,7 +183,8 @@ class proposals {
   std::optional<ints> steering_list(std::string_view name) {
     constexpr std::int64_t most = std::numeric_limits<std::int64_t>::max();
     const std::size_t listed = operands_.size() > 1 ? operands_[1].size() : 0;
-    if (name == "shape") return op_->name == "Reshape" ? reshape_target() : draw_partner(*roll_, shape());
+    if (name == "shape")
+      return kind_name(*op_) == "Reshape" ? reshape_target() : draw_partner(*roll_, shape());
     if (name == "repeats") return repeat(rank(), {1, 1, 1, 2});
     if (name == "starts") return repeat(some_of(rank()), {0, 0, 0, 1, 1, -1, 2, -2, -9, most, -most - 1});
     if (name == "ends") return repeat(listed, {most, most, 9, 1, -1, 2, 3, -2, 0, -9, -most - 1});
@@ -190,13 +194,14 @@ class proposals {
     if (name == "K") return ints{roll_->between(1, shape()[axis()])};
     if (name != "axes") return std::nullopt;
 
-    if (op_->name == "Slice") return draw_axes(*roll_, rank(), listed);
-    if (op_->name == "Pad") return draw_axes(*roll_, rank(), listed / 2);
-    if (op_->name == "Unsqueeze") {
+    if (kind_name(*op_) == "Slice") return draw_axes(*roll_, rank(), listed);
+    if (kind_name(*op_) == "Pad") return draw_axes(*roll_, rank(), listed / 2);
+    if (kind_name(*op_) == "Unsqueeze") {
       const std::size_t added = some_of(2);
       return draw_axes(*roll_, rank() + added, added);
     }
-    if (op_->name != "Squeeze") return draw_axes(*roll_, rank(), roll_->one_in(16) ? 0 : some_of(rank()));
+    if (kind_name(*op_) != "Squeeze")
+      return draw_axes(*roll_, rank(), roll_->one_in(16) ? 0 : some_of(rank()));
     ints units = all_axes(rank());
     std::erase_if(units, [&](std::int64_t axis) { return extent(axis) != 1; });
     return respell(*roll_, draw_subset(*roll_, units, std::max<std::size_t>(some_of(units.size()), 1)),
@@ -233,7 +238,7 @@ class proposals {
   }
 
   wish indices() {
-    const extents layout = op_->name.ends_with("Elements") ? shape() : draw_shape(*roll_, 0, 2);
+    const extents layout = kind_name(*op_).ends_with("Elements") ? shape() : draw_shape(*roll_, 0, 2);
     ints positions(element_count(layout));
     const std::int64_t limit = shape()[axis()];
     for (std::int64_t& position : positions) {
@@ -248,32 +253,32 @@ class proposals {
       return {};
     if (name.ends_with("_zero_point")) return operands_[index - 1].shape();
     if (name.ends_with("_scale")) return roll_->one_in(2) ? extents{shape()[axis()]} : extents{};
-    if (op_->name == "Concat") {
+    if (kind_name(*op_) == "Concat") {
       extents other = shape();
       other[axis()] = roll_->among({1, 2, 3, 0});
       return other;
     }
-    if (is_among(op_->name, {"Conv", "ConvTranspose"}) || is_form_of("Conv", name, {"W", "B"}))
+    if (is_among(kind_name(*op_), {"Conv", "ConvTranspose"}) || is_form_of("Conv", name, {"W", "bias"}))
       return convolution_operand(index);
-    if (is_among(op_->name, {"MatMul", "Gemm"}) || is_form_of("MatMul", name, {"B"}))
+    if (is_among(kind_name(*op_), {"MatMul", "Gemm"}) || is_form_of("MatMul", name, {"W"}))
       return product_operand(index);
-    if (is_among(op_->name, {"LayerNormalization", "RMSNormalization"})) {
+    if (is_among(kind_name(*op_), {"LayerNormalization", "RMSNormalization"})) {
       const extents normalized{shape().begin() + to_int(axis()), shape().end()};
       return roll_->one_in(4) ? draw_narrower(*roll_, normalized) : normalized;
     }
-    if (op_->name.ends_with("Normalization")) return {extent(1)};
-    return op_->name == "CastLike" ? draw_shape(*roll_) : draw_partner(*roll_, shape());
+    if (kind_name(*op_).ends_with("Normalization")) return {extent(1)};
+    return kind_name(*op_) == "CastLike" ? draw_shape(*roll_) : draw_partner(*roll_, shape());
   }
 
   extents convolution_operand(std::size_t index) {
     const std::int64_t groups = std::max<std::int64_t>(given<std::int64_t>("group", 1), 1);
-    const bool transposed = op_->name == "ConvTranspose";
+    const bool transposed = kind_name(*op_) == "ConvTranspose";
     if (index == 2) {
       const extents& weights = operands_[1].shape();
       require(weights.size() > 2, "the weights have too few axes");
       return {transposed ? weights[1] * groups : weights[0]};
     }
-    const std::int64_t per_group = roll_->between(1, 3);
+    const std::int64_t per_group = groups == 1 ? draw_extent(*roll_, 3) : roll_->among({1, 1, 2, 3});
     extents weights =
         transposed ? extents{channels(), per_group} : extents{per_group * groups, channels() / groups};
     for (const std::int64_t taps : given("kernel_shape", kernel())) weights.push_back(taps);
@@ -289,9 +294,9 @@ class proposals {
       return draw_narrower(*roll_,
                            {extent(a_transposed ? 1 : 0), operands_[1].shape()[b_transposed ? 0 : 1]});
     }
-    const std::int64_t columns = roll_->one_in(4) ? depth : roll_->between(1, 4);
+    const std::int64_t columns = roll_->one_in(4) ? depth : draw_extent(*roll_, 4);
     extents matrix = b_transposed ? extents{columns, depth} : extents{depth, columns};
-    if (op_->name == "Gemm" || !roll_->one_in(4)) return matrix;
+    if (kind_name(*op_) == "Gemm" || !roll_->one_in(4)) return matrix;
     if (roll_->one_in(3)) return {depth};
     const extents batch = draw_partner(*roll_, {shape().begin(), shape().begin() + to_int(spatial_rank())});
     matrix.insert(matrix.begin(), batch.begin(), batch.end());

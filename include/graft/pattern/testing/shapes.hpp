@@ -24,6 +24,15 @@ inline element_type draw_type(dice& roll, type_set allowed) {
   return allowed.front();
 }
 
+/// Kernels, and the rules that are written for them, change their ways at the widths of vectors and tiles.
+inline std::int64_t draw_edge(dice& roll) {
+  return roll.among({7, 8, 9, 15, 16, 17, 31, 32, 33, 63, 64, 65, 127, 128, 129, 257});
+}
+
+inline std::int64_t draw_extent(dice& roll, std::int64_t usual_most) {
+  return roll.one_in(16) ? draw_edge(roll) : roll.between(1, usual_most);
+}
+
 /// Square shapes let a wrong axis run, and the others let it show.
 inline extents draw_shape(dice& roll, std::int64_t least_rank = 0, std::int64_t most_rank = 5) {
   const std::int64_t rank =
@@ -33,6 +42,8 @@ inline extents draw_shape(dice& roll, std::int64_t least_rank = 0, std::int64_t 
   extents shape(to_size(rank));
   for (std::int64_t& extent : shape) extent = roll.between(1, rank < 3 ? 6 : rank < 5 ? 4 : 3);
   if (square && rank > 0) shape.assign(shape.size(), std::int64_t{shape[0]});
+  if (rank > 0 && roll.one_in(10))
+    shape[shape.size() - 1 - (roll.one_in(2) ? roll.below(shape.size()) : 0)] = draw_edge(roll);
   if (empty && rank > 0) shape[roll.below(shape.size())] = 0;
   return shape;
 }

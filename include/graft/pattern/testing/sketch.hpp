@@ -4,6 +4,7 @@
 #include <graft/ir/infer.hpp>
 #include <graft/ir/model.hpp>
 #include <graft/ops/invoke.hpp>
+#include <graft/pattern/detail/node_attribute.hpp>
 
 #include <cstddef>
 #include <cstdint>
@@ -74,8 +75,9 @@ struct sketch {
     return total;
   }
 
-  /// The model, at the first opset from `least_opset` on that has all its nodes.
-  [[nodiscard]] trial finish(int least_opset) const {
+  /// The model, at the first opset from `least_opset` on that has all its nodes. A `wordy` one spells out the
+  /// attributes that say nothing new, as exporters do.
+  [[nodiscard]] trial finish(int least_opset, bool wordy) const {
     trial made{model{least_opset}, {named_tensors{}}};
     ir::graph& g = made.original.graph();
     std::vector<ir::value*> built(values.size());
@@ -101,6 +103,12 @@ struct sketch {
         g.add_output(*built[output], {values[output].name, {values[output].contents.type()}});
     }
     ir::infer_shapes(g);
+    for (ir::node& n : g.nodes()) {
+      for (std::size_t slot = 0; wordy && slot < n.attributes.size(); ++slot) {
+        const node_attribute attribute{n, slot};
+        if (attribute.spec().since == 0) n.attributes[slot] = attribute.value();
+      }
+    }
     int& opset = made.original.opset;
     for (const ir::node& n : g.nodes()) {
       while (opset < newest_opset && !ir::obstacle_at_opset(n, opset).empty()) ++opset;

@@ -69,7 +69,9 @@ class cluster_former {
   }
 
   [[nodiscard]] bool may_fuse(const ir::node& n) const {
-    if (!options_->allows(n.op().name) || !step_of(n) || is_invariant_[n.id()]) return false;
+    if (!options_->allows(n.op().name) || !step_of(n) || is_invariant_[n.id()] ||
+        (options_->excluded && options_->excluded(n)))
+      return false;
     if (!n.is<ops::quantize_linear>() && !n.is<ops::dequantize_linear>() && !n.is<ops::clip>()) return true;
     // Their other inputs do not broadcast, so they have to be single elements that add no axis.
     return std::all_of(n.inputs().begin() + 1, n.inputs().end(), [&](const ir::value* v) {
