@@ -10,9 +10,14 @@ constexpr auto x = value<"x">;
 constexpr auto y = value<"y">;
 constexpr auto stray = value<"stray">;
 constexpr auto order = attr_value<"order">;
+constexpr auto a = constant<"a">;
+constexpr auto b = constant<"b">;
+constexpr auto xs = values<"xs">;
+constexpr auto act = one_of<"act", ops::relu, ops::leaky_relu>;
 [[maybe_unused]] constexpr auto others = other_attributes<"others">;
 
 bool is_matrix(const value_info& v) { return v.rank() == 2; }
+bool is_positive(float number) { return number > 0; }
 bool is_first(std::int64_t axis) { return axis == 0; }
 bool is_short(const ints& list) { return list.size() < 3; }
 bool is_small(int number) { return number < 1; }
@@ -25,21 +30,21 @@ void use_rule(auto one) { use(rules(one)); }
 
 void cases() {
 #ifdef UNBOUND_CAPTURE  // "stray": the replacement uses a capture that the pattern does not bind
-  use_rule(rule<"r">(x + y, x - stray));
+  use_rule(rule<"r">(x + y, max(x, stray)));
 #elif TWINS
-  use_rule(rule<"r">(x + stray, x - stray));
+  use_rule(rule<"r">(x + stray, max(x, stray)));
 #endif
 
 #ifdef CAPTURE_IN_ONE_ALTERNATIVE  // "stray": add it to the pattern, in every alternative
   use_rule(rule<"r">(either(x + stray, x * y), stray));
 #elif TWINS
-  use_rule(rule<"r">(either(x + stray, x * stray), stray));
+  use_rule(rule<"r">(either(x + stray, x * stray), abs(stray)));
 #endif
 
 #ifdef CAPTURE_OF_TWO_KINDS  // "stray": one capture is used as two kinds
   use_rule(rule<"r">(stray + constant<"stray">, stray));
 #elif TWINS
-  use_rule(rule<"r">(stray + constant<"shift">, stray));
+  use_rule(rule<"r">(stray + constant<"shift">, abs(stray)));
 #endif
 
 #ifdef VALUE_AS_ATTRIBUTE  // "stray": one capture is used as two kinds
@@ -48,8 +53,8 @@ void cases() {
   use_rule(rule<"r">(transpose(x, attr<"perm"> = order), x));
 #endif
 
-#ifdef FAMILY_NOT_INCLUDED  // relu: the operator is only declared
-  use_rule(rule<"r">(relu(x), x));
+#ifdef FAMILY_NOT_INCLUDED  // exp: the operator is only declared
+  use_rule(rule<"r">(exp(x), x));
 #elif TWINS
   use_rule(rule<"r">(softmax(x), x));
 #endif
@@ -57,7 +62,7 @@ void cases() {
 #ifdef TOO_MANY_OPERANDS  // "Neg": wrong number of operands
   use_rule(rule<"r">(neg(x, y), x));
 #elif TWINS
-  use_rule(rule<"r">(neg(x), x));
+  use_rule(rule<"r">(neg(neg(x)), x));
 #endif
 
 #ifdef TOO_FEW_OPERANDS  // "Pow": wrong number of operands
@@ -97,9 +102,9 @@ void cases() {
 #endif
 
 #ifdef REPEATED_NAME  // "twice": two rules have the same name
-  use(rules(rule<"twice">(neg(x), x), rules(rule<"twice">(abs(x), x))));
+  use(rules(rule<"twice">(softmax(x), x), rules(rule<"twice">(abs(x), x))));
 #elif TWINS
-  use(rules(rule<"twice">(neg(x), x), rules(rule<"once">(abs(x), x))));
+  use(rules(rule<"twice">(softmax(x), x), rules(rule<"once">(abs(x), x))));
 #endif
 
 #ifdef NO_CHANGE  // "idle": the replacement equals the pattern
@@ -129,7 +134,7 @@ void cases() {
 #ifdef ALTERNATIVES_IN_REPLACEMENT  // "undecided": a term is on the wrong side
   use_rule(rule<"undecided">(x + y, either(x, y)));
 #elif TWINS
-  use_rule(rule<"undecided">(either(x + y, x - y), x));
+  use_rule(rule<"undecided">(either(x + y, x - y), abs(x)));
 #endif
 
 #ifdef ATTRIBUTES_OF_ANOTHER_OPERATOR  // "others": other_attributes cannot move to a different operator
@@ -166,6 +171,138 @@ void cases() {
   use_rule(rule<"r">(tile(x, y), x).when<reversed>(y));
 #elif TWINS
   use_rule(rule<"r">(tile(x, y), x).when<is_short>(y));
+#endif
+
+#ifdef WRONG_ALGEBRA  // "distribute": the two sides are not equal as algebra
+  use_rule(rule<"distribute">((x + a) * b, x * b + a));
+#elif TWINS
+  use_rule(rule<"distribute">((x + a) * b, x * b + a * b));
+#endif
+
+#ifdef WRONG_ALGEBRA_IN_ONE_ALTERNATIVE  // "halve": the two sides are not equal as algebra
+  use_rule(rule<"halve">(either(x / lit<2>, x - x / lit<4>), x * lit<0.5>));
+#elif TWINS
+  use_rule(rule<"halve">(either(x / lit<2>, x - x / lit<2>), x * lit<0.5>));
+#endif
+
+#ifdef WRONG_POWER  // "cube": the two sides are not equal as algebra
+  use_rule(rule<"cube">(pow(x, lit<3>), x * x));
+#elif TWINS
+  use_rule(rule<"cube">(pow(x, lit<-2>), reciprocal(x * x)));
+#endif
+
+#ifdef WRONG_WITHOUT_A_GUARD  // "drop": or add the guard that makes them equal
+  use_rule(rule<"drop">(x + y, x));
+#elif TWINS
+  use_rule(rule<"drop">(x + y, x).when<is_matrix>(y));
+#endif
+
+#ifdef RULES_UNDO_EACH_OTHER  // "there, back": two rules undo each other
+  use(rules(rule<"there">(x - y, x + -y), rule<"back">(stray + -x, stray - x)));
+#elif TWINS
+  use(rules(rule<"there">(x - a, x + -a), rule<"back">(stray + -x, stray - x)));
+#endif
+
+#ifdef SHADOWED_RULE  // "wide, narrow": the second rule never fires
+  use(rules(rule<"wide">(abs(-x), abs(x)), rule<"narrow">(abs(-(x * a)), abs(x) * abs(a))));
+#elif TWINS
+  use(rules(rule<"narrow">(abs(-(x * a)), abs(x) * abs(a)), rule<"wide">(abs(-x), abs(x))));
+#endif
+
+#ifdef VALUE_FOR_A_FLOAT  // "a": a value is passed where the function takes a number
+  use_rule(rule<"r">(x * a, abs(x)).when<is_positive>(a));
+#elif TWINS
+  use_rule(rule<"r">(x * a, abs(x)).when<is_matrix>(a));
+#endif
+
+#ifdef MISSING_ATTRIBUTE  // "axis": the operator requires this attribute
+  use_rule(rule<"r">(x + y, concat(x, y)));
+#elif TWINS
+  use_rule(rule<"r">(x + y, concat(x, y, attr<"axis"> = lit<0>)));
+#endif
+
+#ifdef MISSING_ATTRIBUTE_IN_PATTERN  // "axis": the operator requires this attribute
+  use_rule(rule<"r">(concat(x, -y), x));
+#elif TWINS
+  use_rule(rule<"r">(stray = concat(x, -y), amend(stray, x, y)));
+#endif
+
+#ifdef TOO_FEW_RESULTS  // "both": differ in their number of roots
+  use_rule(rule<"both">(outputs(abs(x), -x), outputs(x)));
+#elif TWINS
+  use_rule(rule<"both">(outputs(abs(x), -x), outputs(x, x)));
+#endif
+
+#ifdef ONE_RESULT_FOR_TWO_ROOTS  // "both": differ in their number of roots
+  use_rule(rule<"both">(outputs(abs(x), -x), sqrt(x)));
+#elif TWINS
+  use_rule(rule<"both">(outputs(abs(x), -x), split(x)));
+#endif
+
+#ifdef UNCONNECTED_ROOTS  // "apart": the roots are not connected
+  use_rule(rule<"apart">(outputs(abs(x), -y), outputs(x, y)));
+#elif TWINS
+  use_rule(rule<"apart">(outputs(abs(x), x - y), outputs(x, y)));
+#endif
+
+#ifdef MISSPELT_WORD  // "tahn": the attribute cannot be this word
+  use_rule(rule<"r">(abs(x), gelu(x, attr<"approximate"> = word<"tahn">)));
+#elif TWINS
+  use_rule(rule<"r">(abs(x), gelu(x, attr<"approximate"> = word<"tanh">)));
+#endif
+
+#ifdef NO_SUCH_OUTPUT  // "Relu": the operator has no such output
+  use_rule(rule<"r">(output<1>(relu(x)), x));
+#elif TWINS
+  use_rule(rule<"r">(output<1>(split(x)), x));
+#endif
+
+#ifdef NO_SUCH_INPUT  // "low": the operator has no such input
+  use_rule(rule<"r">(clip(x, input<"low"> = none), x));
+#elif TWINS
+  use_rule(rule<"r">(clip(x, input<"min"> = none), x));
+#endif
+
+#ifdef AMENDMENT_OF_UNKNOWN_ATTRIBUTE  // "alpha": the operator has no such attribute
+  use_rule(rule<"r">(-act(x), amend(act, attr<"alpha"> = lit<2>)));
+#elif TWINS
+  use_rule(rule<"r">(-act(x), amend<ops::leaky_relu>(act, attr<"alpha"> = lit<2>)));
+#endif
+
+#ifdef AMENDMENT_OF_A_LEAF  // "x": this capture is not a node
+  use_rule(rule<"r">(y = relu(x), amend(x, -x)));
+#elif TWINS
+  use_rule(rule<"r">(y = relu(x), amend(y, -x)));
+#endif
+
+#ifdef NOTHING_TO_REPEAT  // "r": each has nothing to repeat for
+  use_rule(rule<"r">(concat(each(-x), others), -x));
+#elif TWINS
+  use_rule(rule<"r">(concat(each(-xs), others), -concat(xs, others)));
+#endif
+
+#ifdef EXAMPLE_OF_UNKNOWN_CAPTURE  // "stray": the example pins a capture that the rule does not have
+  use_rule(rule<"r">(abs(-x), abs(x)).example(stray = shaped<2>));
+#elif TWINS
+  use_rule(rule<"r">(abs(-x), abs(x)).example(x = -stray, stray = shaped<2>));
+#endif
+
+#ifdef PLAIN_LIMITS  // int: a rule cannot hold a plain C++ value
+  use_rule(rule<"r">(clip(x, 0, 6), relu(x)));
+#elif TWINS
+  use_rule(rule<"r">(clip(x, lit<0>, lit<6>), relu(x)));
+#endif
+
+#ifdef GUARD_AS_AN_ARGUMENT  // bool (*): write when<f>(x)
+  use_rule(rule<"r">(abs(x), x).when(is_matrix, x));
+#elif TWINS
+  use_rule(rule<"r">(abs(x), x).when([](const value_info& v) { return !v.shape; }, x));
+#endif
+
+#ifdef GENERIC_LAMBDA  // lambda: do not use auto
+  use_rule(rule<"r">(abs(x), x).when([](const auto& v) { return !v.shape; }, x));
+#elif TWINS
+  use_rule(rule<"r">(abs(x), x).when<[](const value_info& v) { return !v.shape; }>(x));
 #endif
 }
 

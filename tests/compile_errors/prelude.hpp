@@ -1,6 +1,7 @@
 #pragma once
 
 // Precompiled, and short: each operator's header costs every case some time all the same.
+#include <graft/ops/activation.hpp>
 #include <graft/ops/arithmetic.hpp>
 #include <graft/ops/movement.hpp>
 #include <graft/ops/softmax.hpp>

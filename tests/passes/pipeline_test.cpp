@@ -173,7 +173,7 @@ std::size_t refuse_with_settings(ir::graph& /*g*/, const fusion_options& options
 TEST_CASE("the user's rules go first, and get the options") {
   namespace p = pattern;
   constexpr auto x = p::value<"x">;
-  constexpr auto chain = p::variants(p::rule<"first">(p::relu(x), p::max(x, p::lit<0>)),
+  constexpr auto chain = p::variants(p::rule<"first">(p::relu(x.of<types::float32>()), p::max(x, p::lit<0>)),
                                      p::rule<"second">(p::relu(x), p::clip(x, p::lit<0>)));
   model m = small_network();
   pass_options options{.variants = chain};

@@ -153,6 +153,26 @@ TEST_CASE("cancellation and overflow raise no false alarm") {
   for (const rule_check& result : report.rules) CHECK(result.fired >= 50);
 }
 
+TEST_CASE("check reaches past the width of a vector") {
+  constexpr auto last = list<-1>;
+  constexpr auto one_vector = rule<"one_vector">(reduce_max(x.of<types::float32>(), last),
+                                                 reduce_max(slice(x, list<0>, list<16>, last), last));
+  const rule_check result = check_one(one_vector);
+  CHECK(result.outcome == check_outcome::wrong_result);
+  CHECK(result.inputs.at(0).value.shape().back() > 16);
+}
+
+TEST_CASE("a rule may state finite inputs or a tolerance") {
+  constexpr auto zeros = rule<"zeros">(x.of<types::float32>() - x, expand(lit<0>, shape_of(x)));
+  CHECK_FALSE(check(rules(zeros.approximate())));
+  CHECK(check(rules(zeros.for_finite_inputs())));
+
+  constexpr auto faster =
+      rule<"faster">(gelu(x.of<types::float32>()), gelu(x, attr<"approximate"> = word<"tanh">));
+  CHECK_FALSE(check(rules(faster.within<1e-5>())));
+  CHECK(check(rules(faster.within<1e-3>())));
+}
+
 TEST_CASE("the seed decides the trials") {
   constexpr auto wrong =
       rules(rule<"reassociate">((x + a) + b, x + (a + b)), rule<"idle">(transpose(x, others), x));

@@ -14,6 +14,7 @@
 #include <graft/pattern/print.hpp>
 
 #include "support/errors.hpp"
+#include "support/rewriting.hpp"
 
 using namespace graft;
 using namespace graft::pattern;
@@ -29,38 +30,9 @@ constexpr auto b = constant<"b">;
 constexpr auto merge_shifts = rule<"merge_shifts_too">((x + a) + b, x + (a + b)).approximate();
 constexpr auto drop_one = rule<"drop_one">(x * lit<1>, x);
 
-struct fixture {
-  model m{17};
-  ir::builder g{m.graph()};
-  ir::value * in = g.input("in", element_type::float32, {"n", 3});
-  std::vector<std::string> misses;
-
-  ir::value * number(float v) { return g.constant(tensor::scalar(v)); }
-  ir::value * filled(extents shape, float v) {
-    return g.constant(tensor::of(shape, floats(element_count(shape), v)));
-  }
-
-  rewrite_report apply(const rule_table& table, rewrite_options options = {}) {
-    options.verify = true;
-    options.on_miss = [&](const rule_miss& miss) { misses.push_back(miss.reason); };
-    return rewrite(m, table, options);
-  }
-
-  [[nodiscard]] std::string operators() const {
-    std::string names;
-    ir::for_each_node(m.graph(),
-                      [&](const ir::node& n) { names += text(names.empty() ? "" : " ", n.op().name); });
-    return names;
-  }
-
-  [[nodiscard]] bool missed(std::string_view fragment) const {
-    return text(misses).find(fragment) != std::string::npos;
-  }
-};
-
 }  // namespace
 
-TEST_CASE_FIXTURE(fixture,
+TEST_CASE_FIXTURE(test::rewriting,
                   "operands match either way round, and constants fold as the replacement is built") {
   ir::value * sum = in;
   for (int i = 1; i <= 4; ++i)
@@ -73,7 +45,7 @@ TEST_CASE_FIXTURE(fixture,
   CHECK(m.graph().sources().size() == 2);
 }
 
-TEST_CASE_FIXTURE(fixture, "the matcher backtracks out of a guard and an alternative") {
+TEST_CASE_FIXTURE(test::rewriting, "the matcher backtracks out of a guard and an alternative") {
   constexpr auto is_relu = [](const ir::value& v) {
     return v.producer() != nullptr && v.producer()->is<ops::relu>();
   };
@@ -83,14 +55,14 @@ TEST_CASE_FIXTURE(fixture, "the matcher backtracks out of a guard and an alterna
   CHECK(operators() == "Relu");
 }
 
-TEST_CASE_FIXTURE(fixture, "a repeated capture means the same value") {
+TEST_CASE_FIXTURE(test::rewriting, "a repeated capture means the same value") {
   g.output("same", g.add<ops::max>({in, in}));
   g.output("other", g.add<ops::max>({in, g.add<ops::neg>({in})}));
   CHECK(apply(rules(rule<"max_of_one">(max(x, x), x))).rewrites == 1);
   CHECK(operators() == "Identity Neg Max");
 }
 
-TEST_CASE_FIXTURE(fixture, "an inner value with another reader stops a rule, unless it is shared") {
+TEST_CASE_FIXTURE(test::rewriting, "an inner value with another reader stops a rule, unless it is shared") {
   ir::value * negated = g.add<ops::neg>({in});
   g.output("first", g.add<ops::abs>({negated}));
   g.output("second", negated);
@@ -100,7 +72,8 @@ TEST_CASE_FIXTURE(fixture, "an inner value with another reader stops a rule, unl
   CHECK(m.graph().outputs()[0]->producer()->input(0) == in);
 }
 
-TEST_CASE_FIXTURE(fixture, "an attribute that the pattern does not mention has to be at its default") {
+TEST_CASE_FIXTURE(test::rewriting,
+                  "an attribute that the pattern does not mention has to be at its default") {
   g.output("steep", g.add<ops::relu>({g.add<ops::leaky_relu>({in}, attr<"alpha"> = -1)}));
   g.output("plain", g.add<ops::relu>({g.add<ops::leaky_relu>({in}, attr<"alpha"> = 0.01)}));
   CHECK(apply(rules(rule<"absorb">(relu(leaky_relu(x)), relu(x)))).rewrites == 1);
@@ -108,7 +81,7 @@ TEST_CASE_FIXTURE(fixture, "an attribute that the pattern does not mention has t
   CHECK(missed("'alpha', which the pattern does not mention"));
 }
 
-TEST_CASE_FIXTURE(fixture, "a replacement of another shape is refused, and leaves nothing behind") {
+TEST_CASE_FIXTURE(test::rewriting, "a replacement of another shape is refused, and leaves nothing behind") {
   g.output("wider", g.add<ops::mul>({in, filled({2, 1, 1}, 1)}));
   g.output("maybe_wider", g.add<ops::mul>({in, filled({4, 3}, 1)}));
   CHECK(apply(rules(rule<"as_abs">(x * lit<1>, abs(x + lit<0>)))).rewrites == 0);
@@ -117,7 +90,7 @@ TEST_CASE_FIXTURE(fixture, "a replacement of another shape is refused, and leave
   CHECK(m.graph().sources().size() == 3);
 }
 
-TEST_CASE_FIXTURE(fixture, "where the rank is unknown, only a scalar is known not to broadcast") {
+TEST_CASE_FIXTURE(test::rewriting, "where the rank is unknown, only a scalar is known not to broadcast") {
   ir::value * any = &m.graph().add_input("any", {element_type::float32});
   g.output("scalar", g.add<ops::relu>({g.add<ops::mul>({any, number(1)})}));
   g.output("list", g.add<ops::relu>({g.add<ops::mul>({any, filled({1}, 1)})}));
@@ -127,12 +100,12 @@ TEST_CASE_FIXTURE(fixture, "where the rank is unknown, only a scalar is known no
   CHECK(operators() == "Relu Mul Relu Reshape Relu");
 }
 
-TEST_CASE_FIXTURE(fixture, "a literal is exact, so an epsilon is not zero") {
+TEST_CASE_FIXTURE(test::rewriting, "a literal is exact, so an epsilon is not zero") {
   g.output("out", g.add<ops::relu>({g.add<ops::add>({in, number(1e-30F)})}));
   CHECK(apply(rules(rule<"drop_zero">(x + lit<0>, x))).rewrites == 0);
 }
 
-TEST_CASE_FIXTURE(fixture, "a rule fires only if its result exists at the model's opset") {
+TEST_CASE_FIXTURE(test::rewriting, "a rule fires only if its result exists at the model's opset") {
   constexpr auto fuse = rule<"fuse">(x * hard_sigmoid(x), hard_swish(x));
   g.output("out", g.add<ops::mul>({in, g.add<ops::hard_sigmoid>({in})}));
   m.opset = 13;
@@ -142,7 +115,8 @@ TEST_CASE_FIXTURE(fixture, "a rule fires only if its result exists at the model'
   CHECK(apply(rules(fuse)).rewrites == 1);
 }
 
-TEST_CASE_FIXTURE(fixture, "approximate rules stay away from overflow and from steps that magnify rounding") {
+TEST_CASE_FIXTURE(test::rewriting,
+                  "approximate rules stay away from overflow and from steps that magnify rounding") {
   const auto shifted = [&](float first, float second) {
     return g.add<ops::add>({g.add<ops::add>({in, number(first)}), number(second)});
   };
@@ -153,7 +127,7 @@ TEST_CASE_FIXTURE(fixture, "approximate rules stay away from overflow and from s
   CHECK(missed("could change what a Floor further on"));
 }
 
-TEST_CASE_FIXTURE(fixture, "a tied weight is not duplicated") {
+TEST_CASE_FIXTURE(test::rewriting, "a tied weight is not duplicated") {
   constexpr auto fold = rule<"fold">(matmul(x, a) * b, matmul(x, a * b)).approximate();
   ir::value * tied = filled({3, 4096}, 2);
   g.output("scaled", g.add<ops::mul>({g.add<ops::matmul>({in, tied}), number(3)}));
@@ -164,7 +138,7 @@ TEST_CASE_FIXTURE(fixture, "a tied weight is not duplicated") {
   CHECK(tied->constant().values<float>()[0] == 2);
 }
 
-TEST_CASE_FIXTURE(fixture, "optional nodes and inputs") {
+TEST_CASE_FIXTURE(test::rewriting, "optional nodes and inputs") {
   constexpr auto bounded =
       rule<"bounded">(clip(maybe(relu(x)), lit<0>, optional(a)), relu(clip(x, lit<-1>, a)));
   g.output("both", g.add<ops::clip>({g.add<ops::relu>({in}), number(0), number(6)}));
@@ -174,7 +148,7 @@ TEST_CASE_FIXTURE(fixture, "optional nodes and inputs") {
   CHECK(m.graph().outputs()[1]->producer()->input(0)->producer()->inputs().size() == 2);
 }
 
-TEST_CASE_FIXTURE(fixture, "a repeated optional input is omitted everywhere or nowhere") {
+TEST_CASE_FIXTURE(test::rewriting, "a repeated optional input is omitted everywhere or nowhere") {
   constexpr auto once = rule<"clip_once">(clip(clip(x, optional(a)), optional(a)), clip(x, a));
   ir::value * floor = number(1);
   const auto clipped_twice = [&](const char * name, ir::value * inner, ir::value * outer) {
@@ -184,13 +158,13 @@ TEST_CASE_FIXTURE(fixture, "a repeated optional input is omitted everywhere or n
   clipped_twice("outer", nullptr, floor);
   CHECK(apply(rules(once)).rewrites == 0);
   CHECK(missed("an omitted input is not the a found elsewhere"));
-  CHECK(missed("which is omitted elsewhere"));
+  CHECK(missed("is omitted elsewhere"));
   clipped_twice("both", floor, floor);
   clipped_twice("neither", nullptr, nullptr);
   CHECK(apply(rules(once)).rewrites == 2);
 }
 
-TEST_CASE_FIXTURE(fixture, "several outputs of one node") {
+TEST_CASE_FIXTURE(test::rewriting, "several outputs of one node") {
   constexpr auto top = op<ops::top_k>(-x, y);
   constexpr auto bottom = op<ops::top_k>(x, y, attr<"largest"> = lit<false>);
   ir::node& n = g.add_node<ops::top_k>(2, {g.add<ops::neg>({in}), g.constant(tensor::list(ints{2}))});
@@ -202,7 +176,8 @@ TEST_CASE_FIXTURE(fixture, "several outputs of one node") {
   CHECK(operators() == "TopK Neg");
 }
 
-TEST_CASE_FIXTURE(fixture, "siblings are replaced before the first of them, unless one feeds the other") {
+TEST_CASE_FIXTURE(test::rewriting,
+                  "siblings are replaced before the first of them, unless one feeds the other") {
   constexpr auto stacked = concat(x + y, x - value<"z">, attr<"axis"> = lit<1>);
   constexpr auto join =
       rule<"join">(outputs(max(x, y), min(x, value<"z">)), split(stacked, list<3, 3>, attr<"axis"> = lit<1>));
@@ -220,7 +195,8 @@ TEST_CASE_FIXTURE(fixture, "siblings are replaced before the first of them, unle
   }
 }
 
-TEST_CASE_FIXTURE(fixture, "rules enter subgraphs, where an outer value reaches an output through Identity") {
+TEST_CASE_FIXTURE(test::rewriting,
+                  "rules enter subgraphs, where an outer value reaches an output through Identity") {
   ir::value * outer = g.add<ops::mul>({g.add<ops::relu>({in}), number(1)});
   ir::node& choice = g.add_node<ops::if_else>(1, {g.input("c", element_type::boolean, {})},
                                               attr<"then_branch"> = body{0}, attr<"else_branch"> = body{1});
@@ -233,15 +209,16 @@ TEST_CASE_FIXTURE(fixture, "rules enter subgraphs, where an outer value reaches 
   CHECK(operators() == "Relu If Identity Identity");
 }
 
-TEST_CASE_FIXTURE(fixture, "rules that undo each other still end") {
+TEST_CASE_FIXTURE(test::rewriting, "rules that keep undoing each other are an error that names them") {
   g.output("out", g.add<ops::relu>({in}));
-  const rewrite_report report =
-      rewrite(m, rules(rule<"there">(relu(x), abs(x)), rule<"back">(abs(x), relu(x))));
-  CHECK(report.stopped == stop_reason::endless);
-  CHECK(report.nodes_after == 1);
+  constexpr auto x32 = x.of<types::float32>();
+  CHECK_FAILS(rewrite(m, rules(rule<"there">(relu(x32), abs(x)), rule<"idle">(-(-x), x),
+                               rule<"back">(abs(x), relu(x)))),
+              "the rules there and back keep undoing each other");
+  CHECK(ir::node_count(m.graph()) == 1);
 }
 
-TEST_CASE_FIXTURE(fixture, "rules are switched by name and by exactness") {
+TEST_CASE_FIXTURE(test::rewriting, "rules are switched by name and by exactness") {
   constexpr auto set = rules(merge_shifts, drop_one.opt_in());
   g.output("out",
            g.add<ops::add>({g.add<ops::add>({g.add<ops::mul>({in, number(1)}), number(1)}), number(2)}));
@@ -251,7 +228,7 @@ TEST_CASE_FIXTURE(fixture, "rules are switched by name and by exactness") {
   CHECK_FAILS(apply(set, {.disable = {"absent"}}), "no rule is named 'absent'");
 }
 
-TEST_CASE_FIXTURE(fixture, "no depth of graph overflows the stack") {
+TEST_CASE_FIXTURE(test::rewriting, "no depth of graph overflows the stack") {
   ir::value * last = in;
   for (int i = 0; i < 100'000; ++i) last = g.add<ops::abs>({last});
   g.output("out", g.add<ops::mul>({last, number(0)}));
@@ -260,7 +237,7 @@ TEST_CASE_FIXTURE(fixture, "no depth of graph overflows the stack") {
             .nodes_after == 2);
 }
 
-TEST_CASE_FIXTURE(fixture, "optimize names the guilty rule and leaves the model as it was") {
+TEST_CASE_FIXTURE(test::rewriting, "optimize names the guilty rule and leaves the model as it was") {
   ir::value * last = g.add<ops::identity>({g.add<ops::identity>({in})});
   last = g.add<ops::tanh>({g.add<ops::identity>({g.add<ops::abs>({last})})});
   g.output("out", g.add<ops::mul>({g.add<ops::identity>({last}), number(1)}));
