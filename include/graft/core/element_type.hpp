@@ -95,24 +95,22 @@ class type_set {
  public:
   constexpr type_set() = default;
   constexpr type_set(element_type type)
-      : mask_{static_cast<unsigned>(type) < 32U ? 1U << static_cast<unsigned>(type) : 0U} {}
+      : mask{static_cast<unsigned>(type) < 32U ? 1U << static_cast<unsigned>(type) : 0U} {}
   constexpr type_set(std::initializer_list<element_type> types) {
-    for (const element_type type : types) mask_ |= type_set(type).mask_;
+    for (const element_type type : types) mask |= type_set(type).mask;
   }
 
-  [[nodiscard]] constexpr bool contains(element_type type) const {
-    return (mask_ & type_set(type).mask_) != 0;
-  }
-  [[nodiscard]] constexpr bool empty() const { return mask_ == 0; }
-  [[nodiscard]] constexpr int size() const { return std::popcount(mask_); }
+  [[nodiscard]] constexpr bool contains(element_type type) const { return (mask & type_set(type).mask) != 0; }
+  [[nodiscard]] constexpr bool empty() const { return mask == 0; }
+  [[nodiscard]] constexpr int size() const { return std::popcount(mask); }
   /// The lowest-numbered member of a set that is not empty.
   [[nodiscard]] constexpr element_type front() const {
-    return static_cast<element_type>(std::countr_zero(mask_));
+    return static_cast<element_type>(std::countr_zero(mask));
   }
 
-  friend constexpr type_set operator|(type_set a, type_set b) { return from_mask(a.mask_ | b.mask_); }
-  friend constexpr type_set operator&(type_set a, type_set b) { return from_mask(a.mask_ & b.mask_); }
-  friend constexpr type_set operator-(type_set a, type_set b) { return from_mask(a.mask_ & ~b.mask_); }
+  friend constexpr type_set operator|(type_set a, type_set b) { return from_mask(a.mask | b.mask); }
+  friend constexpr type_set operator&(type_set a, type_set b) { return from_mask(a.mask & b.mask); }
+  friend constexpr type_set operator-(type_set a, type_set b) { return from_mask(a.mask & ~b.mask); }
   friend constexpr bool operator==(type_set, type_set) = default;
 
   friend std::string to_string(type_set set) {
@@ -123,14 +121,14 @@ class type_set {
     return names;
   }
 
+  std::uint32_t mask = 0;  ///< Public only so that a set can be a template argument.
+
  private:
-  static constexpr type_set from_mask(std::uint32_t mask) {
+  static constexpr type_set from_mask(std::uint32_t bits) {
     type_set set;
-    set.mask_ = mask;
+    set.mask = bits;
     return set;
   }
-
-  std::uint32_t mask_ = 0;
 };
 
 /// The sets that ONNX's type constraints are made of.

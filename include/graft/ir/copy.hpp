@@ -40,6 +40,7 @@ class copier {
                            original.output_count());
     copy.name = original.name;
     copy.annex = original.annex;
+    copy.origin = original.origin;
     for (const auto& inner : original.bodies()) copy_graph(*inner, copy.add_body());
     for (std::size_t i = 0; i < original.output_count(); ++i) pair_up(original.output(i), copy.output(i));
     return copy;

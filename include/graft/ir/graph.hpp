@@ -12,6 +12,10 @@
 #include <utility>
 #include <vector>
 
+namespace graft::pattern {
+struct rule_info;
+}
+
 namespace graft::ir {
 
 class graph;
@@ -85,6 +89,8 @@ class node {
   std::vector<attribute_value> attributes;
   /// Serialized ONNX fields that Graft does not interpret, such as documentation. They are written back.
   std::string annex;
+  /// The user's rule that made this node or what it stems from. No rule of Graft's undoes that one here.
+  const pattern::rule_info* origin = nullptr;
 
   [[nodiscard]] const op_descriptor& op() const { return *op_; }
   template <class Op>

@@ -91,15 +91,12 @@ struct hard_swish : detail::unary<hard_swish> {
 };
 
 struct gelu {
-  static constexpr auto signature = detail::function_of("Gelu", type_variable("T", types::floats))
-                                        .since(20)
-                                        .attributes(attribute<std::string>("approximate", "none"));
+  static constexpr auto signature =
+      detail::function_of("Gelu", type_variable("T", types::floats))
+          .since(20)
+          .attributes(attribute<std::string>("approximate", "none").among("none|tanh"));
 
-  static void infer(inference<gelu> op) {
-    const std::string_view form = op[attr<"approximate">];
-    require(form == "none" || form == "tanh", "approximate must be 'none' or 'tanh', but is '", form, "'");
-    op.output().shape = op.shape(0);
-  }
+  static void infer(inference<gelu> op) { op.output().shape = op.shape(0); }
 
   template <class T>
   static T apply(T x, bool exact) {

@@ -3,7 +3,9 @@
 #include <graft/core/fixed_string.hpp>
 #include <graft/core/tensor.hpp>
 
+#include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -76,6 +78,18 @@ enum class presence : std::uint8_t {
   per_axis,   ///< A list that repeats the default for each axis, as with `strides`.
 };
 
+/// What the operands say of an attribute. A node that spells out the same thing says nothing new.
+enum class implied_by : std::uint8_t {
+  nothing,
+  spatial_axes,   ///< The default, for each spatial axis of the first operand.
+  spatial_ends,   ///< The default, for both ends of each.
+  kernel,         ///< The spatial sizes of the second operand.
+  hidden_size,    ///< The last size of the third operand.
+  reversed_axes,  ///< Those of the first operand.
+  rank,           ///< The default is an axis of the first operand, and may be counted from either end.
+  output_count,
+};
+
 struct attribute_spec {
   std::string_view name;
   attribute_kind kind = attribute_kind::absent;
@@ -84,6 +98,21 @@ struct attribute_spec {
   std::int64_t default_integer = 0;
   float default_real = 0;
   std::string_view default_string = {};
+  std::string_view words = {};    ///< All that a string may be, as "up|down". Empty if it may be anything.
+  std::string_view synonym = {};  ///< Another word for the default.
+  implied_by implied = implied_by::nothing;
+
+  /// The place of `word` among the `words`.
+  [[nodiscard]] constexpr std::optional<std::size_t> place_of(std::string_view word) const {
+    for (std::size_t first = 0, place = 0; first <= words.size(); ++place) {
+      const std::size_t end = std::min(words.find('|', first), words.size());
+      if (words.substr(first, end - first) == word) return place;
+      first = end + 1;
+    }
+    return std::nullopt;
+  }
+
+  [[nodiscard]] constexpr bool allows(std::string_view word) const { return words.empty() || place_of(word); }
 
   /// `value`, or the default if it is absent and there is one.
   [[nodiscard, gnu::noinline]] attribute_value or_default(const attribute_value& value) const {
@@ -97,7 +126,7 @@ struct attribute_spec {
   [[nodiscard, gnu::noinline]] bool is_default(const attribute_value& value) const {
     if (kind_of(value) == attribute_kind::absent) return true;
     if (const auto* list = std::get_if<ints>(&value); list != nullptr && when_absent == presence::per_axis) {
-      return *list == ints(list->size(), default_integer);
+      return std::count(list->begin(), list->end(), default_integer) == to_int(list->size());
     }
     if (when_absent != presence::defaulted) return false;
     if (const auto* integer = std::get_if<std::int64_t>(&value)) return *integer == default_integer;
@@ -119,8 +148,24 @@ struct attribute_field {
   attribute_spec spec;
 
   [[nodiscard]] constexpr attribute_field since(int opset) const {
+    return with(&attribute_spec::since, opset);
+  }
+  /// The words that a string may be, as "up|down". Graft refuses any other, in a model and in a rule.
+  [[nodiscard]] constexpr attribute_field among(std::string_view words) const {
+    return with(&attribute_spec::words, words);
+  }
+  [[nodiscard]] constexpr attribute_field also_spelled(std::string_view synonym) const {
+    return with(&attribute_spec::synonym, synonym);
+  }
+  [[nodiscard]] constexpr attribute_field implied(implied_by source) const {
+    return with(&attribute_spec::implied, source);
+  }
+
+ private:
+  template <class Member>
+  [[nodiscard]] constexpr attribute_field with(Member attribute_spec::*member, Member value) const {
     attribute_field copy = *this;
-    copy.spec.since = opset;
+    copy.spec.*member = value;
     return copy;
   }
 };
@@ -155,6 +200,11 @@ constexpr attribute_field<T, presence::optional> optional_attribute(std::string_
 constexpr attribute_field<ints, presence::per_axis> per_axis_attribute(std::string_view name,
                                                                        std::int64_t each) {
   return {{name, attribute_kind::integers, presence::per_axis, 0, each}};
+}
+
+/// The attribute "axis", of the first operand.
+constexpr attribute_field<std::int64_t, presence::defaulted> axis_attribute(std::int64_t fallback) {
+  return attribute<std::int64_t>("axis", fallback).implied(implied_by::rank);
 }
 
 /// The result of `attr<"axis"> = 1`.

@@ -126,6 +126,11 @@ class call : public node_call {
   auto operator[](attribute_name<Name> /*name*/) const {
     return read_attribute<Op, Name>(attributes());
   }
+
+  template <class Enum, fixed_string Name>
+  [[nodiscard]] Enum word(attribute_name<Name> /*name*/) const {
+    return read_word<Enum, Op, Name>(attributes());
+  }
 };
 
 }  // namespace graft

@@ -20,7 +20,7 @@ constexpr auto casting(std::string_view name) {
       .outputs(port("output", "T2"))
       .types(any_type(13, "T1"), any_type(13, "T2"))
       .attributes(attribute<bool>("saturate", true).since(19),
-                  attribute<std::string>("round_mode", "up").since(24))
+                  attribute<std::string>("round_mode", "up").among("up|down|nearest").since(24))
       .traits(trait::unranked);
 }
 
@@ -72,8 +72,8 @@ struct converting {
 }  // namespace detail
 
 struct identity {
-  static constexpr auto signature =
-      detail::function_of("Identity", detail::any_type(), "input", "output").traits(trait::unranked);
+  static constexpr auto signature = detail::function_of("Identity", detail::any_type(), "input", "output")
+                                        .traits(trait::moves_data | trait::unranked);
 
   static void infer(const node_inference& op) {
     op.output().shape = op.input(0).shape;

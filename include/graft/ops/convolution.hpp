@@ -56,7 +56,8 @@ struct conv {
 struct conv_transpose {
   static constexpr auto signature =
       detail::convolution_signature("ConvTranspose")
-          .attributes(per_axis_attribute("output_padding", 0), optional_attribute<ints>("output_shape"));
+          .attributes(per_axis_attribute("output_padding", 0).implied(implied_by::spatial_axes),
+                      optional_attribute<ints>("output_shape"));
 
   static void infer(inference<conv_transpose> op) {
     const symbolic_shape& x = detail::shape_of_least_rank(op, 0, 3);

@@ -24,7 +24,8 @@ struct col2im {
           .inputs(port("input", "T"), port("image_shape", types::int64), port("block_shape", types::int64))
           .outputs(port("output", "T"))
           .types(type_variable("T", types::numbers | types::boolean))
-          .attributes(detail::dilations_attribute, detail::pads_attribute, detail::strides_attribute);
+          .attributes(per_axis_attribute("dilations", 1), per_axis_attribute("pads", 0),
+                      per_axis_attribute("strides", 1));
 
   static void infer(const node_inference& op) {
     const symbolic_shape& x = op.shape(0, 3);
@@ -81,8 +82,9 @@ struct deform_conv {
           .outputs(port("Y", "T"))
           .types(detail::any_float(22))
           .attributes(detail::dilations_attribute, attribute<std::int64_t>("group", 1),
-                      optional_attribute<ints>("kernel_shape"), attribute<std::int64_t>("offset_group", 1),
-                      detail::pads_attribute, detail::strides_attribute);
+                      optional_attribute<ints>("kernel_shape").implied(implied_by::kernel),
+                      attribute<std::int64_t>("offset_group", 1), detail::pads_attribute,
+                      detail::strides_attribute);
 
   static void infer(inference<deform_conv> op) {
     detail::infer_convolution(op, 1, 3, detail::window_of<deform_conv>(op.attributes()), op[attr<"group">],
@@ -160,11 +162,10 @@ struct causal_conv_with_state {
                   port("past_state", "T").optional())
           .outputs(port("output", "T"), port("present_state", "T"))
           .types(type_variable("T", types::floats - types::float64))
-          .attributes(attribute<std::string>("activation", "none"),
+          .attributes(attribute<std::string>("activation", "none").among("none|silu|swish"),
                       attribute<std::int64_t>("dilation", 1).since(29));
 
   static void infer(inference<causal_conv_with_state> op) {
-    static_cast<void>(detail::one_of("activation", op[attr<"activation">], {"none", "silu", "swish"}));
     const symbolic_shape& x = op.shape(0, 3);
     const dim& taps = op.shape(1, 3)[2];
     require(!same(taps, 0), "the weights are empty");

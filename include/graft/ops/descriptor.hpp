@@ -44,7 +44,13 @@ inline std::string why_no_kernel(const op_descriptor& op) {
   return std::string{op.foreign_cause};
 }
 
+template <class Op>
+const op_descriptor& descriptor_of();
+
 namespace detail {
+
+template <class Op>
+using base_of = typename decltype(Op::signature)::base;
 
 inline element_type first_variable_type(const op_schema& op, const node_call& node) {
   for (std::size_t i = 0; i < node.input_count(); ++i) {
@@ -56,7 +62,11 @@ inline element_type first_variable_type(const op_schema& op, const node_call& no
 
 template <class Op>
 void infer_operator(const node_inference& node) {
-  Op::infer(inference<Op>{node});
+  if constexpr (requires { Op::infer(inference<Op>{node}); } || std::is_void_v<base_of<Op>>) {
+    Op::infer(inference<Op>{node});
+  } else {
+    descriptor_of<base_of<Op>>().infer(node);
+  }
 }
 
 template <class Op>
@@ -64,6 +74,8 @@ void compute_operator(const node_call& node) {
   const call<Op> op{node};
   if constexpr (requires { Op::compute(op); }) {
     Op::compute(op);
+  } else if constexpr (!requires { Op::template compute<float>(op); } && !std::is_void_v<base_of<Op>>) {
+    descriptor_of<base_of<Op>>().compute(node);
   } else {
     constexpr type_set allowed = schema_of<Op>.variables[0].at();
     constexpr type_set fit_float = types::floats - types::float64;

@@ -122,16 +122,14 @@ struct roi_align {
           .inputs(port("X", "T1"), port("rois", "T1"), port("batch_indices", types::int64))
           .outputs(port("Y", "T1"))
           .types(detail::any_float(22, "T1"))
-          .attributes(attribute<std::string>("coordinate_transformation_mode", "half_pixel").since(16),
-                      attribute<std::string>("mode", "avg"), attribute<std::int64_t>("output_height", 1),
-                      attribute<std::int64_t>("output_width", 1),
+          .attributes(attribute<std::string>("coordinate_transformation_mode", "half_pixel")
+                          .among("half_pixel|output_half_pixel")
+                          .since(16),
+                      attribute<std::string>("mode", "avg").among("avg|max"),
+                      attribute<std::int64_t>("output_height", 1), attribute<std::int64_t>("output_width", 1),
                       attribute<std::int64_t>("sampling_ratio", 0), attribute<float>("spatial_scale", 1));
 
   static void infer(inference<roi_align> op) {
-    static_cast<void>(detail::one_of("mode", op[attr<"mode">], {"avg", "max"}));
-    static_cast<void>(detail::one_of("coordinate_transformation_mode",
-                                     op[attr<"coordinate_transformation_mode">],
-                                     {"half_pixel", "output_half_pixel"}));
     detail::infer_regions(op, 4, std::array{op[attr<"output_height">], op[attr<"output_width">]});
     detail::expect_shape(op, 2, {op.shape(1)[0]});
   }

@@ -11,20 +11,18 @@
 namespace graft::ops {
 namespace detail {
 
-constexpr auto float_product_signature(std::string_view name, std::string_view data, std::string_view weights,
-                                       std::string_view bias) {
+constexpr auto float_product_signature(std::string_view name) {
   return internal(name)
-      .inputs(port(data, types::float32), port(weights, types::float32),
-              port(bias, types::float32).optional(), port("residual", types::float32).optional())
+      .inputs(port("X", types::float32), port("W", types::float32), port("bias", types::float32).optional(),
+              port("residual", types::float32).optional())
       .outputs(port("Y", types::float32));
 }
 
 /// The data, the weights and perhaps the residual are codes, and so is the output if it has a scale. Only the
 /// weights may have a scale and a zero point for each output channel.
-constexpr auto quantized_product_signature(std::string_view name, std::string_view data,
-                                           std::string_view weights, std::string_view bias, arity x_scale) {
+constexpr auto quantized_product_signature(std::string_view name, arity x_scale) {
   return internal(name)
-      .inputs(port(data, "T1"), port(weights, "T2"), port(bias, types::float32).optional(),
+      .inputs(port("X", "T1"), port("W", "T2"), port("bias", types::float32).optional(),
               port("residual", "T3").optional(), port("x_scale", types::float32).with(&port::count, x_scale),
               port("x_zero_point", "T1").optional(), port("w_scale", types::float32),
               port("w_zero_point", "T2").optional(), port("residual_scale", types::float32).optional(),
@@ -90,7 +88,7 @@ void finish_quantized(call<Op> op, const tensor& sums) {
 /// Conv with the channels last.
 struct fused_conv {
   static constexpr auto signature =
-      detail::with_fused_conv_attributes(detail::float_product_signature("FusedConv", "X", "W", "B"));
+      detail::with_fused_conv_attributes(detail::float_product_signature("FusedConv"));
 
   static void infer(inference<fused_conv> op) { detail::infer_fused_conv(op); }
 
@@ -103,7 +101,7 @@ struct fused_conv {
 /// MatMul, where `transB` swaps the last two axes of the right operand.
 struct fused_matmul {
   static constexpr auto signature =
-      detail::with_fused_matmul_attributes(detail::float_product_signature("FusedMatMul", "A", "B", "bias"));
+      detail::with_fused_matmul_attributes(detail::float_product_signature("FusedMatMul"));
 
   static void infer(inference<fused_matmul> op) { detail::infer_fused_matmul(op); }
 
@@ -115,8 +113,8 @@ struct fused_matmul {
 };
 
 struct quantized_conv {
-  static constexpr auto signature = detail::with_fused_conv_attributes(
-      detail::quantized_product_signature("QuantizedConv", "X", "W", "B", arity::single));
+  static constexpr auto signature =
+      detail::with_fused_conv_attributes(detail::quantized_product_signature("QuantizedConv", arity::single));
 
   static void infer(inference<quantized_conv> op) {
     detail::infer_fused_conv(op);
@@ -136,7 +134,7 @@ struct quantized_conv {
 /// MatMulInteger.
 struct quantized_matmul {
   static constexpr auto signature = detail::with_fused_matmul_attributes(
-      detail::quantized_product_signature("QuantizedMatMul", "A", "B", "bias", arity::optional));
+      detail::quantized_product_signature("QuantizedMatMul", arity::optional));
 
   static void infer(inference<quantized_matmul> op) {
     detail::infer_fused_matmul(op);

@@ -84,14 +84,14 @@ inline void write_means(const node_call& op, std::span<const double> sums, std::
 /// A reduction of the axes from `first_axis` to `last_axis`. The `statistic` is "sum", "mean", "min" or
 /// "max".
 struct reduce_axes {
-  static constexpr auto signature = detail::over_axis_run(internal("ReduceAxes"))
-                                        .inputs(port("x", types::float32))
-                                        .outputs(port("y", types::float32))
-                                        .attributes(attribute<std::string>("statistic", "sum"));
+  static constexpr auto signature =
+      detail::over_axis_run(internal("ReduceAxes"))
+          .inputs(port("x", types::float32))
+          .outputs(port("y", types::float32))
+          .attributes(attribute<std::string>("statistic", "sum").among("sum|mean|min|max"));
 
   static detail::statistic statistic_of(std::span<const attribute_value> slots) {
-    return detail::one_of<detail::statistic>("statistic", read_attribute<reduce_axes, "statistic">(slots),
-                                             {"sum", "mean", "min", "max"});
+    return read_word<detail::statistic, reduce_axes, "statistic">(slots);
   }
 
   static void infer(const node_inference& op) {

@@ -39,13 +39,10 @@ struct swiglu {
 };
 
 struct geglu {
-  static constexpr auto signature =
-      detail::gated_unit("GeGLU").since(29).attributes(attribute<std::string>("approximate", "none"));
+  static constexpr auto signature = detail::gated_unit("GeGLU").since(29).attributes(
+      attribute<std::string>("approximate", "none").among("none|tanh"));
 
-  static void infer(inference<geglu> op) {
-    static_cast<void>(detail::one_of("approximate", op[attr<"approximate">], {"none", "tanh"}));
-    detail::infer_gated_unit(op);
-  }
+  static void infer(inference<geglu> op) { detail::infer_gated_unit(op); }
 
   template <class T>
   static void compute(call<geglu> op) {

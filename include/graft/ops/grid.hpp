@@ -20,8 +20,9 @@ struct grid_sample {
           .inputs(port("X", "T1"), port("grid", "T2"))
           .outputs(port("Y", "T1"))
           .types(detail::interpolated_types(22), detail::any_float(22, "T2"))
-          .attributes(attribute<bool>("align_corners", false), attribute<std::string>("mode", "linear"),
-                      attribute<std::string>("padding_mode", "zeros"));
+          .attributes(attribute<bool>("align_corners", false),
+                      attribute<std::string>("mode", "linear").among("nearest|linear|cubic"),
+                      attribute<std::string>("padding_mode", "zeros").among("zeros|border|reflection"));
 
   static void infer(inference<grid_sample> op) {
     static_cast<void>(sampler(op.attributes(), {}));
@@ -61,12 +62,8 @@ struct grid_sample {
  private:
   [[gnu::noinline]] static detail::point_sampler sampler(std::span<const attribute_value> slots,
                                                          std::span<const std::int64_t> image) {
-    return {image,
-            detail::one_of<detail::interpolation>("mode", read_attribute<grid_sample, "mode">(slots),
-                                                  {"nearest", "linear", "cubic"}),
-            detail::one_of<detail::outside_mode>("padding_mode",
-                                                 read_attribute<grid_sample, "padding_mode">(slots),
-                                                 {"zeros", "border", "reflection"}),
+    return {image, read_word<detail::interpolation, grid_sample, "mode">(slots),
+            read_word<detail::outside_mode, grid_sample, "padding_mode">(slots),
             read_attribute<grid_sample, "align_corners">(slots)};
   }
 };

@@ -16,13 +16,12 @@ constexpr auto gathering(std::string_view name, type_variable index_types = {"Ti
       .inputs(port("data", "T"), port("indices", "Tind"))
       .outputs(port("output", "T"))
       .types(any_unpacked(), index_types)
-      .traits(trait::injective);
+      .traits(trait::moves_data);
 }
 }  // namespace detail
 
 struct gather {
-  static constexpr auto signature =
-      detail::gathering("Gather").attributes(attribute<std::int64_t>("axis", 0));
+  static constexpr auto signature = detail::gathering("Gather").attributes(axis_attribute(0));
 
   static void infer(inference<gather> op) {
     symbolic_shape shape = op.shape(0);
@@ -62,7 +61,7 @@ struct gather {
 
 struct gather_elements {
   static constexpr auto signature =
-      detail::gathering("GatherElements").since(11).attributes(attribute<std::int64_t>("axis", 0));
+      detail::gathering("GatherElements").since(11).attributes(axis_attribute(0));
 
   static void infer(inference<gather_elements> op) {
     detail::check_element_indices(op, op[attr<"axis">]);

@@ -85,6 +85,11 @@ class inference : public node_inference {
   auto operator[](attribute_name<Name> /*name*/) const {
     return read_attribute<Op, Name>(attributes());
   }
+
+  template <class Enum, fixed_string Name>
+  [[nodiscard]] Enum word(attribute_name<Name> /*name*/) const {
+    return read_word<Enum, Op, Name>(attributes());
+  }
 };
 
 }  // namespace graft

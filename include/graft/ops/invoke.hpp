@@ -28,6 +28,13 @@ inline void check_operands(const op_descriptor& op, std::span<const value_info* 
   }
 }
 
+inline void check_words(const op_descriptor& op, std::span<const attribute_value> attributes) {
+  for (std::size_t slot = 0; slot < attributes.size() && slot < op.attributes.size(); ++slot) {
+    const auto* word = std::get_if<std::string>(&attributes[slot]);
+    if (word != nullptr && !op.attributes[slot].words.empty()) checked_place(op.attributes[slot], *word);
+  }
+}
+
 /// The type that the inputs give to a type variable, or unknown. Fails if they disagree.
 inline element_type bound_type(const op_descriptor& op, std::span<const value_info* const> inputs,
                                std::string_view variable) {
@@ -115,6 +122,7 @@ std::vector<value_info> infer_outputs(const op_descriptor& op, std::span<const a
                                       std::span<const value_info* const> inputs, std::size_t output_count,
                                       node_inference::body_inference infer_body) {
   detail::check_operands(op, inputs, output_count);
+  detail::check_words(op, attributes);
   std::vector<value_info> outputs = detail::typed_outputs(op, inputs, output_count);
   for (const value_info* input : inputs) {
     if (input != nullptr && !input->shape && !op.is(trait::unranked)) return outputs;
@@ -173,6 +181,16 @@ tensor evaluate(thread_pool& pool, std::initializer_list<tensor> inputs, Binding
 template <class Op, class... Bindings>
 tensor evaluate(std::initializer_list<tensor> inputs, Bindings... attributes) {
   return evaluate<Op>(thread_pool::serial(), inputs, std::move(attributes)...);
+}
+
+/// In the kernel of an operator from `define_like`: the first output of the operator that it took over.
+template <class Op>
+tensor evaluate_base(call<Op> op) {
+  const op_descriptor& base = descriptor_of<detail::base_of<Op>>();
+  std::vector<tensor> inputs;
+  while (inputs.size() < op.input_count() && base.input_port(inputs.size()) != nullptr)
+    inputs.push_back(op.input_or_none(inputs.size()));
+  return invoke<>(base, op.attributes().first(base.attributes.size()), inputs, 1, op.host())[0];
 }
 
 }  // namespace graft

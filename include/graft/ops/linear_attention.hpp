@@ -24,16 +24,15 @@ struct linear_attention {
           .outputs(port("output", "T"), port("present_state", "S"), port("states", "S").optional().since(29))
           .types(type_variable("T", types::floats - types::float64),
                  type_variable("S", types::floats - types::float64))
-          .attributes(attribute<std::int64_t>("chunk_size", 64),
-                      required_attribute<std::int64_t>("kv_num_heads"),
-                      required_attribute<std::int64_t>("q_num_heads"), attribute<float>("scale", 0),
-                      attribute<std::string>("update_rule", "gated_delta"),
-                      attribute<std::int64_t>("v_num_heads", 0).since(29))
+          .attributes(
+              attribute<std::int64_t>("chunk_size", 64), required_attribute<std::int64_t>("kv_num_heads"),
+              required_attribute<std::int64_t>("q_num_heads"), attribute<float>("scale", 0),
+              attribute<std::string>("update_rule", "gated_delta").among("linear|gated|delta|gated_delta"),
+              attribute<std::int64_t>("v_num_heads", 0).since(29))
           .traits(trait::unranked);
 
   static void infer(inference<linear_attention> op) {
     const std::string_view rule = op[attr<"update_rule">];
-    static_cast<void>(detail::one_of("update_rule", rule, {"linear", "gated", "delta", "gated_delta"}));
     require(op.has_input(decay) == rule.starts_with("gated") && op.has_input(beta) == rule.ends_with("delta"),
             "the gated rules take decay and the delta rules take beta, but the rule is '", rule, "'");
     if (!op.has_input(past)) op.output(1).type = op.output(2).type = op.output().type;

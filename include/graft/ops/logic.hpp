@@ -208,15 +208,10 @@ struct bit_shift {
           .inputs(port("X", "T"), port("Y", "T"))
           .outputs(port("Z", "T"))
           .types(type_variable("T", types::unsigned_integers).since(28, types::integers))
-          .attributes(required_attribute<std::string>("direction"))
+          .attributes(required_attribute<std::string>("direction").among("LEFT|RIGHT"))
           .traits(trait::elementwise);
 
-  static void infer(inference<bit_shift> op) {
-    const std::string direction = op[attr<"direction">];
-    require(direction == "LEFT" || direction == "RIGHT", "direction must be 'LEFT' or 'RIGHT', but is '",
-            direction, "'");
-    detail::infer_broadcast(op);
-  }
+  static void infer(inference<bit_shift> op) { detail::infer_broadcast(op); }
 
   static void compute(call<bit_shift> op) {
     const bool left = op[attr<"direction">] == "LEFT";

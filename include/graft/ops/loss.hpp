@@ -18,11 +18,10 @@ constexpr auto loss_signature(std::string_view name, int bfloat16_since) {
       .since(12)
       .types(any_float(bfloat16_since), type_variable("Tind", types::indices))
       .attributes(optional_attribute<std::int64_t>("ignore_index"),
-                  attribute<std::string>("reduction", "mean"));
+                  attribute<std::string>("reduction", "mean").among("none|sum|mean"));
 }
 
 [[gnu::noinline]] inline void infer_loss(const node_inference& op, std::string_view reduction) {
-  static_cast<void>(one_of("reduction", reduction, {"none", "sum", "mean"}));
   symbolic_shape targets = shape_of_least_rank(op, 0, 2);
   expect_shape(op, 2, {targets[1]});
   targets.erase(targets.begin() + 1);

@@ -15,12 +15,13 @@
 namespace graft::ops {
 
 struct transpose {
-  static constexpr auto signature = standard("Transpose")
-                                        .inputs(port("data", "T"))
-                                        .outputs(port("transposed", "T"))
-                                        .types(detail::any_type())
-                                        .attributes(optional_attribute<ints>("perm"))
-                                        .traits(trait::injective | trait::unranked);
+  static constexpr auto signature =
+      standard("Transpose")
+          .inputs(port("data", "T"))
+          .outputs(port("transposed", "T"))
+          .types(detail::any_type())
+          .attributes(optional_attribute<ints>("perm").implied(implied_by::reversed_axes))
+          .traits(trait::moves_data | trait::unranked);
 
   /// For each axis of the output, the axis of the input that it is.
   static ints order(const std::optional<ints>& perm, std::size_t rank) {
@@ -121,9 +122,10 @@ struct split {
           .inputs(port("input", "T"), port("split", types::int64).optional().attribute_before(13))
           .outputs(port("outputs", "T").variadic())
           .types(detail::any_unpacked())
-          .attributes(attribute<std::int64_t>("axis", 0),
-                      optional_attribute<std::int64_t>("num_outputs").since(18))
-          .traits(trait::injective);
+          .attributes(
+              axis_attribute(0),
+              optional_attribute<std::int64_t>("num_outputs").since(18).implied(implied_by::output_count))
+          .traits(trait::moves_data);
 
   static void infer(inference<split> op) {
     const std::size_t count = op.output_count();
@@ -185,7 +187,7 @@ struct slice {
                   port("steps", "Tind").optional().since(10))
           .outputs(port("output", "T"))
           .types(detail::any_unpacked(), type_variable("Tind", types::indices))
-          .traits(trait::injective);
+          .traits(trait::moves_data);
 
   static void infer(const node_inference& op) {
     symbolic_shape shape = op.shape(0);
@@ -263,7 +265,7 @@ struct expand {
                                         .inputs(port("input", "T"), port("shape", types::int64))
                                         .outputs(port("output", "T"))
                                         .types(detail::any_unpacked())
-                                        .traits(trait::injective);
+                                        .traits(trait::moves_data);
 
   static void infer(const node_inference& op) {
     const std::optional<std::vector<dim>> target = detail::listed(op, 1);
@@ -285,7 +287,7 @@ struct tile {
                                         .inputs(port("input", "T"), port("repeats", types::int64))
                                         .outputs(port("output", "T"))
                                         .types(detail::any_unpacked())
-                                        .traits(trait::injective);
+                                        .traits(trait::moves_data);
 
   static void infer(const node_inference& op) {
     symbolic_shape shape = op.shape(0);

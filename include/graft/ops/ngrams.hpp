@@ -23,12 +23,12 @@ struct tf_idf_vectorizer {
           .attributes(required_attribute<std::int64_t>("max_gram_length"),
                       required_attribute<std::int64_t>("max_skip_count"),
                       required_attribute<std::int64_t>("min_gram_length"),
-                      required_attribute<std::string>("mode"), required_attribute<ints>("ngram_counts"),
-                      required_attribute<ints>("ngram_indexes"), optional_attribute<ints>("pool_int64s"),
-                      optional_attribute<strings>("pool_strings"), optional_attribute<floats>("weights"));
+                      required_attribute<std::string>("mode").among("TF|IDF|TFIDF"),
+                      required_attribute<ints>("ngram_counts"), required_attribute<ints>("ngram_indexes"),
+                      optional_attribute<ints>("pool_int64s"), optional_attribute<strings>("pool_strings"),
+                      optional_attribute<floats>("weights"));
 
   static void infer(inference<tf_idf_vectorizer> op) {
-    static_cast<void>(detail::one_of("mode", op[attr<"mode">], {"TF", "IDF", "TFIDF"}));
     require(op[attr<"min_gram_length">] > 0 && op[attr<"min_gram_length">] <= op[attr<"max_gram_length">] &&
                 op[attr<"max_skip_count">] >= 0,
             "the lengths of n-grams must be positive and ascend, and max_skip_count cannot be negative");

@@ -94,8 +94,7 @@ struct layer_normalization {
           .inputs(port("X", "T"), port("Scale", "T"), port("B", "T").optional())
           .outputs(port("Y", "T"), port("Mean", "U").optional(), port("InvStdDev", "U").optional())
           .types(type_variable("T", types::floats), type_variable("U", types::float32 | types::bfloat16))
-          .attributes(attribute<std::int64_t>("axis", -1), detail::epsilon_attribute,
-                      detail::stash_type_attribute)
+          .attributes(axis_attribute(-1), detail::epsilon_attribute, detail::stash_type_attribute)
           .traits(trait::unranked);
 
   static void infer(inference<layer_normalization> op) {
@@ -129,8 +128,7 @@ struct rms_normalization {
           .inputs(port("X", "T"), port("scale", "V"))
           .outputs(port("Y", "V"))
           .types(type_variable("T", types::floats), type_variable("V", types::floats))
-          .attributes(attribute<std::int64_t>("axis", -1), detail::epsilon_attribute,
-                      detail::stash_type_attribute);
+          .attributes(axis_attribute(-1), detail::epsilon_attribute, detail::stash_type_attribute);
 
   static void infer(inference<rms_normalization> op) {
     static_cast<void>(normalize_axis(op[attr<"axis">], op.shape(0).size()));
@@ -186,12 +184,11 @@ struct group_normalization {
 };
 
 struct lp_normalization {
-  static constexpr auto signature =
-      standard("LpNormalization")
-          .inputs(port("input", "T"))
-          .outputs(port("output", "T"))
-          .types(detail::any_float(22))
-          .attributes(attribute<std::int64_t>("axis", -1), attribute<std::int64_t>("p", 2));
+  static constexpr auto signature = standard("LpNormalization")
+                                        .inputs(port("input", "T"))
+                                        .outputs(port("output", "T"))
+                                        .types(detail::any_float(22))
+                                        .attributes(axis_attribute(-1), attribute<std::int64_t>("p", 2));
 
   static void infer(inference<lp_normalization> op) {
     static_cast<void>(normalize_axis(op[attr<"axis">], op.shape(0).size()));

@@ -56,13 +56,10 @@ struct pad {
                      .since(11, types::integers)
                      .since(13, types::boolean)
                      .since(21, types::nibbles))
-          .attributes(attribute<std::string>("mode", "constant"))
+          .attributes(attribute<std::string>("mode", "constant").among("constant|reflect|edge|wrap"))
           .traits(trait::injective);
 
   static void infer(inference<pad> op) {
-    const std::string_view mode = op[attr<"mode">];
-    require(mode == "constant" || mode == "reflect" || mode == "edge" || mode == "wrap", "the mode '", mode,
-            "' is unknown");
     if (op.has_input(2)) detail::lone_value(op, 2);
     symbolic_shape shape = op.shape(0);
     op.output().shape = symbolic_shape(shape.size());

@@ -90,9 +90,10 @@ struct quant_in {
   static void infer(const node_inference& op) { infer_qonnx(op); }
 
   static void compute(call<quant_in> op) {
+    // Only running refuses QONNX's other modes, so a model that has one can still be optimized.
     enum class rounding : std::uint8_t { even, up, down };
-    const auto mode =
-        one_of<rounding>("rounding_mode", op[attr<"rounding_mode">], {"ROUND", "CEIL", "FLOOR"});
+    constexpr attribute_spec known{.name = "rounding_mode", .words = "ROUND|CEIL|FLOOR"};
+    const auto mode = static_cast<rounding>(graft::detail::checked_place(known, op[attr<"rounding_mode">]));
     const bool is_signed = op[attr<"signed">];
     const bool narrow = op[attr<"narrow">];
     const std::span<float> y = start_from_input(op);

@@ -20,8 +20,7 @@ inline constexpr type_set codes_of_opset_21 = (types::narrow_integers - types::b
 template <class Signature>
 constexpr auto with_scale_layout(Signature signature, int output_dtype_since) {
   return signature.since(10)
-      .attributes(attribute<std::int64_t>("axis", 1).since(13),
-                  attribute<std::int64_t>("block_size", 0).since(21),
+      .attributes(axis_attribute(1).since(13), attribute<std::int64_t>("block_size", 0).since(21),
                   attribute<element_type>("output_dtype", element_type::unknown).since(output_dtype_since))
       .traits(trait::injective | trait::unranked);
 }

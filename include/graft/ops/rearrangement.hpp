@@ -17,7 +17,7 @@ constexpr auto blockwise(std::string_view name) {
       .outputs(port("output", "T"))
       .types(any_unpacked())
       .attributes(required_attribute<std::int64_t>("blocksize"))
-      .traits(trait::injective);
+      .traits(trait::moves_data);
 }
 
 inline dim whole_blocks(const dim& extent, std::int64_t size) {
@@ -26,8 +26,7 @@ inline dim whole_blocks(const dim& extent, std::int64_t size) {
   return extent / size;
 }
 
-inline std::int64_t checked_block(std::int64_t size, std::string_view mode) {
-  require(mode == "DCR" || mode == "CRD", "mode must be 'DCR' or 'CRD', but is '", mode, "'");
+inline std::int64_t checked_block(std::int64_t size) {
   require(size > 0, "blocksize must be positive, but is ", size);
   return size;
 }
@@ -35,11 +34,12 @@ inline std::int64_t checked_block(std::int64_t size, std::string_view mode) {
 
 struct depth_to_space {
   static constexpr auto signature =
-      detail::blockwise("DepthToSpace").attributes(attribute<std::string>("mode", "DCR").since(11));
+      detail::blockwise("DepthToSpace")
+          .attributes(attribute<std::string>("mode", "DCR").among("DCR|CRD").since(11));
 
   static void infer(inference<depth_to_space> op) {
     const symbolic_shape& x = op.shape(0, 4);
-    const std::int64_t block = detail::checked_block(op[attr<"blocksize">], op[attr<"mode">]);
+    const std::int64_t block = detail::checked_block(op[attr<"blocksize">]);
     op.output().shape = symbolic_shape{x[0], detail::whole_blocks(x[1], checked_multiply(block, block)),
                                        x[2] * block, x[3] * block};
   }
@@ -57,11 +57,12 @@ struct depth_to_space {
 
 struct space_to_depth {
   static constexpr auto signature =
-      detail::blockwise("SpaceToDepth").attributes(attribute<std::string>("mode", "DCR").since(28));
+      detail::blockwise("SpaceToDepth")
+          .attributes(attribute<std::string>("mode", "DCR").among("DCR|CRD").since(28));
 
   static void infer(inference<space_to_depth> op) {
     const symbolic_shape& x = op.shape(0, 4);
-    const std::int64_t block = detail::checked_block(op[attr<"blocksize">], op[attr<"mode">]);
+    const std::int64_t block = detail::checked_block(op[attr<"blocksize">]);
     op.output().shape = symbolic_shape{x[0], x[1] * checked_multiply(block, block),
                                        detail::whole_blocks(x[2], block), detail::whole_blocks(x[3], block)};
   }
@@ -114,7 +115,7 @@ struct reverse_sequence {
           .outputs(port("Y", "T"))
           .types(detail::any_unpacked(28))
           .attributes(attribute<std::int64_t>("batch_axis", 1), attribute<std::int64_t>("time_axis", 0))
-          .traits(trait::injective);
+          .traits(trait::moves_data);
 
   static void infer(inference<reverse_sequence> op) {
     const std::int64_t batch_axis = op[attr<"batch_axis">];

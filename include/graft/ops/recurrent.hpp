@@ -20,8 +20,9 @@ constexpr auto recurrent_signature(std::string_view name, Ports... more_inputs) 
       .types(any_float(22))
       .attributes(optional_attribute<floats>("activation_alpha"),
                   optional_attribute<floats>("activation_beta"), optional_attribute<strings>("activations"),
-                  optional_attribute<float>("clip"), attribute<std::string>("direction", "forward"),
-                  optional_attribute<std::int64_t>("hidden_size"),
+                  optional_attribute<float>("clip"),
+                  attribute<std::string>("direction", "forward").among("forward|reverse|bidirectional"),
+                  optional_attribute<std::int64_t>("hidden_size").implied(implied_by::hidden_size),
                   attribute<bool>("layout", false).since(14));
 }
 
@@ -36,13 +37,11 @@ struct recurrent_layer {
 
  private:
   [[gnu::noinline]] static recurrence_options options(std::span<const attribute_value> slots) {
-    recurrence_options all{
-        .kind = Kind,
-        .direction = one_of<time_direction>("direction", read_attribute<Op, "direction">(slots),
-                                            {"forward", "reverse", "bidirectional"}),
-        .batch_first = read_attribute<Op, "layout">(slots),
-        .hidden_size = read_attribute<Op, "hidden_size">(slots),
-        .clip = read_attribute<Op, "clip">(slots)};
+    recurrence_options all{.kind = Kind,
+                           .direction = read_word<time_direction, Op, "direction">(slots),
+                           .batch_first = read_attribute<Op, "layout">(slots),
+                           .hidden_size = read_attribute<Op, "hidden_size">(slots),
+                           .clip = read_attribute<Op, "clip">(slots)};
     all.set_activations(read_attribute<Op, "activations">(slots),
                         read_attribute<Op, "activation_alpha">(slots),
                         read_attribute<Op, "activation_beta">(slots));

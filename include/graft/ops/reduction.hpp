@@ -125,7 +125,7 @@ constexpr auto searching(std::string_view name) {
       .inputs(port("data", "T"))
       .outputs(port("reduced", types::int64))
       .types(any_number())
-      .attributes(attribute<std::int64_t>("axis", 0), attribute<bool>("keepdims", true),
+      .attributes(axis_attribute(0), attribute<bool>("keepdims", true),
                   attribute<bool>("select_last_index", false).since(12));
 }
 
@@ -307,7 +307,7 @@ struct log_cum_sum_exp {
                                         .inputs(port("X", "T"))
                                         .outputs(port("Y", "T"))
                                         .types(type_variable("T", types::floats))
-                                        .attributes(attribute<std::int64_t>("axis", 0));
+                                        .attributes(axis_attribute(0));
 
   static void infer(inference<log_cum_sum_exp> op) {
     static_cast<void>(normalize_axis(op[attr<"axis">], op.shape(0).size()));

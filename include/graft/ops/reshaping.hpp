@@ -75,7 +75,7 @@ struct reshape : detail::sharing_elements {
                                         .outputs(port("reshaped", "T"))
                                         .types(detail::any_type())
                                         .attributes(attribute<bool>("allowzero", false).since(14))
-                                        .traits(trait::injective | trait::unranked);
+                                        .traits(trait::moves_data | trait::unranked);
 
   static void infer(inference<reshape> op) {
     const std::optional<std::vector<dim>> target = detail::listed(op, 1);
@@ -156,8 +156,8 @@ struct flatten : detail::sharing_elements {
           .inputs(port("input", "T"))
           .outputs(port("output", "T"))
           .types(detail::any_float(13).since(9, detail::classic_types).since(21, types::nibbles))
-          .attributes(attribute<std::int64_t>("axis", 1))
-          .traits(trait::injective | trait::unranked);
+          .attributes(axis_attribute(1))
+          .traits(trait::moves_data | trait::unranked);
 
   static void infer(inference<flatten> op) {
     op.output().shape = symbolic_shape(2);
@@ -176,7 +176,7 @@ struct squeeze : detail::sharing_elements {
           .inputs(port("data", "T"), port("axes", types::int64).optional().attribute_before(13))
           .outputs(port("squeezed", "T"))
           .types(detail::any_type())
-          .traits(trait::injective);
+          .traits(trait::moves_data);
 
   static void infer(const node_inference& op) {
     op.output().shape =
@@ -223,7 +223,7 @@ struct unsqueeze : detail::sharing_elements {
           .inputs(port("data", "T"), port("axes", types::int64).attribute_before(13))
           .outputs(port("expanded", "T"))
           .types(detail::any_type())
-          .traits(trait::injective);
+          .traits(trait::moves_data);
 
   static void infer(const node_inference& op) {
     const std::optional<std::vector<dim>> list = detail::listed(op, 1);

@@ -29,13 +29,20 @@ struct resize {
           .types(detail::interpolated_types(13), type_variable("T2", types::ieee_floats))
           .attributes(attribute<bool>("antialias", false).since(18),
                       optional_attribute<ints>("axes").since(18),
-                      attribute<std::string>("coordinate_transformation_mode", "half_pixel").since(11),
+                      attribute<std::string>("coordinate_transformation_mode", "half_pixel")
+                          .among("half_pixel|half_pixel_symmetric|pytorch_half_pixel|align_corners|"
+                                 "asymmetric|tf_half_pixel_for_nn|tf_crop_and_resize")
+                          .since(11),
                       attribute<float>("cubic_coeff_a", -0.75F).since(11),
                       attribute<bool>("exclude_outside", false).since(11),
                       attribute<float>("extrapolation_value", 0).since(11),
-                      attribute<std::string>("keep_aspect_ratio_policy", "stretch").since(18),
-                      attribute<std::string>("mode", "nearest"),
-                      attribute<std::string>("nearest_mode", "round_prefer_floor").since(11));
+                      attribute<std::string>("keep_aspect_ratio_policy", "stretch")
+                          .among("stretch|not_larger|not_smaller")
+                          .since(18),
+                      attribute<std::string>("mode", "nearest").among("nearest|linear|cubic"),
+                      attribute<std::string>("nearest_mode", "round_prefer_floor")
+                          .among("round_prefer_floor|round_prefer_ceil|floor|ceil")
+                          .since(11));
 
   static void infer(inference<resize> op) {
     const symbolic_shape& x = op.shape(0);
@@ -112,25 +119,15 @@ struct resize {
   enum input : std::uint8_t { roi = 1, scales, sizes };
   enum class policy : std::uint8_t { stretch, not_larger, not_smaller };
 
-  static policy policy_of(slots all) {
-    return detail::one_of<policy>("keep_aspect_ratio_policy",
-                                  read_attribute<resize, "keep_aspect_ratio_policy">(all),
-                                  {"stretch", "not_larger", "not_smaller"});
-  }
+  static policy policy_of(slots all) { return read_word<policy, resize, "keep_aspect_ratio_policy">(all); }
 
   [[gnu::noinline]] static detail::resampler resampler_of(slots all) {
-    return {
-        detail::one_of<detail::interpolation>("mode", read_attribute<resize, "mode">(all),
-                                              {"nearest", "linear", "cubic"}),
-        detail::one_of<detail::coordinate_mode>(
-            "coordinate_transformation_mode", read_attribute<resize, "coordinate_transformation_mode">(all),
-            {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric",
-             "tf_half_pixel_for_nn", "tf_crop_and_resize"}),
-        detail::one_of<detail::nearest_mode>("nearest_mode", read_attribute<resize, "nearest_mode">(all),
-                                             {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"}),
-        read_attribute<resize, "cubic_coeff_a">(all),
-        read_attribute<resize, "antialias">(all),
-        read_attribute<resize, "exclude_outside">(all)};
+    return {read_word<detail::interpolation, resize, "mode">(all),
+            read_word<detail::coordinate_mode, resize, "coordinate_transformation_mode">(all),
+            read_word<detail::nearest_mode, resize, "nearest_mode">(all),
+            read_attribute<resize, "cubic_coeff_a">(all),
+            read_attribute<resize, "antialias">(all),
+            read_attribute<resize, "exclude_outside">(all)};
   }
 
   [[gnu::noinline]] static std::vector<std::size_t> axes_of(slots all, std::size_t rank) {

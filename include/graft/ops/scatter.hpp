@@ -24,15 +24,12 @@ constexpr auto scattering(std::string_view name, type_variable index_types) {
       .inputs(port("data", "T"), port("indices", "Tind"), port("updates", "T"))
       .outputs(port("output", "T"))
       .types(any_unpacked(), index_types)
-      .attributes(attribute<std::string>("reduction", "none").since(16));
+      .attributes(attribute<std::string>("reduction", "none").among("none|add|mul|min|max|mean").since(16));
 }
 
 [[gnu::noinline]] inline void infer_scatter(const node_inference& op,
                                             const std::optional<symbolic_shape>& updates,
                                             std::string_view reduction) {
-  require(reduction == "none" || reduction == "add" || reduction == "mul" || reduction == "min" ||
-              reduction == "max" || reduction == "mean",
-          "the reduction '", reduction, "' is unknown");
   require(reduction != "mean" || op.input(0).type != element_type::boolean, "booleans have no mean");
   bool fits = !updates || updates->size() == op.shape(2).size();
   for (std::size_t axis = 0; fits && updates && axis < updates->size(); ++axis)
@@ -124,8 +121,8 @@ inline std::optional<dispute> disputed_scatter(const node_inference& op, std::st
 }  // namespace detail
 
 struct scatter_elements {
-  static constexpr auto signature = detail::scattering("ScatterElements", {"Tind", types::indices})
-                                        .attributes(attribute<std::int64_t>("axis", 0));
+  static constexpr auto signature =
+      detail::scattering("ScatterElements", {"Tind", types::indices}).attributes(axis_attribute(0));
 
   static void infer(inference<scatter_elements> op) {
     detail::check_element_indices(op, op[attr<"axis">]);
@@ -168,12 +165,9 @@ struct tensor_scatter {
                   port("write_indices", types::int64).optional())
           .outputs(port("present_cache", "T"))
           .types(type_variable("T", types::all))
-          .attributes(attribute<std::int64_t>("axis", -2), attribute<std::string>("mode", "linear"));
+          .attributes(axis_attribute(-2), attribute<std::string>("mode", "linear").among("linear|circular"));
 
   static void infer(inference<tensor_scatter> op) {
-    const std::string_view mode = op[attr<"mode">];
-    require(mode == "linear" || mode == "circular", "mode must be 'linear' or 'circular', but is '", mode,
-            "'");
     const symbolic_shape& cache = op.shape(0);
     const symbolic_shape& update = op.shape(1, cache.size());
     const std::size_t axis = normalize_axis(op[attr<"axis">], cache.size());

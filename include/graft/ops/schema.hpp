@@ -121,6 +121,8 @@ enum class trait : std::uint16_t {
   function_call = 1U << 6U,  ///< A foreign node that its last body computes, as in a local function.
   never_folded = 1U << 7U,   ///< On a constant it says how a weight is quantized, which folding would erase.
   spelled_out = 1U << 8U,    ///< A `function_call` of no function: Graft made the body, for an ONNX operator.
+  moves_data = 1U << 9U | injective,  ///< Each output element is an element of the first input.
+  sealed = 1U << 10U,  ///< A `function_call` that `partition` made, which no rule or pass opens.
 };
 
 constexpr trait operator|(trait a, trait b) {
@@ -138,6 +140,7 @@ struct op_schema {
   std::span<const port> outputs = {};
   std::span<const type_variable> variables = {};
   std::span<const attribute_spec> attributes = {};
+  std::string_view like = {};  ///< The name of the operator whose signature this one took over, if any.
 
   [[nodiscard]] constexpr bool is(trait wanted) const { return (traits | wanted) == traits; }
 
@@ -150,6 +153,13 @@ struct op_schema {
       if (variable.name() == which.variable) return variable.at(opset);
     }
     return which.fixed_types;
+  }
+
+  /// The place of the input with this name, or `inputs.size()` if the operator lacks it.
+  [[nodiscard]] constexpr std::size_t input_index(std::string_view port_name) const {
+    std::size_t index = 0;
+    while (index < inputs.size() && inputs[index].name != port_name) ++index;
+    return index;
   }
 
   /// The attribute's slot in a node, or `attributes.size()` if the operator lacks it.

@@ -141,7 +141,7 @@ struct top_k {
           .inputs(port("X", "T"), port("K", types::int64).attribute_before(10, "k"))
           .outputs(port("Values", "T"), port("Indices", types::int64))
           .types(detail::any_float(24).since(11, types::integers))
-          .attributes(attribute<std::int64_t>("axis", -1), attribute<bool>("largest", true).since(11),
+          .attributes(axis_attribute(-1), attribute<bool>("largest", true).since(11),
                       attribute<bool>("sorted", true).since(11));
 
   static void infer(inference<top_k> op) {

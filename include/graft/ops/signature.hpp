@@ -25,13 +25,16 @@ struct op_identity {
   int since = 1;
   trait traits = trait::none;
   bool random = false;
+  std::string_view like = {};
 };
 
 }  // namespace detail
 
 /// An operator's interface as Hana data. Start from `define`, and add each part in any order.
-template <class Inputs, class Outputs, class Variables, class Attributes>
+template <class Inputs, class Outputs, class Variables, class Attributes, class Base = void>
 struct op_signature {
+  using base = Base;  ///< The operator that `define_like` took over, if any.
+
   detail::op_identity identity;
   Inputs input_ports;
   Outputs output_ports;
@@ -59,14 +62,16 @@ struct op_signature {
   }
 
   template <class... Ports>
-  [[nodiscard]] constexpr op_signature<boost::hana::basic_tuple<Ports...>, Outputs, Variables, Attributes>
+  [[nodiscard]] constexpr op_signature<boost::hana::basic_tuple<Ports...>, Outputs, Variables, Attributes,
+                                       Base>
   inputs(Ports... ports) const {
     return {identity, boost::hana::basic_tuple<Ports...>{ports...}, output_ports, type_variables,
             attribute_fields};
   }
 
   template <class... Ports>
-  [[nodiscard]] constexpr op_signature<Inputs, boost::hana::basic_tuple<Ports...>, Variables, Attributes>
+  [[nodiscard]] constexpr op_signature<Inputs, boost::hana::basic_tuple<Ports...>, Variables, Attributes,
+                                       Base>
   outputs(Ports... ports) const {
     return {identity, input_ports, boost::hana::basic_tuple<Ports...>{ports...}, type_variables,
             attribute_fields};
@@ -74,8 +79,8 @@ struct op_signature {
 
   /// The first variable decides which type a templated kernel computes in.
   template <class... Types>
-  [[nodiscard]] constexpr op_signature<Inputs, Outputs, boost::hana::basic_tuple<Types...>, Attributes> types(
-      Types... variables) const {
+  [[nodiscard]] constexpr op_signature<Inputs, Outputs, boost::hana::basic_tuple<Types...>, Attributes, Base>
+  types(Types... variables) const {
     return {identity, input_ports, output_ports, boost::hana::basic_tuple<Types...>{variables...},
             attribute_fields};
   }
@@ -85,8 +90,8 @@ struct op_signature {
   [[nodiscard]] constexpr auto attributes(Fields... fields) const {
     return boost::hana::unpack(attribute_fields, [&]<class... Earlier>(Earlier... earlier) {
       using all = boost::hana::basic_tuple<Earlier..., Fields...>;
-      return op_signature<Inputs, Outputs, Variables, all>{identity, input_ports, output_ports,
-                                                           type_variables, all{earlier..., fields...}};
+      return op_signature<Inputs, Outputs, Variables, all, Base>{identity, input_ports, output_ports,
+                                                                 type_variables, all{earlier..., fields...}};
     });
   }
 };
@@ -94,11 +99,45 @@ struct op_signature {
 namespace detail {
 using no_parts = hana::basic_tuple<>;
 using blank_signature = op_signature<no_parts, no_parts, no_parts, no_parts>;
+
+constexpr port ageless(port p) {
+  p.first_opset = p.first_input_opset = p.first_optional_opset = 0;
+  return p;
+}
+
+template <class T, presence WhenAbsent>
+constexpr attribute_field<T, WhenAbsent> ageless(attribute_field<T, WhenAbsent> field) {
+  return field.spec.since == internal_opset ? field : field.since(0);
+}
 }  // namespace detail
 
 /// Starts the signature of an operator in any domain. Your own operators start here.
 constexpr detail::blank_signature define(std::string_view domain, std::string_view name) {
   return {{domain, name}, {}, {}, {}, {}};
+}
+
+/// Starts from the ports, types, attributes and traits of `Base`. The new operator takes over its `infer` and
+/// its `compute` too, unless it has its own.
+template <class Base>
+constexpr auto define_like(std::string_view domain, std::string_view name) {
+  // What changed between the opsets of one domain means nothing in another.
+  constexpr auto ageless = [](auto parts) {
+    return boost::hana::unpack(parts, []<class... Parts>(Parts... part) {
+      return boost::hana::basic_tuple<Parts...>{detail::ageless(part)...};
+    });
+  };
+  constexpr auto from = Base::signature;
+  return op_signature<decltype(from.input_ports), decltype(from.output_ports), decltype(from.type_variables),
+                      decltype(from.attribute_fields), Base>{
+      {.domain = domain,
+       .name = name,
+       .traits = from.identity.traits,
+       .random = from.identity.random,
+       .like = from.identity.like.empty() ? from.identity.name : from.identity.like},
+      ageless(from.input_ports),
+      ageless(from.output_ports),
+      from.type_variables,
+      ageless(from.attribute_fields)};
 }
 
 namespace detail {
@@ -139,7 +178,8 @@ inline constexpr op_schema schema_of{
     .inputs = detail::schema_tables<Op>::inputs,
     .outputs = detail::schema_tables<Op>::outputs,
     .variables = detail::schema_tables<Op>::variables,
-    .attributes = detail::schema_tables<Op>::attributes};
+    .attributes = detail::schema_tables<Op>::attributes,
+    .like = Op::signature.identity.like};
 
 template <class Op, fixed_string Name>
 inline constexpr std::size_t attribute_index = schema_of<Op>.attribute_index(Name.view());
@@ -153,6 +193,11 @@ using field_of = std::remove_cvref_t<decltype(boost::hana::at_c<attribute_index<
     Op::signature.attribute_fields))>;
 
 namespace detail {
+
+[[gnu::noinline]] inline std::size_t checked_place(const attribute_spec& spec, std::string_view word) {
+  if (const std::optional<std::size_t> place = spec.place_of(word)) return *place;
+  fail("the ", spec.name, " '", word, "' is not one of ", spec.words);
+}
 
 template <class T, presence WhenAbsent>
 auto read_attribute(const attribute_spec& spec, const attribute_value& value) {
@@ -201,6 +246,13 @@ auto read_attribute(std::span<const attribute_value> slots) {
   constexpr std::size_t index = attribute_index<Op, Name>;
   return detail::read_attribute<typename field::type, field::when_absent>(schema_of<Op>.attributes[index],
                                                                           slots[index]);
+}
+
+/// A string attribute as the enumerator whose position is that of its word in the signature.
+template <class Enum, class Op, fixed_string Name>
+Enum read_word(std::span<const attribute_value> slots) {
+  return static_cast<Enum>(detail::checked_place(schema_of<Op>.attributes[attribute_index<Op, Name>],
+                                                 read_attribute<Op, Name>(slots)));
 }
 
 /// The slots of a node of `Op` with the given attributes set.

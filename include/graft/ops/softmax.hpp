@@ -47,7 +47,7 @@ constexpr auto softmax_signature(std::string_view name) {
       .inputs(port("input", "T"))
       .outputs(port("output", "T"))
       .types(any_float(13))
-      .attributes(attribute<std::int64_t>("axis", -1), attribute<bool>("flatten", false));
+      .attributes(axis_attribute(-1), attribute<bool>("flatten", false));
 }
 
 template <class Op, softmax_kind Kind>

@@ -38,7 +38,7 @@ struct weight_only_matmul {
 
   static constexpr auto signature = detail::with_scale_grid(detail::with_fused_matmul_attributes(
       internal("WeightOnlyMatMul")
-          .inputs(port("A", types::float32), port("B", detail::signed_codes),
+          .inputs(port("X", types::float32), port("W", detail::signed_codes),
                   port("bias", types::float32).optional(), port("residual", types::float32).optional(),
                   port("scales", types::float32))
           .outputs(port("Y", types::float32))));

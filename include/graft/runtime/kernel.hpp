@@ -45,6 +45,11 @@ struct request : node_request {
   auto operator[](attribute_name<Name> /*name*/) const {
     return read_attribute<Op, Name>(attributes);
   }
+
+  template <class Enum, fixed_string Name>
+  [[nodiscard]] Enum word(attribute_name<Name> /*name*/) const {
+    return read_word<Enum, Op, Name>(attributes);
+  }
 };
 
 /// Bytes of working memory, which the executor lends for each run, aligned to 64.

@@ -14,8 +14,10 @@ namespace graft::ops::detail {
 
 template <class Signature>
 constexpr auto with_convolution_attributes(Signature signature) {
-  return signature.attributes(auto_pad_attribute, dilations_attribute, attribute<std::int64_t>("group", 1),
-                              optional_attribute<ints>("kernel_shape"), pads_attribute, strides_attribute);
+  return signature.attributes(auto_pad_attribute.also_spelled("VALID"), dilations_attribute,
+                              attribute<std::int64_t>("group", 1),
+                              optional_attribute<ints>("kernel_shape").implied(implied_by::kernel),
+                              pads_attribute, strides_attribute);
 }
 
 /// The kernel's spatial extents, if the weights' shape or the attribute tells them.

@@ -54,35 +54,33 @@ enum class matmul_algorithm : std::uint8_t { batched, packed };
 /// `alpha` and `beta` are Clip's limits, or the first is LeakyRelu's slope. They take the first three slots.
 template <class Signature>
 constexpr auto with_activation(Signature signature) {
-  return signature.attributes(attribute<std::string>("activation", "none"), attribute<float>("alpha", 0),
-                              attribute<float>("beta", 0));
+  return signature.attributes(attribute<std::string>("activation", "none")
+                                  .among("none|relu|clip|gelu|gelu_tanh|silu|hard_swish|leaky_relu"),
+                              attribute<float>("alpha", 0), attribute<float>("beta", 0));
 }
 
 template <class Signature>
 constexpr auto with_fused_conv_attributes(Signature signature) {
   return with_convolution_attributes(with_activation(signature))
-      .attributes(attribute<std::string>("algorithm", "gemm"));
+      .attributes(attribute<std::string>("algorithm", "gemm")
+                      .among("gemm|direct|pointwise|depthwise|winograd_2|winograd_4"));
 }
 
 template <class Signature>
 constexpr auto with_fused_matmul_attributes(Signature signature) {
-  return with_activation(signature).attributes(attribute<bool>("transB", false),
-                                               attribute<std::string>("algorithm", "batched"));
+  return with_activation(signature).attributes(
+      attribute<bool>("transB", false),
+      attribute<std::string>("algorithm", "batched").among("batched|packed"));
 }
 
 fused_activation activation_of(const auto& op) {
-  return one_of<fused_activation>(
-      "activation", op[attr<"activation">],
-      {"none", "relu", "clip", "gelu", "gelu_tanh", "silu", "hard_swish", "leaky_relu"});
+  return op.template word<fused_activation>(attr<"activation">);
 }
-
 conv_algorithm conv_algorithm_of(const auto& op) {
-  return one_of<conv_algorithm>("algorithm", op[attr<"algorithm">],
-                                {"gemm", "direct", "pointwise", "depthwise", "winograd_2", "winograd_4"});
+  return op.template word<conv_algorithm>(attr<"algorithm">);
 }
-
 matmul_algorithm matmul_algorithm_of(const auto& op) {
-  return one_of<matmul_algorithm>("algorithm", op[attr<"algorithm">], {"batched", "packed"});
+  return op.template word<matmul_algorithm>(attr<"algorithm">);
 }
 
 /// Whether an algorithm can convolve a sequence or an image with weights of this shape.
@@ -118,7 +116,7 @@ void infer_fused_conv(inference<Op> op) {
                       op[attr<"kernel_shape">]);
   });
   expect_shape(op, fused_input::residual, *op.output().shape);
-  static_cast<void>(activation_of(op));
+
   const std::optional<extents> weights = op.input(fused_input::weights).fixed_shape();
   require(!weights || can_convolve(conv_algorithm_of(op), *weights, op[attr<"group">], window),
           "the algorithm '", op[attr<"algorithm">], "' does not suit this convolution");
@@ -135,7 +133,6 @@ void infer_fused_matmul(inference<Op> op) {
   op.output().shape = matmul_shape({{}, operands, {}, 0, graft::detail::no_bodies}, 0, 1);
   expect_shape(op, fused_input::bias, {b.back()});
   expect_shape(op, fused_input::residual, *op.output().shape);
-  static_cast<void>(activation_of(op));
 }
 
 template <class Op>

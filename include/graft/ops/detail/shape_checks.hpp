@@ -62,14 +62,4 @@ inline void expect_shape(const node_inference& op, std::size_t index, std::initi
   return whole / parts;
 }
 
-/// The enumerator whose position is that of `value` in `names`.
-template <class Enum = std::size_t>
-[[gnu::noinline]] Enum one_of(const char* attribute, std::string_view value,
-                              std::initializer_list<std::string_view> names) {
-  for (std::size_t i = 0; i < names.size(); ++i) {
-    if (names.begin()[i] == value) return static_cast<Enum>(i);
-  }
-  fail("the ", attribute, " '", value, "' is not one of ", names);
-}
-
 }  // namespace graft::ops::detail

@@ -17,10 +17,13 @@
 // and a position is one place where the window stops.
 namespace graft::ops::detail {
 
-inline constexpr auto auto_pad_attribute = attribute<std::string>("auto_pad", "NOTSET");
-inline constexpr auto dilations_attribute = per_axis_attribute("dilations", 1);
-inline constexpr auto pads_attribute = per_axis_attribute("pads", 0);
-inline constexpr auto strides_attribute = per_axis_attribute("strides", 1);
+/// Some exporters write an empty string for the default.
+inline constexpr auto auto_pad_attribute =
+    attribute<std::string>("auto_pad", "NOTSET").among("NOTSET|VALID|SAME_UPPER|SAME_LOWER|");
+inline constexpr auto dilations_attribute =
+    per_axis_attribute("dilations", 1).implied(implied_by::spatial_axes);
+inline constexpr auto pads_attribute = per_axis_attribute("pads", 0).implied(implied_by::spatial_ends);
+inline constexpr auto strides_attribute = per_axis_attribute("strides", 1).implied(implied_by::spatial_axes);
 
 enum class auto_pad : std::uint8_t { not_set, valid, same_upper, same_lower };
 
@@ -238,9 +241,8 @@ template <class Op>
     window.pools = true;
   }
   if constexpr (has_attribute<Op, "auto_pad">) {
-    // Some exporters write an empty string for the default.
-    if (const std::string_view mode = read_attribute<Op, "auto_pad">(slots); !mode.empty())
-      window.padding = one_of<auto_pad>("auto_pad", mode, {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
+    if (!read_attribute<Op, "auto_pad">(slots).empty())
+      window.padding = read_word<auto_pad, Op, "auto_pad">(slots);
   }
   return window;
 }

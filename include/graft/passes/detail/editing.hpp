@@ -47,6 +47,7 @@ inline ir::node& rebuild(const ir::node& original, ir::node& successor, std::spa
                                                    std::move(attributes));
   made.name = original.name;
   made.annex = original.annex;
+  made.origin = original.origin;
   return made;
 }
 
