@@ -16,6 +16,16 @@ void for_each_graph(Graph& outer, const Visit& visit) {
   }
 }
 
+/// Like `for_each_graph`, but it does not enter calls, whose bodies are only instances of their functions.
+template <class Visit>
+void for_each_written_graph(graph& outer, const Visit& visit) {
+  visit(outer);
+  for (const node& n : outer.nodes()) {
+    if (n.op().is(trait::function_call)) continue;
+    for (const auto& inner : n.bodies()) for_each_written_graph(*inner, visit);
+  }
+}
+
 /// Visits the nodes of a graph and of its subgraphs. `visit` must not erase any.
 template <class Graph, class Visit>
 void for_each_node(Graph& outer, const Visit& visit) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <graft/ir/graph.hpp>
+#include <graft/ir/traverse.hpp>
 #include <graft/ops/movement.hpp>
 #include <graft/pattern/detail/backtracker.hpp>
 #include <graft/weights/rule.hpp>
@@ -46,21 +47,12 @@ inline ints permutation_of(const ir::node& transpose) {
                                transpose.input(0)->info.rank().value_or(0));
 }
 
-/// Visits the graphs that a file would hold. A call's body is only an instance of its function.
-inline void for_each_written_graph(ir::graph& g, function_ref<void(ir::graph&)> visit) {
-  visit(g);
-  for (const ir::node& n : g.nodes()) {
-    if (n.op().is(trait::function_call)) continue;
-    for (const auto& inner : n.bodies()) for_each_written_graph(*inner, visit);
-  }
-}
-
 template <class Lazy>
 class surveyor {
  public:
   std::vector<stored_tensor> run(ir::graph& main, std::span<const weight_rule> rules) {
     places_.assign(main.value_id_limit(), nowhere);
-    for_each_written_graph(main, [&](ir::graph& g) {
+    ir::for_each_written_graph(main, [&](ir::graph& g) {
       for (ir::value& source : g.sources()) {
         if (!stored_tensor{&source}.contents()) continue;
         places_[source.id()] = found_.size();

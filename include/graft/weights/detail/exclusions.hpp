@@ -26,7 +26,7 @@ class exclusions {
   /// weights are inputs, which no rule changes.
   void shield_during(ir::graph& main, function_ref<void()> rewrite) {
     std::vector<ir::value*> named;
-    for_each_written_graph(main, [&](ir::graph& g) {
+    ir::for_each_written_graph(main, [&](ir::graph& g) {
       const auto consider = [&](ir::value& v) {
         if (v.constant().size() >= least_elements && is_float(v.info.type) && names(v) && !v.is_output())
           named.push_back(&v);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <graft/core/progress.hpp>
+#include <graft/ir/ties.hpp>
 #include <graft/ops/indexing.hpp>
 #include <graft/ops/movement.hpp>
 #include <graft/ops/quantization.hpp>
@@ -8,7 +9,6 @@
 #include <graft/weights/detail/exclusions.hpp>
 #include <graft/weights/detail/float_layers.hpp>
 #include <graft/weights/detail/installer.hpp>
-#include <graft/weights/detail/ties.hpp>
 #include <graft/weights/encode.hpp>
 #include <graft/weights/report.hpp>
 #include <graft/weights/standard_rules.hpp>
@@ -82,9 +82,9 @@ inline void tie_transposed_copies(std::span<planned_tensor> plan) {
     for (planned_tensor& copy : plan) {
       if (!copy.is_due() || copy.stored.leading().rule->is_lookup ||
           !table.stored.value->owner().encloses(copy.stored.value->owner()) ||
-          !is_transpose_of(table.stored.contents(), copy.stored.contents()))
+          !ir::is_transpose_of(table.stored.contents(), copy.stored.contents()))
         continue;
-      tie(*copy.stored.value, *table.stored.value);
+      ir::tie(*copy.stored.value, *table.stored.value);
       for (reading moved : copy.stored.readings) {
         if (moved.axis) moved.axis = 1 - *moved.axis;
         table.stored.readings.push_back(moved);
