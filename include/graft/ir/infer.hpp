@@ -25,6 +25,7 @@ class shape_inference {
       if (i < given.size()) {
         input.info.shape = given[i].shape;
         if (given[i].type != element_type::unknown) input.info.type = given[i].type;
+        if (g.parent()->op().is(trait::sealed)) input.info.contents = given[i].followed();
       }
       name_unknowns(g, input.info.shape, std::nullopt);
     }

@@ -45,7 +45,8 @@ inline void verify_types(const graph& g, int opset) {
   for (const value* input : g.inputs())
     detail::verify_declared_type("input", input->name, input->declared->type, input->info.type);
   for (const node& n : g.nodes()) {
-    if (n.op().is(trait::function_call)) continue;  // It is written as it was read.
+    // Any other function than a region is written as it was read.
+    if (n.op().is(trait::function_call) && !n.op().is(trait::sealed)) continue;
     try {
       if (!n.op().is(trait::foreign)) detail::verify_operand_types(n, opset);
       for (const auto& inner : n.bodies()) verify_types(*inner, opset);

@@ -15,8 +15,8 @@ extern template void raise_model_opset<>(model&, int);
 }  // namespace onnx::detail
 
 /// Makes `opset` the one at which the model will be written, unless that is already as late. It inlines the
-/// calls of local functions. If a standard operator that Graft does not know is in the way, it names the node
-/// and leaves the model as it was.
+/// calls of local functions, but for the regions of `partition`. If a standard operator that Graft does not
+/// know is in the way, it names the node and leaves the model as it was.
 inline void raise_opset(model& m, int opset) { onnx::detail::raise_model_opset(m, opset); }
 
 }  // namespace graft

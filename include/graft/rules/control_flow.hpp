@@ -26,8 +26,12 @@ inline std::vector<ir::value *> function_body(rewriter& builder, const ir::node&
   return results;
 }
 
+inline std::vector<ir::value *> unsealed_body(rewriter& builder, const ir::node& call) {
+  return call.op().is(trait::sealed) ? std::vector<ir::value *>{} : function_body(builder, call);
+}
+
 /// Other rules, and quantization, see into a local function only once it is inlined.
-inline constexpr auto inline_functions = rule<"inline_functions">(n, apply<function_body>(n));
+inline constexpr auto inline_functions = rule<"inline_functions">(n, apply<unsealed_body>(n));
 
 inline constexpr auto control_flow_rules = rules(inline_constant_if, inline_functions);
 

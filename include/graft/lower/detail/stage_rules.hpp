@@ -10,7 +10,9 @@ namespace graft::lower {
 
 template <class>
 pattern::rule_table inlining_rules() {
-  return pattern::rules(catalogue::detail::inline_functions);
+  using namespace catalogue::detail;
+  // Unlike the catalogue's rule it opens regions too: a program has no calls.
+  return rules(rule<"inline_functions">(n, apply<function_body>(n)));
 }
 
 template <class>

@@ -41,9 +41,10 @@ struct softmax_view {
   }
 };
 
-/// A function is written as its file spelled it, which holds only at the opset that the file had.
+/// A function is written as its file spelled it, which holds only at the opset that the file had. A region is
+/// written afresh.
 inline bool is_stale_call(const ir::node& n, int opset) {
-  return n.op().is(trait::function_call) && n.op().since != opset;
+  return n.op().is(trait::function_call) && !n.op().is(trait::sealed) && n.op().since != opset;
 }
 
 inline bool is_misfit_softmax(const ir::node& n, int opset) {
@@ -55,7 +56,7 @@ inline bool is_misfit_softmax(const ir::node& n, int opset) {
 inline bool any_node(const ir::graph& g, int opset, bool (*matches)(const ir::node&, int)) {
   for (const ir::node& n : g.nodes()) {
     if (matches(n, opset)) return true;
-    if (n.op().is(trait::function_call)) continue;
+    if (n.op().is(trait::function_call) && !n.op().is(trait::sealed)) continue;
     for (const auto& inner : n.bodies()) {
       if (any_node(*inner, opset, matches)) return true;
     }

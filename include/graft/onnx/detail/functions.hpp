@@ -15,6 +15,9 @@
 
 namespace graft::onnx::detail {
 
+/// The domain of the functions that `partition` makes. It is what keeps them sealed in a file.
+inline constexpr std::string_view region_domain = "graft.partition";
+
 /// What identifies a local function.
 inline std::string function_key(std::string_view domain, std::string_view name, std::string_view overload) {
   return text(domain, '\0', name, '\0', overload);

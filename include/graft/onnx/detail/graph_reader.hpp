@@ -10,6 +10,7 @@
 #include <graft/onnx/detail/operator_catalog.hpp>
 #include <graft/onnx/detail/scope.hpp>
 
+#include <algorithm>
 #include <limits>
 #include <memory>
 #include <optional>
@@ -187,10 +188,8 @@ class graph_reader {
         !callee && is_constant(parsed.spelled) && parsed.spelled.attributes.size() == 1;
     const tensor constant = gives_constant ? to_tensor(parsed.spelled.attributes[0].value) : tensor{};
 
-    ir::node& added = insert(
-        callee ? catalog_.bind_foreign(std::move(parsed.spelled), trait::foreign | trait::function_call)
-               : bind(parsed, names),
-        parsed.outputs.size(), *names.graph);
+    ir::node& added = insert(callee ? bind_call(std::move(parsed.spelled)) : bind(parsed, names),
+                             parsed.outputs.size(), *names.graph);
     added.name = parsed.name;
     added.annex = std::move(parsed.annex);
     std::optional<bound_node>& nearest = parsed.nearest.node;
@@ -211,6 +210,15 @@ class graph_reader {
     } else {
       uninferred_.emplace_back(&added);
     }
+  }
+
+  bound_node bind_call(spelling call) {
+    constexpr trait of_any_call = trait::foreign | trait::function_call;
+    if (call.domain != region_domain) return catalog_.bind_foreign(std::move(call), of_any_call);
+    // A region is written from its instance, so all instances have to be alike.
+    require(call.attributes.empty() && std::ranges::all_of(call.inputs, &operand::value),
+            "a function of the domain ", region_domain, " takes no attribute and no omitted input");
+    return catalog_.bind_foreign(std::move(call), of_any_call | trait::sealed);
   }
 
   bound_node bind(parsed_node& parsed, scope& names) {

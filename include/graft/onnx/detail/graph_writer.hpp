@@ -8,6 +8,7 @@
 #include <graft/onnx/detail/requirements.hpp>
 #include <graft/onnx/detail/tensor_writer.hpp>
 
+#include <map>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -27,15 +28,8 @@ class graph_writer {
   message write_graph(const ir::graph& g) {
     const value_names::graph_names entered = names_.enter(g);
     graph_in_progress out;
-    write_nodes(g, out);
-    for (std::size_t i = 0; i < entered.outputs.size(); ++i) {
-      const std::string_view source = read(*g.outputs()[i]);
-      if (!entered.outputs[i].needs_identity) continue;
-      out.proto.add_message(graph_proto::node, message{}
-                                                   .add_bytes(node_proto::input, source)
-                                                   .add_bytes(node_proto::output, entered.outputs[i].name)
-                                                   .add_bytes(node_proto::op_type, "Identity"));
-    }
+    write_nodes(g, entered, out,
+                [&](const message& node) { out.proto.add_message(graph_proto::node, node); });
     out.proto.add_bytes(graph_proto::name, g.name.empty() ? "graph" : g.name);
     write_initializers(g, out);
     for (const ir::value* input : g.inputs())
@@ -48,6 +42,9 @@ class graph_writer {
     return std::move(out.proto);
   }
 
+  /// The FunctionProtos, without imports, of the regions that the graphs so far call. By name.
+  [[nodiscard]] const std::map<std::string_view, message>& regions() const { return regions_; }
+
  private:
   struct graph_in_progress {
     message proto;
@@ -59,17 +56,65 @@ class graph_writer {
     return names_.of(v);
   }
 
-  void write_nodes(const ir::graph& g, graph_in_progress& out) {
+  void write_nodes(const ir::graph& g, const value_names::graph_names& entered, graph_in_progress& out,
+                   function_ref<void(const message&)> add) {
     name_pool node_names;
     for (const ir::node& n : g.nodes()) node_names.expect(n.name);
     for (const ir::node& n : g.nodes()) {
       try {
-        out.proto.add_message(graph_proto::node,
-                              write_node(n, n.name.empty() ? "" : node_names.take(n.name), out));
+        add(write_node(n, n.name.empty() ? "" : node_names.take(n.name), out));
+        if (n.op().is(trait::sealed) && !regions_.contains(n.op().name))
+          regions_.emplace(n.op().name, write_region(n));
       } catch (const error& e) {
         throw e.at_node(to_string(n));
       }
     }
+    for (std::size_t i = 0; i < entered.outputs.size(); ++i) {
+      const std::string_view source = read(*g.outputs()[i]);
+      if (!entered.outputs[i].needs_identity) continue;
+      add(message{}
+              .add_bytes(node_proto::input, source)
+              .add_bytes(node_proto::output, entered.outputs[i].name)
+              .add_bytes(node_proto::op_type, "Identity"));
+    }
+  }
+
+  /// A function cannot have initializers, so its constants become nodes.
+  message write_region(const ir::node& call) {
+    const ir::graph& g = *call.bodies().back();
+    name_pool callers = names_.enter_function(g);
+    const value_names::graph_names entered = names_.enter(g);
+    graph_in_progress out;
+    std::vector<message> nodes;
+    write_nodes(g, entered, out, [&](const message& node) { nodes.push_back(node); });
+    for (const ir::value& source : g.sources()) {
+      if (source.is_initializer() && is_read_[source.id()])
+        out.literals.emplace_back(names_.of(source), source.constant());
+    }
+
+    out.proto.add_bytes(function_proto::name, call.op().name);
+    for (const ir::value* input : g.inputs()) out.proto.add_bytes(function_proto::input, names_.of(*input));
+    for (const auto& output : entered.outputs) out.proto.add_bytes(function_proto::output, output.name);
+    for (const auto& literal : out.literals)
+      out.proto.add_message(function_proto::node, write_constant(literal.first, literal.second));
+    for (const message& node : nodes) out.proto.add_message(function_proto::node, node);
+    out.proto.add_bytes(function_proto::domain, call.op().domain);
+    names_.leave_function(std::move(callers));
+    return std::move(out.proto);
+  }
+
+  message write_constant(std::string_view name, const tensor& contents) {
+    return message{}
+        .add_bytes(node_proto::output, name)
+        .add_bytes(node_proto::op_type, "Constant")
+        .add_message(node_proto::attribute, write_named({"value", contents}, nullptr));
+  }
+
+  /// `owner` has the subgraphs that the attribute may name.
+  message write_named(const named_attribute& attribute, const ir::node* owner) {
+    return write_attribute(
+        attribute, [&](const tensor& t) { return write_tensor(t, {}); },
+        [&](body which) { return write_graph(owner->subgraph(which)); });
   }
 
   static bool is_omitted(const ir::node& n, std::size_t output) {
@@ -105,12 +150,8 @@ class graph_writer {
       proto.add_bytes(node_proto::output, is_omitted(n, i) ? "" : names_.of(n.output(i)));
     if (!name.empty()) proto.add_bytes(node_proto::name, name);
     proto.add_bytes(node_proto::op_type, spelled.op_type);
-    for (const named_attribute& attribute : spelled.attributes) {
-      proto.add_message(node_proto::attribute,
-                        write_attribute(
-                            attribute, [&](const tensor& t) { return write_tensor(t, {}); },
-                            [&](body which) { return write_graph(n.subgraph(which)); }));
-    }
+    for (const named_attribute& attribute : spelled.attributes)
+      proto.add_message(node_proto::attribute, write_named(attribute, &n));
     if (!spelled.domain.empty()) proto.add_bytes(node_proto::domain, spelled.domain);
     proto.append(n.annex);
     return proto;
@@ -190,6 +231,7 @@ class graph_writer {
   external_data* external_;
   value_names names_;
   std::vector<bool> is_read_;
+  std::map<std::string_view, message> regions_;
 };
 
 }  // namespace graft::onnx::detail

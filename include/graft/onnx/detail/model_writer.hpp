@@ -25,13 +25,23 @@ inline message write_import(std::string_view domain, int version) {
 /// A ModelProto, for a model that needs no expansion.
 inline message write_expanded(const model& m, external_data* external) {
   requirements needs{m};
-  const message graph = graph_writer{m, needs, external}.write_graph(m.graph());
+  graph_writer writer{m, needs, external};
+  const message graph = writer.write_graph(m.graph());
   message proto;
   proto.add_integer(model_proto::ir_version, needs.ir_version());
   proto.append(m.annex);
   proto.add_message(model_proto::graph, graph);
   for (std::size_t i = 0; i < m.functions.size(); ++i) {
-    if (needs.is_called(i)) proto.add_shared(model_proto::functions, m.functions[i].proto);
+    const local_function& function = m.functions[i];
+    const bool is_rewritten = function.domain == region_domain && writer.regions().contains(function.name);
+    if (needs.is_called(i) && !is_rewritten) proto.add_shared(model_proto::functions, function.proto);
+  }
+  for (const auto& region : writer.regions()) {
+    message function = region.second;
+    for (const opset_import& import : needs.imports())
+      function.add_message(function_proto::opset_import, write_import(import.domain, import.version));
+    function.add_message(function_proto::opset_import, write_import({}, m.opset));
+    proto.add_message(model_proto::functions, function);
   }
   // The standard import comes last, so that no part of the file is a whole model.
   for (const opset_import& import : needs.imports())

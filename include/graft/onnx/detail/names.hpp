@@ -8,6 +8,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace graft::onnx::detail {
@@ -99,6 +100,15 @@ class value_names {
   }
 
   void leave(const graph_names& entered) { pool_.release(entered.mark); }
+
+  /// A function has names of its own. Returns those of its caller, for `leave_function`.
+  name_pool enter_function(const ir::graph& function) {
+    name_pool callers = std::exchange(pool_, {});
+    expect_all(function);
+    return callers;
+  }
+
+  void leave_function(name_pool callers) { pool_ = std::move(callers); }
 
   /// A value that wished for no name gets one when it is first written.
   std::string_view of(const ir::value& v) {

@@ -60,7 +60,9 @@ class requirements {
 
   void need_operator(const ir::node& n) {
     const op_descriptor& op = n.op();
-    if (op.is(trait::function_call) && !op.is(trait::spelled_out)) {
+    if (op.is(trait::sealed)) {
+      need_ir_version(8);
+    } else if (op.is(trait::function_call) && !op.is(trait::spelled_out)) {
       require(need_function(function_key(op.domain, op.name, bytes_field(n.annex, node_proto::overload))),
               "the model lacks the function that this node calls");
     }
