@@ -39,8 +39,8 @@ if(NOT headers)
   message(FATAL_ERROR "there are no headers under ${ROOT}")
 endif()
 foreach(header IN LISTS headers)
-  set(own "")  # The headers at the top assemble the layers, and may include any.
-  if(header MATCHES "^include/graft/([^/]+)/")
+  set(own "")  # The headers at the top, and their bodies in detail/, assemble the layers, and may include any.
+  if(NOT header MATCHES "^include/graft/detail/" AND header MATCHES "^include/graft/([^/]+)/")
     set(own ${CMAKE_MATCH_1})
     if(NOT ${own}_may_include)
       message(SEND_ERROR "${header} is in no known layer")

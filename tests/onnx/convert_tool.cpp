@@ -4,7 +4,8 @@
 //                             of output is "ok" and the foreign operators, or "error" and the message.
 //   convert_tool signatures   Prints the signatures of Graft's operators as JSON.
 //
-// Options: opset=N, external, keep (overridable initializers), infer (shapes).
+// Options: opset=N, external, keep (overridable initializers), infer (shapes), host=OP,OP (partitions all
+// other operators).
 
 #include <graft/ir/infer.hpp>
 #include <graft/ir/traverse.hpp>
@@ -12,8 +13,10 @@
 #include <graft/onnx/opset.hpp>
 #include <graft/onnx/save.hpp>
 #include <graft/ops/standard.hpp>
+#include <graft/partition.hpp>
 
 #include <iostream>
+#include <optional>
 #include <sstream>
 #include <string>
 #include <vector>
@@ -32,11 +35,13 @@ std::string run_job(const std::string& line) {
   save_options writing;
   int opset = 0;
   bool infer = false;
+  std::optional<std::string> on_host;
   for (std::string word; std::getline(words, word, '\t');) {
     if (word.starts_with("opset=")) opset = std::stoi(word.substr(word.find('=') + 1));
     if (word == "external") writing.external_data = true;
     if (word == "keep") reading.keep_overridable_initializers = true;
     if (word == "infer") infer = true;
+    if (word.starts_with("host=")) on_host = text(',', word.substr(word.find('=') + 1), ',');
   }
 
   model m = load(input, reading);
@@ -44,6 +49,10 @@ std::string run_job(const std::string& line) {
   ir::for_each_node(m.graph(), [&](const ir::node& n) {
     if (n.op().is(trait::foreign)) foreign += text(' ', n.op().name);
   });
+  if (on_host)
+    partition(m, [&](const ir::node& n) {
+      return on_host->find(text(',', n.op().name, ',')) == std::string::npos;
+    });
   raise_opset(m, opset);
   const bool lowers = opset != 0 && opset < m.opset;
   if (lowers) m.opset = opset;
