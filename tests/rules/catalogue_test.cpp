@@ -2,12 +2,18 @@
 #include <graft/ops/activation.hpp>
 #include <graft/ops/arithmetic.hpp>
 #include <graft/ops/control_flow.hpp>
+#include <graft/ops/indexing.hpp>
 #include <graft/ops/logic.hpp>
+#include <graft/ops/matrix.hpp>
+#include <graft/ops/movement.hpp>
 #include <graft/ops/reshaping.hpp>
 #include <graft/pattern/check.hpp>
 #include <graft/rules/catalogue.hpp>
 
 #include <doctest/doctest.h>
+
+#include <numeric>
+#include <vector>
 
 using namespace graft;
 
@@ -67,13 +73,46 @@ model with_unranked_bystander() {
   return m;
 }
 
+/// Both branches start with the same Relu.
+model with_common_start() {
+  model m;
+  ir::builder b{m.graph()};
+  ir::value* x = b.input("x", element_type::float32, {"batch", 3});
+  ir::node& choice = b.add_node<ops::if_else>(1, {b.input("p", element_type::boolean, {})},
+                                              attr<"then_branch"> = body{0}, attr<"else_branch"> = body{1});
+  for (const float shift : {2.F, -3.F}) {
+    ir::builder branch{choice.add_body()};
+    branch.output("shifted",
+                  branch.add<ops::add>({branch.add<ops::relu>({x}), branch.constant(tensor::scalar(shift))}));
+  }
+  ir::infer_shapes(m.graph());
+  b.output("y", &choice.output());
+  return m;
+}
+
+/// An embedding whose only readers pick one row each, and its transpose.
+model with_embedding_twice() {
+  std::vector<float> numbers(std::size_t{100} * 64);
+  std::iota(numbers.begin(), numbers.end(), 0.F);
+  const tensor rows = tensor::of({100, 64}, numbers);
+  model m;
+  ir::builder b{m.graph()};
+  ir::value* table = b.constant(rows);
+  ir::value* sum = b.input("x", element_type::float32, {"batch", 64});
+  for (const std::int64_t row : {3, 99})
+    sum = b.add<ops::add>({sum, b.add<ops::gather>({table, b.constant(tensor::scalar(row))})});
+  b.output("y", b.add<ops::matmul>({sum, b.constant(evaluate<ops::transpose>({rows}))}));
+  return m;
+}
+
 }  // namespace
 
 TEST_CASE("every rule of the catalogue keeps the answers") {
   const check_report report = check(
-      catalogue::table(), {.trials = 500,
-                           .models = {with_constant_if(true), with_constant_if(false), with_local_function(),
-                                      with_dead_code(), with_unranked_bystander()}});
+      catalogue::table(),
+      {.trials = 500,
+       .models = {with_constant_if(true), with_constant_if(false), with_local_function(), with_dead_code(),
+                  with_unranked_bystander(), with_common_start(), with_embedding_twice()}});
   CHECK(report.rules.size() == catalogue::table().rules.size());
   CHECK(report);
 }

@@ -25,6 +25,12 @@ inline constexpr auto axis = attr_value<"axis">;
 inline constexpr auto others = other_attributes<"others">;
 inline constexpr auto n = any_node<"n">;
 
+/// For a graph rule that crosses the borders of subgraphs: it starts from the main graph, and from no other.
+template <std::size_t (*Sweep)(ir::graph&)>
+std::size_t whole_model(ir::graph& g) {
+  return g.parent() == nullptr ? Sweep(g) : 0;
+}
+
 inline bool is_floating(const value_info& v) { return is_float(v.type); }
 inline bool is_float32(const value_info& v) { return v.type == element_type::float32; }
 inline bool is_matrix(const value_info& v) { return v.rank() == 2; }

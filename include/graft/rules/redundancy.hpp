@@ -1,15 +1,17 @@
 #pragma once
 
+#include <graft/ir/builder.hpp>
 #include <graft/ir/prune.hpp>
 #include <graft/ops/activation.hpp>
+#include <graft/ops/conversion.hpp>
 #include <graft/ops/reshaping.hpp>
 #include <graft/rules/common.hpp>
+#include <graft/rules/detail/twins.hpp>
 
 #include <algorithm>
 #include <cstdint>
-#include <functional>
-#include <string_view>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 namespace graft::catalogue {
@@ -33,180 +35,116 @@ inline std::size_t erase_dead_code(ir::graph& g) {
 
 inline constexpr auto remove_dead_code = graph_rule<"remove_dead_code", erase_dead_code>;
 
-constexpr std::uint64_t mix(std::uint64_t hash, std::uint64_t more) {
-  return (hash ^ more ^ (hash >> 29U)) * 0x9e3779b97f4a7c15U;
+/// A copy of a constant in the innermost graph that encloses both it and `other`.
+inline ir::value& lifted(const ir::value& constant, const ir::graph& other) {
+  ir::graph * home = &constant.owner();
+  while (!home->encloses(other)) home = &home->parent()->owner();
+  return home->add_constant(constant.constant(), constant.name);
 }
 
-/// Finds, for each value in turn, an earlier one that is its equal.
-class earlier_twins {
- public:
-  /// Remembers `v` if there is none.
-  ir::value * find(std::uint64_t hash, ir::value& v, bool (*are_twins)(const ir::value&, const ir::value&)) {
-    for (;; ++hash) {
-      const auto [entry, is_new] = seen_.try_emplace(hash, &v);
-      if (is_new) return nullptr;
-      if (are_twins(*entry->second, v)) return entry->second;
-    }
-  }
-
- private:
-  std::unordered_map<std::uint64_t, ir::value *> seen_;
-};
-
-inline std::string_view bytes_of(const tensor& t) {
-  return {reinterpret_cast<const char *>(t.bytes().data()), t.bytes().size()};
-}
-
-/// Reads a few places only: weights that differ at all nearly always differ there.
-inline std::uint64_t sampled_hash(const tensor& t) {
-  constexpr std::size_t sample = 256;
-  const std::string_view bytes = bytes_of(t);
-  std::uint64_t hash = static_cast<std::uint64_t>(t.type());
-  for (const std::int64_t extent : t.shape()) hash = mix(hash, static_cast<std::uint64_t>(extent));
-  for (std::size_t start = 0; start < bytes.size(); start += std::max(sample, bytes.size() / 4))
-    hash = hash_name(bytes.substr(start, sample), hash);
-  return hash;
-}
-
-inline std::uint64_t hash_of(const tensor& t) {
-  return mix(sampled_hash(t), std::hash<std::string_view>{}(bytes_of(t)));
-}
-
-/// Reads a whole constant only if it looks like an earlier one at a glance.
-class constant_twins {
- public:
-  ir::value * find(ir::value& v) {
-    const auto are_equal = [](const ir::value& p, const ir::value& q) {
-      return p.constant() == q.constant();
-    };
-    const auto [first, is_new] = by_sample_.try_emplace(sampled_hash(v.constant()), &v);
-    if (is_new) return nullptr;
-    return are_equal(*first->second, v) ? first->second
-                                        : lookalikes_.find(hash_of(v.constant()), v, are_equal);
-  }
-
- private:
-  std::unordered_map<std::uint64_t, ir::value *> by_sample_;
-  earlier_twins lookalikes_;
-};
-
-inline std::size_t merge_equal_constants(ir::graph& g) {
-  constant_twins constants;
+inline std::size_t merge_equal_constants(ir::graph& main) {
+  constant_twins weights;
+  std::unordered_map<const ir::value *, ir::value *> kept;  // By the first of each set of twins.
+  std::vector<ir::value *> replaced;
+  const auto replace = [&](ir::value& old, ir::value& twin) {
+    old.replace_uses_with(twin);
+    replaced.push_back(&old);
+    return &twin;
+  };
   std::size_t merged = 0;
-  for (auto next = g.sources().begin(); next != g.sources().end();) {
-    ir::value& source = *next++;
-    if (!source.is_initializer() || source.is_output()) continue;
-    ir::value * twin = constants.find(source);
-    if (twin == nullptr) continue;
-    // A nameless constant was in no file: it stands for an attribute of an old opset, or a rule just made it.
-    if (!source.name.empty() && !twin->name.empty()) ++merged;
-    if (twin->name.empty()) twin->name = source.name;
-    source.replace_uses_with(*twin);
-    g.erase(source);
-  }
+  ir::for_each_written_graph(main, [&](ir::graph& g) {
+    constant_twins small_ones;
+    for (ir::value& source : g.sources()) {
+      if (!source.is_initializer() || source.is_output()) continue;
+      ir::value * first = (is_small_constant(source) ? small_ones : weights).find_or_add(source);
+      if (first == nullptr) continue;
+      ir::value *& twin = kept.try_emplace(first, first).first->second;
+      if (!twin->owner().encloses(g)) twin = replace(*twin, lifted(*twin, g));
+      // A nameless constant was in no file: it stands for an attribute of an old opset, or a rule just made
+      // it.
+      if (!source.name.empty() && !twin->name.empty()) ++merged;
+      if (twin->name.empty()) twin->name = source.name;
+      replace(source, *twin);
+    }
+  });
+  for (ir::value * old : replaced) old->owner().erase(*old);
   return merged;
 }
 
-/// By type, shape and bits.
+/// By type, shape and bits. Subgraphs share their weights with each other and with the graphs around them.
 inline constexpr auto merge_duplicate_constants =
-    graph_rule<"merge_duplicate_constants", merge_equal_constants>.example(
+    graph_rule<"merge_duplicate_constants", whole_model<merge_equal_constants>>.example(
         reshape(x, a) + reshape(y, b), x = shaped<2, 3>, y = shaped<6>, a = list<-1>, b = list<-1>);
 
-inline bool swaps(const ir::node& node) {
-  return node.op().is(trait::commutative) && node.inputs().size() == 2;
-}
+/// What one graph has computed so far, and the graphs around it before they entered it.
+class available_values {
+ public:
+  explicit available_values(const available_values * enclosing) : enclosing_{enclosing} {}
 
-template <class Setting>
-std::uint64_t hash_of_setting(const Setting& setting) {
-  if constexpr (std::is_same_v<Setting, tensor>) {
-    return hash_of(setting);
-  } else if constexpr (requires { std::hash<Setting>{}(setting); }) {
-    return std::hash<Setting>{}(setting);
-  } else if constexpr (std::ranges::range<Setting>) {
-    std::uint64_t hash = setting.size();
-    for (const auto& item : setting) hash = mix(hash, hash_of_setting(item));
-    return hash;
-  } else {  // Subgraphs and foreign attributes, whose nodes are never merged.
-    return 0;
+  /// The node whose results `node` repeats, or null.
+  const ir::node * find_or_add(const ir::node& node) {
+    const ir::value * twin =
+        find_or_add(&available_values::computations_, hash_of(node), node, same_computation);
+    if (const value_info& result = node.output().info;
+        twin == nullptr && node.output_count() == 1 && is_known_size(result))
+      twin = find_or_add(&available_values::sizes_, hash_of(result), node, same_size);
+    return twin != nullptr ? twin->producer() : nullptr;
   }
-}
 
-inline std::uint64_t hash_of(const ir::node& node) {
-  std::uint64_t hash = mix(node.op().id, node.output_count());
-  if (swaps(node)) {
-    hash = mix(mix(hash, std::min(node.input(0)->id(), node.input(1)->id())),
-               std::max(node.input(0)->id(), node.input(1)->id()));
-  } else {
-    for (const ir::value * input : node.inputs()) hash = mix(hash, input != nullptr ? input->id() : 0);
+ private:
+  const ir::value * find_or_add(earlier_twins available_values::*table, std::uint64_t hash,
+                                const ir::node& node, earlier_twins::equality are_twins) {
+    for (const auto * outer = enclosing_; outer != nullptr && may_serve_other_graphs(node);
+         outer = outer->enclosing_) {
+      if (const ir::value * twin = (outer->*table).find(hash, node.output(), are_twins)) return twin;
+    }
+    return (this->*table).find_or_add(hash, node.output(), are_twins);
   }
-  for (std::size_t slot = 0; slot < node.attributes.size(); ++slot) {
-    if (node.op().attributes[slot].is_default(node.attributes[slot])) continue;
-    hash = mix(hash + slot,
-               std::visit([](const auto& held) { return hash_of_setting(held); }, node.attributes[slot]));
+
+  const available_values * enclosing_;
+  earlier_twins computations_;
+  earlier_twins sizes_;
+};
+
+/// An output needs a node of its own. In a subgraph, Identity at least saves the work.
+inline bool pass_readers_on(ir::node& node, const ir::node& twin) {
+  if (makes_output(node) && (&twin.owner() == &node.owner() || node.is<ops::identity>())) return false;
+  for (std::size_t i = 0; i < node.output_count(); ++i) {
+    ir::value * result = &twin.output(i);
+    if (node.output(i).is_output()) result = ir::builder{node}.add<ops::identity>({result});
+    node.output(i).replace_uses_with(*result);
   }
-  return hash;
+  return true;
 }
 
-inline bool same_computation(const ir::value& u, const ir::value& v) {
-  const ir::node& p = *u.producer();
-  const ir::node& q = *v.producer();
-  if (&p.op() != &q.op() || p.output_count() != q.output_count()) return false;
-  for (std::size_t slot = 0; slot < p.attributes.size(); ++slot) {
-    if (!p.op().attributes[slot].means_the_same(p.attributes[slot], q.attributes[slot])) return false;
-  }
-  return std::equal(p.inputs().begin(), p.inputs().end(), q.inputs().begin(), q.inputs().end()) ||
-         (swaps(p) && swaps(q) && p.input(0) == q.input(1) && p.input(1) == q.input(0));
-}
-
-/// Whether inference knows a value in full, as a formula in the model's sizes.
-inline bool is_known_size(const value_info& v) {
-  return v.contents &&
-         std::none_of(v.contents->begin(), v.contents->end(), [](const dim& d) { return d.is_unknown(); });
-}
-
-inline std::uint64_t hash_of(const value_info& size) {
-  std::uint64_t hash = hash_name(to_string(size));
-  for (const dim& d : *size.contents)
-    hash =
-        d.is_number() ? mix(hash, static_cast<std::uint64_t>(d.number())) : hash_name(d.formula()->key, hash);
-  return hash;
-}
-
-inline bool same_size(const ir::value& u, const ir::value& v) {
-  return u.info.type == v.info.type && same_shape(u.info, v.info) && same(*u.info.contents, *v.info.contents);
-}
-
-/// Random and foreign operators are never merged. Neither is a node that makes an output, which needs its own
-/// name.
-inline std::size_t merge_equal_nodes(ir::graph& g) {
-  earlier_twins computations;
-  earlier_twins sizes;
-  std::vector<ir::node *> merged;
+inline void bypass_repeats(ir::graph& g, const available_values * enclosing,
+                           std::vector<ir::node *>& bypassed) {
+  available_values available{enclosing};
   for (ir::node& node : g.nodes()) {
-    if (!node.op().is(trait::pure) || !node.bodies().empty() || !node.is_used()) continue;
-    if (std::count(node.inputs().begin(), node.inputs().end(), nullptr) > 0 && swaps(node)) continue;
-    ir::value& first = node.output();
-    ir::value * twin = computations.find(hash_of(node), first, same_computation);
-    if (twin == nullptr && node.output_count() == 1 && is_known_size(first.info))
-      twin = sizes.find(hash_of(first.info), first, same_size);
-    bool makes_output = false;
-    for (std::size_t i = 0; i < node.output_count(); ++i)
-      makes_output = makes_output || node.output(i).is_output();
-    if (twin == nullptr || makes_output) continue;
-    for (std::size_t i = 0; i < node.output_count(); ++i)
-      node.output(i).replace_uses_with(twin->producer()->output(i));
-    merged.push_back(&node);
+    if (may_have_twin(node)) {
+      const ir::node * twin = available.find_or_add(node);
+      if (twin != nullptr && pass_readers_on(node, *twin)) bypassed.push_back(&node);
+    } else if (!node.op().is(trait::function_call)) {
+      for (const auto& inner : node.bodies()) bypass_repeats(*inner, &available, bypassed);
+    }
   }
+}
+
+inline std::size_t merge_equal_nodes(ir::graph& main) {
+  std::vector<ir::node *> merged;
+  bypass_repeats(main, nullptr, merged);
   // A twin that was itself merged by size has readers again, for now.
   std::erase_if(merged, [](const ir::node * node) { return node->is_used(); });
   const std::size_t count = merged.size();
+  std::ranges::reverse(merged);  // The first goes first, since a later one may take its whole subgraph along.
   ir::erase_with_operands(std::move(merged), [](const ir::node& /*node*/) {});
   return count;
 }
 
-/// Equal operators on equal operands, and any two ways to compute the same sizes.
+/// Equal operators on equal operands, and any two ways to compute the same sizes. A subgraph reuses what the
+/// graphs around it have computed.
 inline constexpr auto merge_common_subexpressions =
-    graph_rule<"merge_common_subexpressions", merge_equal_nodes>  //
+    graph_rule<"merge_common_subexpressions", whole_model<merge_equal_nodes>>  //
         .example((x + y) * (y + x))
         .example(shape_of(x) + shape_of(relu(x)), x = shaped<-1, 3>);
 

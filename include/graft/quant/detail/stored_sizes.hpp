@@ -17,10 +17,12 @@ inline std::size_t stored_bytes(ir::graph& main) {
   return bytes;
 }
 
-/// Leaves so little room to grow that no rule copies a tied weight.
+/// Leaves so little room to grow that no rule copies a tied weight. One that is stored twice is left for the
+/// quantizer, which knows whether both readers can share one set of codes.
 inline void keep_weights_tied(rewrite_options& rules) {
   rules.growth_limit =
       std::min(rules.growth_limit, byte_size(element_type::float16, weights::least_elements) - 1);
+  rules.disable.emplace_back("tie_transposed_embedding");
 }
 
 }  // namespace graft::quant::detail
