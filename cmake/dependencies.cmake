@@ -2,6 +2,7 @@
 # -DFETCHCONTENT_SOURCE_DIR_<NAME>=<folder> names a local copy of its repository, which overrides both.
 include(FetchContent)
 include(${CMAKE_CURRENT_LIST_DIR}/find_headers.cmake)
+include(${CMAKE_CURRENT_LIST_DIR}/add_command.cmake)
 
 # Defines the target graft_<name> for a header-only library. In the repository, its headers are under INCLUDE.
 # The other arguments go to graft_find_headers. For install.cmake it sets graft_<name>_search to those, or
@@ -42,24 +43,6 @@ function(graft_google_benchmark)
   FetchContent_MakeAvailable(benchmark)
 endfunction()
 
-# Defines the target of the same name, for the sources in examples/cli/images/codecs. These are never fetched.
-function(graft_image_codecs)
-  add_library(graft_image_codecs INTERFACE IMPORTED)
-  if(WIN32)
-    target_link_libraries(graft_image_codecs INTERFACE windowscodecs ole32)
-    return()
-  endif()
-  foreach(package IN ITEMS JPEG PNG GIF PkgConfig)
-    find_package(${package} REQUIRED)
-  endforeach()
-  pkg_check_modules(graft_codecs REQUIRED IMPORTED_TARGET libwebpdemux libexif)
-  target_link_libraries(graft_image_codecs INTERFACE JPEG::JPEG PNG::PNG GIF::GIF PkgConfig::graft_codecs
-                                                     ${CMAKE_DL_LIBS})
-  # Only its headers: the command loads it with the first BMP file.
-  pkg_check_modules(graft_pixbuf REQUIRED gdk-pixbuf-2.0)
-  target_include_directories(graft_image_codecs INTERFACE ${graft_pixbuf_INCLUDE_DIRS})
-endfunction()
-
 find_package(Threads REQUIRED)
 graft_header_library(hana boostorg/hana boost-1.81.0 PACKAGE Boost 1.74 TARGET Boost::headers INCLUDE include)
 # Found by their headers: protozero ships no CMake package, and Debian's for xsimd links a missing xtl.
@@ -68,14 +51,10 @@ graft_header_library(protozero mapbox/protozero v1.7.1 HEADER protozero/pbf_read
 graft_header_library(xxhash Cyan4973/xxHash v0.8.1 HEADER xxhash.h INCLUDE .)
 
 if(GRAFT_BUILD_COMMAND)
-  if(MINGW)
-    set(ZLIB_USE_STATIC_LIBS ON)
-  endif()
-  find_package(ZLIB REQUIRED)
   graft_header_library(cli11 CLIUtils/CLI11 v2.1.2 PACKAGE CLI11 2 TARGET CLI11::CLI11 INCLUDE include)
   graft_header_library(json nlohmann/json v3.11.2 PACKAGE nlohmann_json 3.9 TARGET nlohmann_json::nlohmann_json
                        INCLUDE include)
-  graft_image_codecs()
+  graft_find_command_libraries()
 endif()
 if(GRAFT_BUILD_TESTS)
   graft_header_library(doctest doctest/doctest v2.4.9 PACKAGE doctest 2.4.9 TARGET doctest::doctest INCLUDE .)

@@ -17,6 +17,8 @@ install(EXPORT graft-compiled NAMESPACE graft:: DESTINATION ${config_folder} COM
 
 if(GRAFT_BUILD_COMMAND)
   install(TARGETS graft_command COMPONENT command)
+  set_target_properties(graft_command_library PROPERTIES EXPORT_NAME command_library)
+  install(TARGETS graft_command_library EXPORT graft-compiled COMPONENT compiled)
 endif()
 
 # A dependency that was found is looked for again by find_package(graft). One that was fetched is installed.
@@ -43,6 +45,6 @@ configure_package_config_file(cmake/graft-config.cmake.in graft-config.cmake
                               INSTALL_DESTINATION ${config_folder} PATH_VARS dependency_folder)
 # Before version 1, any minor version may break the interface.
 write_basic_package_version_file(graft-config-version.cmake COMPATIBILITY SameMinorVersion)
-install(FILES cmake/find_headers.cmake ${PROJECT_BINARY_DIR}/graft-config.cmake
+install(FILES cmake/add_command.cmake cmake/find_headers.cmake ${PROJECT_BINARY_DIR}/graft-config.cmake
               ${PROJECT_BINARY_DIR}/graft-config-version.cmake
         DESTINATION ${config_folder} COMPONENT headers)

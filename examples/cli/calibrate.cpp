@@ -2,6 +2,7 @@
 #include <graft/quantize.hpp>
 
 #include "data_arguments.hpp"
+#include "extended.hpp"
 #include "model_arguments.hpp"
 #include "numbers.hpp"
 #include "output_guard.hpp"
@@ -55,7 +56,7 @@ class calibrate_command final : public subcommand {
                                    .pool = &shared.pool,
                                    .diagnostics = shared.diagnostics};
     try {
-      return gather_statistics(m, options, part);
+      return gather_statistics(m, options, part, own().rewrites);
     } catch (const error& e) {
       throw e.stage() == "calibrating" ? e.in_stage("calibrating " + model_path_) : e;
     }

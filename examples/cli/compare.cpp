@@ -1,6 +1,7 @@
 #include <graft/measure/compare.hpp>
 
 #include "data_arguments.hpp"
+#include "extended.hpp"
 #include "report_arguments.hpp"
 #include "reports.hpp"
 #include "running_arguments.hpp"
@@ -23,7 +24,7 @@ std::vector<std::string> reasons_for_no_answer(const comparison& found) {
 
 /// The runnable of a program holds only its interface.
 page::subject subject_of(const std::string& path, const runnable& opened, const context& shared) {
-  if (is_program(path)) return {path, program::open(path, {.pool = &shared.pool})};
+  if (is_program(path)) return {path, open_extended(path, shared.pool)};
   return {path, opened.source};
 }
 

@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <limits>
 
+#include "extended.hpp"
+
 namespace graft::cli {
 
 void compile_arguments::declare(const option_list& options) {
@@ -21,6 +23,7 @@ void compile_arguments::declare(const option_list& options) {
   options.repeated("--enable", "RULE", chosen_.passes.rules.enable, "Switch an opt-in rule on");
   options.repeated("--disable", "RULE", chosen_.passes.rules.disable, "Switch a rule, variant or fusion off");
   options.flag("--exact", chosen_.passes.rules.exact_only, "Leave out the rules that may round differently");
+  explain_.declare(options);
   options.repeated("--fuse", "OP", chosen_.passes.fusion.allowed,
                    "Let only these operators into elementwise clusters (repeats)");
   options.count("--min-cluster-size", 1, largest, chosen_.passes.fusion.min_cluster_size,
@@ -39,7 +42,7 @@ void compile_arguments::declare(const option_list& options) {
 }
 
 compile_options compile_arguments::open(const context& shared) const {
-  compile_options options = chosen_;
+  compile_options options = extended(chosen_);
   options.optimize = !no_optimize_;
   options.keep = strip_ ? debug_info::none : debug_info::source;
   options.passes.channels_last = layout_ == "nhwc";
@@ -47,6 +50,7 @@ compile_options compile_arguments::open(const context& shared) const {
                              : precision_ == "bf16" ? element_type::bfloat16
                                                     : element_type::float32;
   options.passes.rules.pool = &shared.pool;
+  explain_.attach(options.passes.rules, shared, listed_rules());
   options.passes.diagnostics = shared.warnings_only();
   options.lowering.expand_composites = !no_expand_;
   options.lowering.clean_up = !no_clean_up_;

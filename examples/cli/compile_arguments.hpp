@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <string>
 
+#include "rule_arguments.hpp"
 #include "subcommand.hpp"
 
 namespace graft::cli {
@@ -15,11 +16,12 @@ class compile_arguments {
  public:
   void declare(const option_list& options);
 
-  /// The result refers to `shared`.
+  /// The result refers to `shared` and to this object.
   [[nodiscard]] compile_options open(const context& shared) const;
 
  private:
   compile_options chosen_;
+  explain_argument explain_;
   std::string layout_ = "nhwc";
   std::string precision_ = "fp32";
   std::size_t cost_threshold_ = stream_options{}.cost_threshold;

@@ -4,6 +4,7 @@
 
 #include "data_arguments.hpp"
 #include "error_stage.hpp"
+#include "extended.hpp"
 #include "model_arguments.hpp"
 #include "output_guard.hpp"
 #include "report_arguments.hpp"
@@ -116,11 +117,11 @@ class compress_command final : public subcommand {
                                                      const context& shared) const {
     compress_options options{.aim = aim(),
                              .exclude = exclude_,
-                             .compiling = {.keep = strip_ ? debug_info::none : debug_info::source},
+                             .compiling = extended({.keep = strip_ ? debug_info::none : debug_info::source}),
                              .check = !no_check_,
                              .min_sqnr = aims_at_sqnr() ? std::nullopt : min_sqnr_,
                              .checking = how};
-    options.compiling.passes.rules = rules_.open(shared);
+    options.compiling.passes.rules = rules_.open(shared, listed_rules());
     options.compiling.passes.diagnostics = [&shared](const diagnostic& message) {
       if (message.level == severity::warning || message.stage == "compressing")
         emit(shared.diagnostics, message);

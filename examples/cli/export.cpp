@@ -1,8 +1,8 @@
 #include <graft/core/readable_size.hpp>
-#include <graft/lower/compile.hpp>
 #include <graft/onnx/save.hpp>
 
 #include "error_stage.hpp"
+#include "extended.hpp"
 #include "output_guard.hpp"
 #include "subcommand.hpp"
 #include "terminal.hpp"
@@ -20,9 +20,8 @@ class export_command final : public subcommand {
 
   outcome run(const context& shared) override {
     check_output(output_path_, ".onnx", {input_path_});
-    const program p = program::open(input_path_, {.pool = &shared.pool});
-    const model m =
-        with_stage("exporting " + input_path_, [&] { return export_model(p, {.pool = &shared.pool}); });
+    const program p = open_extended(input_path_, shared.pool);
+    const model m = with_stage("exporting " + input_path_, [&] { return export_extended(p, &shared.pool); });
     saving_.diagnostics = shared.diagnostics;
     const std::size_t written = save(m, output_path_, saving_);
     return {text("Wrote ", printable(output_path_), ": ", readable_size(written), ", opset ", m.opset, '\n'),

@@ -10,6 +10,7 @@
 #include <map>
 
 #include "compile_arguments.hpp"
+#include "extended.hpp"
 #include "output_guard.hpp"
 #include "running_arguments.hpp"
 #include "subcommand.hpp"
@@ -197,7 +198,7 @@ class inspect_command final : public subcommand {
   [[nodiscard]] outcome inspect_program(const context& shared) const {
     loading_.require_unused(model_path_);
     if (dot_path_) throw usage_error{"--dot is only for ONNX; export the program first"};
-    const program p = program::open(model_path_, {.pool = &shared.pool});
+    const program p = open_extended(model_path_, shared.pool);
     outcome result = describe(model_path_, p.listing());
     if (show_graph_) add_graph(result, lower::to_string(p.listing()));
     return result;

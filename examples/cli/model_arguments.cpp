@@ -11,6 +11,7 @@
 
 #include "data_arguments.hpp"
 #include "error_stage.hpp"
+#include "extended.hpp"
 #include "numbers.hpp"
 #include "output_guard.hpp"
 
@@ -93,7 +94,8 @@ void model_arguments::require_unused(const std::string& path) const {
 
 model model_arguments::load_beside(const std::string& path, const std::string& other,
                                    const context& shared) const {
-  load_options options{.keep_overridable_initializers = keep_overridable_,
+  load_options options{.operators = own().operators,
+                       .keep_overridable_initializers = keep_overridable_,
                        .diagnostics = shared.diagnostics,
                        .trust_axis_names = trust_axis_names_};
   if (samples_ != nullptr)

@@ -3,6 +3,7 @@
 
 #include "data_arguments.hpp"
 #include "error_stage.hpp"
+#include "extended.hpp"
 #include "model_arguments.hpp"
 #include "output_guard.hpp"
 #include "reports.hpp"
@@ -49,7 +50,7 @@ class optimize_command final : public subcommand {
     model m = loading_.load(input_path_, shared);
     options.checking = data_.open(interface_of(m), shared);
     const optimize_report report =
-        with_stage("optimizing " + input_path_, [&] { return optimize(m, options); });
+        with_stage("optimizing " + input_path_, [&] { return optimize(m, options, own().rewrites); });
     saving_.diagnostics = shared.diagnostics;
     const std::size_t written = save(m, output_path_, saving_);
 

@@ -6,6 +6,7 @@
 
 #include "activation_arguments.hpp"
 #include "data_arguments.hpp"
+#include "extended.hpp"
 #include "model_arguments.hpp"
 #include "output_guard.hpp"
 #include "report/float_models.hpp"
@@ -132,7 +133,7 @@ class quantize_command final : public subcommand {
 
   quantize_report quantize_naming_file(model& m, const quantize_options& options) const {
     try {
-      return quantize(m, options);
+      return quantize(m, options, own().rewrites);
     } catch (const error& e) {
       throw e.stage() == "quantizing" ? e.in_stage("quantizing " + model_path_) : e;
     }

@@ -2,12 +2,27 @@
 
 #include <graft/pattern/rewrite_options.hpp>
 
+#include <span>
 #include <string>
 #include <vector>
 
+#include "extended.hpp"
 #include "subcommand.hpp"
 
 namespace graft::cli {
+
+/// The option `--explain`.
+class explain_argument {
+ public:
+  void declare(const option_list& options);
+
+  /// Has `options` say why the chosen rules miss. It then refers to `shared` and to this object.
+  void attach(rewrite_options& options, const context& shared,
+              std::span<const pattern::rule_info* const> known) const;
+
+ private:
+  std::vector<std::string> explained_;
+};
 
 /// The options of every subcommand that applies the catalogue: `--enable`, `--disable`, `--exact`,
 /// `--growth-limit` and `--explain`.
@@ -16,11 +31,12 @@ class rule_arguments {
   void declare(const option_list& options);
 
   /// The result refers to `shared` and to this object.
-  [[nodiscard]] rewrite_options open(const context& shared) const;
+  [[nodiscard]] rewrite_options open(
+      const context& shared, std::span<const pattern::rule_info* const> known = rewrite_rules()) const;
 
  private:
   rewrite_options chosen_;
-  std::vector<std::string> explained_;
+  explain_argument explain_;
 };
 
 json to_json(const rewrite_report& report);

@@ -1,6 +1,6 @@
 #include <graft/pattern/print.hpp>
-#include <graft/rules/catalogue.hpp>
 
+#include "extended.hpp"
 #include "subcommand.hpp"
 
 namespace graft::cli {
@@ -13,7 +13,7 @@ class rules_command final : public subcommand {
   outcome run(const context& /*shared*/) override {
     std::string listing;
     json rules = json::array();
-    for (const pattern::rule_info* rule : catalogue::table().rules) {
+    for (const pattern::rule_info* rule : listed_rules()) {
       listing += text(listing.empty() ? "" : "\n", *rule, '\n');
       rules.append(json::object({{"name", rule->name},
                                  {"approximate", rule->approximate},

@@ -6,8 +6,18 @@
 #include <fstream>
 
 #include "error_stage.hpp"
+#include "extended.hpp"
 
 namespace graft::cli {
+namespace {
+
+runnable runnable_of(const program& p) {
+  runnable made = as_runnable(p);
+  if (!p.listing().source.graph.empty()) made.recover = [p] { return std::optional{export_extended(p)}; };
+  return made;
+}
+
+}  // namespace
 
 bool is_program(const std::string& path) {
   if (path.ends_with(".graft")) return true;
@@ -24,7 +34,7 @@ void running_arguments::declare(const option_list& options) {
 }
 
 runnable running_arguments::open(const std::string& path, const context& shared) const {
-  if (is_program(path)) return as_runnable(open_program(path, shared));
+  if (is_program(path)) return runnable_of(open_program(path, shared));
   return compiled(loading_.load(path, shared), compiling(shared));
 }
 
@@ -33,6 +43,7 @@ std::pair<runnable, runnable> running_arguments::open_both(const std::string& fi
                                                            const context& shared) const {
   compile_options options = compiling(shared);
   options.optimize = false;
+  options.passes.rewrites = {};  // Or a wrong one would spoil both sides alike.
   options.passes.widen_halves = false;
   if (is_program(first) && is_program(second)) return {open(first, shared), open(second, shared)};
   if (!is_program(first) && !is_program(second)) {
@@ -40,7 +51,7 @@ std::pair<runnable, runnable> running_arguments::open_both(const std::string& fi
     return {compiled(std::move(a), options), compiled(std::move(b), options)};
   }
   const auto open_one = [&](const std::string& path) {
-    return is_program(path) ? as_runnable(program::open(path, {.pool = &shared.pool}))
+    return is_program(path) ? runnable_of(open_extended(path, shared.pool))
                             : compiled(loading_.load(path, shared), options);
   };
   return {open_one(first), open_one(second)};
@@ -49,7 +60,7 @@ std::pair<runnable, runnable> running_arguments::open_both(const std::string& fi
 program running_arguments::open_program(const std::string& path, const context& shared) const {
   if (is_program(path)) {
     require_onnx_options_unused(path);
-    return program::open(path, {.pool = &shared.pool});
+    return open_extended(path, shared.pool);
   }
   model m = loading_.load(path, shared);
   try {
@@ -60,7 +71,7 @@ program running_arguments::open_program(const std::string& path, const context& 
 }
 
 compile_options running_arguments::compiling(const context& shared) const {
-  compile_options options = device_ == reference_device_name ? reference_options() : compile_options{};
+  compile_options options = device_ == reference_device_name ? reference_options() : extended({});
   options.passes.rules.pool = &shared.pool;
   options.passes.diagnostics = shared.warnings_only();
   options.keep = debug_info::names;

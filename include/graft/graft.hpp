@@ -4,6 +4,7 @@
 #include <graft/compile.hpp>
 #include <graft/compress.hpp>
 #include <graft/data/samples.hpp>
+#include <graft/extensions.hpp>
 #include <graft/ir/evaluator.hpp>
 #include <graft/ir/print.hpp>
 #include <graft/lower/variant.hpp>
@@ -29,6 +30,7 @@
 #include <graft/ops/reshaping.hpp>
 #include <graft/ops/softmax.hpp>
 #include <graft/optimize.hpp>
+#include <graft/partition.hpp>
 #include <graft/passes/context.hpp>
 #include <graft/pattern.hpp>
 #include <graft/pattern/check.hpp>

@@ -8,6 +8,7 @@
 
 #include <algorithm>
 
+#include "../extended.hpp"
 #include "../timing.hpp"
 #include "figures.hpp"
 
@@ -16,7 +17,7 @@ namespace {
 
 program as_program(const model_or_program& either, thread_pool* pool) {
   if (const program* made = std::get_if<program>(&either)) return *made;
-  compile_options options{.keep = debug_info::names};
+  compile_options options = extended({.keep = debug_info::names});
   options.passes.rules.pool = pool;
   return compile(std::get<model>(either), options);
 }
@@ -25,7 +26,7 @@ model as_model(const model_or_program& either, thread_pool* pool) {
   const program* made = std::get_if<program>(&either);
   if (made == nullptr) return std::get<model>(either);
   require(!made->listing().source.graph.empty(), "a program was stripped, so its layers have no names");
-  return export_model(*made, {.pool = pool});
+  return export_extended(*made, pool);
 }
 
 double time_one_run(session& running, const named_tensors& inputs) {

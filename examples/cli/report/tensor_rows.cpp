@@ -7,6 +7,7 @@
 #include <map>
 #include <utility>
 
+#include "../extended.hpp"
 #include "figures.hpp"
 
 namespace graft::cli::page {
@@ -61,7 +62,7 @@ std::vector<tensor_row> rows_of(const program& p) {
   // Only the graph tells which scales belong to which codes, but in it compressed weights are floats.
   if (!listing.source.graph.empty() &&
       std::none_of(listing.load.steps.begin(), listing.load.steps.end(), decodes))
-    return rows_of(export_model(p));
+    return rows_of(export_extended(p));
 
   std::map<code::value_id, tensor_row> rows;
   for (code::value_id id = 0; id < listing.values.size(); ++id) {

@@ -17,6 +17,10 @@ endif()
 add_executable(consumer main.cpp)
 target_link_libraries(consumer PRIVATE ${GRAFT_TARGET})
 
-if(TARGET test_main OR TARGET graft_command OR CMAKE_BUILD_TYPE)
+if(EXTENSION)
+  graft_add_command(own_graft ${EXTENSION})
+endif()
+
+if(TARGET test_main OR (TARGET graft_command AND NOT EXTENSION) OR CMAKE_BUILD_TYPE)
   message(FATAL_ERROR "Graft added its tests or its command to this build, or chose a build type for it")
 endif()

@@ -1,0 +1,49 @@
+#include "extended.hpp"
+
+#include <graft/lower/compile.hpp>
+#include <graft/rules/catalogue.hpp>
+
+#include <initializer_list>
+
+namespace graft::cli {
+namespace {
+
+std::vector<const pattern::rule_info*> rules_of(std::initializer_list<pattern::rule_table> tables) {
+  std::vector<const pattern::rule_info*> all;
+  for (const pattern::rule_table& table : tables)
+    all.insert(all.end(), table.rules.begin(), table.rules.end());
+  return all;
+}
+
+}  // namespace
+
+const extensions& own() {
+  static const extensions brought = graft_extensions();
+  return brought;
+}
+
+std::vector<const pattern::rule_info*> rewrite_rules() {
+  return rules_of({own().rewrites, catalogue::table()});
+}
+
+std::vector<const pattern::rule_info*> listed_rules() {
+  return rules_of({own().rewrites, catalogue::table(), own().variants, own().fusions});
+}
+
+compile_options extended(compile_options options) {
+  options.passes.rewrites = own().rewrites;
+  options.passes.variants = own().variants;
+  options.passes.fusions = own().fusions;
+  if (options.lowering.default_device != reference_device_name) options.lowering.devices = own().devices;
+  return options;
+}
+
+program open_extended(const std::string& path, thread_pool& pool) {
+  return program::open(path, {.operators = own().operators, .devices = own().devices, .pool = &pool});
+}
+
+model export_extended(const program& p, thread_pool* pool) {
+  return export_model(p, {.operators = own().operators, .pool = pool});
+}
+
+}  // namespace graft::cli

@@ -1,0 +1,3 @@
+#include <graft/extensions.hpp>
+
+graft::extensions graft_extensions() { return {}; }
