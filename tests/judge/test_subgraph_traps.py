@@ -30,7 +30,8 @@ def outside(model: onnx.ModelProto) -> list[str]:
     reused_as_output=Trap(INPUTS, f"e = Exp(x) {choice('a = Exp(x)', 'c = Abs(e)')}", "Exp If Identity Abs"),
     equal_constants=Trap(
         INPUTS,
-        f"e = Pow(x, 3.0) {choice('k = Constant<value_float=3.0>(); a = Pow(x, k); b = Neg(a)', 'c = Abs(e)')}",
+        "e = Pow(x, 3.0) "
+        + choice("k = Constant<value_float=3.0>(); a = Pow(x, k); b = Neg(a)", "c = Abs(e)"),
         "Pow If Neg Abs",
     ),
     other_constants=Trap(INPUTS, f"e = Pow(x, 3.0) {choice('a = Pow(x, 5.0); b = Neg(a)', 'c = Abs(e)')}"),
