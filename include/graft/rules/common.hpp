@@ -33,6 +33,13 @@ inline constexpr auto into = attr<"to"> = lit<static_cast<int>(Type)>;
 
 inline bool are_apart(const ir::value& u, const ir::value& v) { return &u != &v; }
 inline bool is_single(const value_info& v) { return v.shape && same(product(*v.shape), 1); }
+
+/// For a graph rule that crosses the borders of subgraphs: it starts from the main graph, and from no other.
+template <std::size_t (*Sweep)(ir::graph&)>
+std::size_t whole_model(ir::graph& g) {
+  return g.parent() == nullptr ? Sweep(g) : 0;
+}
+
 inline bool is_floating(const value_info& v) { return is_float(v.type); }
 inline bool is_float32(const value_info& v) { return v.type == element_type::float32; }
 inline bool is_matrix(const value_info& v) { return v.rank() == 2; }
