@@ -8,6 +8,7 @@
 namespace graft {
 
 /// Lowers each node that `supported` does not take, in subgraphs and local functions too, until none is left.
+/// It passes over constants, and the regions that `partition` has made.
 ///
 /// Only the lowerings apply, and only to matches that have such a node; of the catalogue, just inlining and
 /// folding. A lowering is required, so it applies however it rounds and however much the constants grow, and

@@ -19,12 +19,6 @@ inline bool has_rule(std::span<const pattern::rule_table> sets, std::string_view
   return std::ranges::any_of(sets, [&](const pattern::rule_table& set) { return set.has(name); });
 }
 
-/// Either filter may be empty, which takes no node.
-inline node_filter either_of(node_filter a, node_filter b) {
-  if (!a || !b) return a ? std::move(a) : std::move(b);
-  return [a = std::move(a), b = std::move(b)](const ir::node& n) { return a(n) || b(n); };
-}
-
 /// What passes share: the options, the diagnostic sink and the instruments. There is no global one.
 class pass_context {
  public:

@@ -35,7 +35,8 @@ rewrite_report legalize(model& m, const node_filter& supported, const pattern::r
   require(static_cast<bool>(supported), "legalize needs a filter that says which nodes are supported");
   const pattern::detail::rule_plan plan{
       .own = {lowerings}, .built_in = {lower::legalizing_rules()}, .must_go = [&](const ir::node& n) {
-        return !n.output().constant() && !supported(n);
+        return !n.op().is(trait::sealed) && (n.output_count() == 0 || !n.output().constant()) &&
+               !supported(n);
       }};
 
   std::unordered_map<const ir::node*, std::string> misses;
