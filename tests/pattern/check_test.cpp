@@ -93,8 +93,8 @@ constexpr auto traps = rules(
     rule<"minus_itself">(x - x, expand(cast_like(lit<0>, x), shape_of(x))).approximate(),
     rule<"integer_reciprocal">(x / a, x *(lit<1> / a)).approximate(),
     rule<"reassociation_as_exact">((x + a) + b, x + (a + b)),
-    rule<"any_two_casts">(cast(cast(x, attr<"to"> = p), attr<"to"> = q), cast(x, attr<"to"> = q)),
     rule<"through_half">(cast(cast(x, attr<"to"> = lit<10>), attr<"to"> = lit<1>), x),
+    rule<"any_two_casts">(cast(cast(x, attr<"to"> = p), attr<"to"> = q), cast(x, attr<"to"> = q)),
     rule<"any_two_reshapes">(reshape(reshape(x, a), b), reshape(x, b)),
     rule<"transposes_in_the_wrong_order">(two_transposes, transpose(x, attr<"perm"> = apply<compose>(q, p))),
     rule<"any_slice_of_the_same_shape">(slice(x, a, b, rest), x),
@@ -142,10 +142,11 @@ TEST_CASE("cancellation and overflow raise no false alarm") {
   constexpr auto sound =
       rules(rule<"reassociate">((x + a) + b, x + (a + b)).approximate(),
             rule<"add_exponents">(exp(x) * exp(a), exp(x + a)).approximate(),
-            rule<"reciprocal">(x / sqrt(y), x * reciprocal(sqrt(y))).approximate(),
+
             rule<"right_epsilon">(standardized(lit<2>, lit<1e-5>), rms_normalization(x, lit<1>))
                 .when<is_float32>(x)
                 .approximate(),
+            rule<"reciprocal">(x / sqrt(y), x * reciprocal(sqrt(y))).approximate(),
             rule<"transposes">(two_transposes, transpose(x, attr<"perm"> = apply<compose>(p, q))),
             rule<"unit_factor">(abs(maybe(neg(x))) * lit<1>, abs(x)));
   const check_report report = check(sound);
@@ -156,7 +157,7 @@ TEST_CASE("cancellation and overflow raise no false alarm") {
 TEST_CASE("check reaches past the width of a vector") {
   constexpr auto last = list<-1>;
   constexpr auto one_vector = rule<"one_vector">(reduce_max(x.of<types::float32>(), last),
-                                                 reduce_max(slice(x, list<0>, list<16>, last), last));
+                                                 -reduce_min(-slice(x, list<0>, list<16>, last), last));
   const rule_check result = check_one(one_vector);
   CHECK(result.outcome == check_outcome::wrong_result);
   CHECK(result.inputs.at(0).value.shape().back() > 16);

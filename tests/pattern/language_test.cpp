@@ -56,7 +56,7 @@ struct activated_conv {
 
 constexpr auto take_bias =
     rule<"take_bias">(
-        (p = conv(input<"W"> = w.shaped<"m", any_axes>(), input<"B"> = none)) + b.shaped<"m", 1, 1>(),
+        (p = conv(input<"W"> = w.shaped<"m", any, any, any>(), input<"B"> = none)) + b.shaped<"m", 1, 1>(),
         amend(p, input<"B"> = reshape(b, list<-1>)))
         .approximate();
 

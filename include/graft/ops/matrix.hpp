@@ -4,6 +4,8 @@
 #include <graft/ops/detail/products.hpp>
 #include <graft/ops/detail/shape_checks.hpp>
 #include <graft/ops/detail/type_history.hpp>
+#include <graft/ops/invoke.hpp>
+#include <graft/ops/movement.hpp>
 
 #include <cstddef>
 #include <cstdint>
@@ -55,8 +57,11 @@ struct gemm {
     const std::size_t m = to_size(shape[0]);
     const std::size_t n = to_size(shape[1]);
     const std::span<T> y = op.write<T>();
+    // Reading B across would sum in another order than a Transpose and a MatMul do.
+    const elements<T> b =
+        (op[attr<"transB">] ? evaluate<transpose>({op.input(1)}) : op.input(1)).template values<T>();
     detail::multiply_matrices<T>(m, n, op.input(0).size() / m, operand<T>(op, 0, op[attr<"transA">]),
-                                 operand<T>(op, 1, op[attr<"transB">]), y.data(), n, op.host().pool());
+                                 {b.data(), n}, y.data(), n, op.host().pool());
 
     const float alpha = op[attr<"alpha">];
     const float beta = op[attr<"beta">];

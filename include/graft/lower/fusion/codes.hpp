@@ -108,7 +108,8 @@ inline std::int64_t last_spatial_axis(bool is_last, const value_info& image) {
 }
 
 inline constexpr auto global_average = between_grids(rule<"average_images_of_codes">(
-    rounded = encoded(y = global_average_pool(shared(decoded(codes)), layout)),
+    rounded =
+        encoded(y = global_average_pool(shared(decoded(codes.shaped<any, any, any, any_axes>())), layout)),
     on_grids<ops::quantized_mean>(attr<"first_axis"> = apply<first_spatial_axis>(channels_last),
                                   attr<"last_axis"> = apply<last_spatial_axis>(channels_last, x))));
 

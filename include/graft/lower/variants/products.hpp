@@ -79,6 +79,7 @@ inline constexpr auto packed_matmul =
 
 inline std::string algorithm_for(const value_info& matrix) { return can_pack(matrix) ? "packed" : "batched"; }
 inline bool is_not_one(float factor) { return factor != 1; }
+inline bool scales(float factor) { return factor != 0 && factor != 1; }
 
 inline constexpr auto alpha = attr_value<"alpha">;
 inline constexpr auto beta = attr_value<"beta">;
@@ -90,8 +91,8 @@ inline constexpr auto gemms = variants(
     rule<"gemm_without_addend">(gemm(x32, y, optional(z), attr<"beta"> = lit<0>, others), gemm(x, y, others)),
     rule<"gemm_with_scaled_addend">(gemm(x32, y, z, attr<"beta"> = beta, others),
                                     gemm(x, y, others) + z * beta)
-        .when<is_not_one>(beta),
-    rule<"gemm_with_addend">(gemm(x32, y, z, others), gemm(x, y, others) + z),
+        .when<scales>(beta),
+    rule<"gemm_with_addend">(gemm(x32, y, z, attr<"beta"> = lit<1>, others), gemm(x, y, others) + z),
     rule<"gemm_with_scale">(gemm(x32, y, attr<"alpha"> = alpha, others), gemm(x, y, others) * alpha)
         .when<is_not_one>(alpha),
     rule<"gemm_of_transpose">(gemm(x32, y, attr<"transA"> = lit<true>, others),

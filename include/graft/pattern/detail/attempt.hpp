@@ -57,6 +57,18 @@ class attempt {
                                         options_->growth_limit);
   }
 
+  /// Whether the rule itself has nothing against the match, whatever the driver may have.
+  bool suits_rule() {
+    try {
+      substitution<Lazy> terms{*found_, built_};
+      return std::ranges::all_of(rule_->guards, [&](const outline* guard) { return terms.holds(*guard); }) &&
+             !terms.replacement(*rule_->replacement).empty();
+    } catch (const error& e) {
+      if (!e.stage().empty()) throw;
+      return false;
+    }
+  }
+
   [[nodiscard]] std::span<ir::value* const> results() const { return results_; }
   /// The first opset that has all the new nodes, or 0 if that is the model's own or there is none.
   [[nodiscard]] int needed_opset() const {

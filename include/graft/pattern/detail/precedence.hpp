@@ -28,11 +28,15 @@ class precedence {
   const rule_info* claimant_of(std::span<ir::node* const> nodes) {
     if (claimants_.empty()) return nullptr;
     for (ir::node* root : with_readers({nodes.back()}, reach_)) {
+      if (root->output_count() == 0) continue;
       for (const std::size_t candidate : tree_.candidates(*root)) {
-        const auto covers = [&](const match& found) {
-          return std::ranges::all_of(nodes, [&](const ir::node* n) { return found.find(n) != nullptr; });
-        };
-        if (would_fire(*claimants_[candidate], *root, covers)) return claimants_[candidate];
+        const rule_info& rule = *claimants_[candidate];
+        const bool fires = search_.find(rule, *root, [&] {
+          return std::ranges::all_of(nodes,
+                                     [&](const ir::node* n) { return search_.found().find(n) != nullptr; }) &&
+                 trial_of(rule).prepare(nullptr, false).empty();
+        });
+        if (fires) return &rule;
       }
     }
     return nullptr;
@@ -48,10 +52,11 @@ class precedence {
       if (matched.node->origin != nullptr && std::ranges::count(origins, matched.node->origin) == 0)
         origins.push_back(matched.node->origin);
     }
-    for (const rule_info* origin : origins) {
-      if (undoes(*origin, found, ready)) return text("it would undo your rule ", origin->name);
-    }
     const std::vector<ir::node*> added = ready.added();
+    for (const rule_info* origin : origins) {
+      if (recomposes(consumed, added) || undoes(*origin, found, ready))
+        return text("it would undo your rule ", origin->name);
+    }
     if (found.whole_node && added.empty()) return {};  // Nothing is faster than a constant.
     if (const rule_info* claimant = claimant_of(consumed))
       return text("your rule ", claimant->name, " takes these nodes");
@@ -95,12 +100,17 @@ class precedence {
     return nodes;
   }
 
-  template <class Wanted>
-  bool would_fire(const rule_info& rule, ir::node& root, const Wanted& is_wanted) {
-    return root.output_count() > 0 && search_.find(rule, root, [&] {
-      return is_wanted(search_.found()) &&
-             attempt<Lazy>{rule, search_.found(), internal_opset, *options_}.prepare(nullptr, false).empty();
-    });
+  attempt<Lazy> trial_of(const rule_info& rule) { return {rule, search_.found(), internal_opset, *options_}; }
+
+  /// Whether a standard operator is made of nothing but nodes that one of the user's rules has spelled out.
+  static bool recomposes(std::span<ir::node* const> consumed, std::span<ir::node* const> added) {
+    const auto is_new_operator = [&](const ir::node* made) {
+      return made->op().domain.empty() &&
+             std::ranges::none_of(consumed, [&](const ir::node* n) { return &n->op() == &made->op(); });
+    };
+    return consumed.size() > 1 &&
+           std::ranges::all_of(consumed, [](const ir::node* n) { return n->origin != nullptr; }) &&
+           std::ranges::any_of(added, is_new_operator);
   }
 
   /// Whether the rule would fire again, on the new nodes or on the readers of the results. To see that, the
@@ -116,11 +126,14 @@ class precedence {
     for (const auto& [use, old] : moved) {
       if (!use.user->is_sink()) changed.push_back(use.user);
     }
-    const auto is_touched = [&](const match& again) {
-      return std::ranges::any_of(changed, [&](const ir::node* n) { return again.find(n) != nullptr; });
+    const auto is_undone = [&] {
+      return std::ranges::any_of(changed,
+                                 [&](const ir::node* n) { return search_.found().find(n) != nullptr; }) &&
+             trial_of(rule).suits_rule();
     };
-    const bool fires = std::ranges::any_of(with_readers(changed, depth_of(*rule.pattern)),
-                                           [&](ir::node* n) { return would_fire(rule, *n, is_touched); });
+    const bool fires = std::ranges::any_of(with_readers(changed, depth_of(*rule.pattern)), [&](ir::node* n) {
+      return n->output_count() > 0 && search_.find(rule, *n, is_undone);
+    });
     for (const auto& [use, old] : moved) use.user->set_input(use.index, old);
     return fires;
   }
