@@ -34,34 +34,32 @@ constexpr auto numbered_rule() {
   return rule<fixed_string{name}>(op<outer<Rule>>(op<inner<Rule>>(x) * a) + b, x + a * b);
 }
 
-/// 100,000 random nodes of those operators, in which matches and near misses are common.
-ir::graph& large_graph() {
-  static model built = [] {
-    model m;
-    ir::builder b{m.graph()};
-    const auto operators =
-        std::apply([](auto... op) { return std::array{&descriptor_of<decltype(op)>()...}; }, unary{});
-    std::mt19937 random{1};  // NOLINT(cert-*): the same graph each time
-    ir::value* last = b.input("x", element_type::float32, {8});
-    for (ir::value* earlier = last; m.graph().nodes().size() < 100'000;) {
-      std::vector operands{last, random() % 4 == 0 ? earlier : b.constant(tensor::scalar(2.0F))};
-      if (random() % 2 == 0) std::swap(operands[0], operands[1]);
-      earlier = last;
-      switch (random() % 4) {
-        case 0: last = b.add<ops::add>(operands); break;
-        case 1: last = b.add<ops::mul>(operands); break;
-        default: last = &b.add_node(*operators[random() % kinds], 1, std::array{last}, {}).output();
-      }
+/// Random nodes of those operators, in which matches and near misses are common.
+model large_model(std::size_t nodes) {
+  model m;
+  ir::builder b{m.graph()};
+  const auto operators =
+      std::apply([](auto... op) { return std::array{&descriptor_of<decltype(op)>()...}; }, unary{});
+  std::mt19937 random{1};  // NOLINT(cert-*): the same graph each time
+  ir::value* last = b.input("x", element_type::float32, {8});
+  for (ir::value* earlier = last; m.graph().nodes().size() < nodes;) {
+    std::vector operands{last, random() % 4 == 0 ? earlier : b.constant(tensor::scalar(2.0F))};
+    if (random() % 2 == 0) std::swap(operands[0], operands[1]);
+    earlier = last;
+    switch (random() % 4) {
+      case 0: last = b.add<ops::add>(operands); break;
+      case 1: last = b.add<ops::mul>(operands); break;
+      default: last = &b.add_node(*operators[random() % kinds], 1, std::array{last}, {}).output();
     }
-    b.output("y", last);
-    return m;
-  }();
-  return built.graph();
+  }
+  b.output("y", last);
+  return m;
 }
 
 template <class Match>
 void count_matches(benchmark::State& state, const Match& matches) {
-  ir::graph& g = large_graph();
+  model m = large_model(to_size(state.range(0)));
+  ir::graph& g = m.graph();
   std::size_t found = 0;
   for ([[maybe_unused]] const auto iteration : state) {
     found = 0;
@@ -77,7 +75,7 @@ void rule_set_of(benchmark::State& state) {
   constexpr auto set = []<std::size_t... I>(std::index_sequence<I...>) {
     return rules(numbered_rule<I>()...);
   }(std::make_index_sequence<Count>{});
-  const pattern::detail::decision_tree tree{set.infos};
+  const pattern::detail::decision_tree tree{set.infos, to_size(state.range(0)) / 4};
   pattern::detail::search search;
   count_matches(state, [&](ir::node& n) {
     for (const std::size_t candidate : tree.candidates(n)) {
@@ -116,11 +114,12 @@ void by_hand(benchmark::State& state) {
   });
 }
 
-BENCHMARK(rule_set_of<1>);
-BENCHMARK(by_hand<1>);
-BENCHMARK(rule_set_of<10>);
-BENCHMARK(by_hand<10>);
-BENCHMARK(rule_set_of<100>);
-BENCHMARK(by_hand<100>);
+// The larger graph outgrows the caches, so it mostly measures memory.
+BENCHMARK(rule_set_of<1>)->Arg(10'000)->Arg(100'000);
+BENCHMARK(by_hand<1>)->Arg(10'000)->Arg(100'000);
+BENCHMARK(rule_set_of<10>)->Arg(10'000)->Arg(100'000);
+BENCHMARK(by_hand<10>)->Arg(10'000)->Arg(100'000);
+BENCHMARK(rule_set_of<100>)->Arg(10'000)->Arg(100'000);
+BENCHMARK(by_hand<100>)->Arg(10'000)->Arg(100'000);
 
 }  // namespace

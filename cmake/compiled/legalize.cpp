@@ -1,4 +1,4 @@
-#include <graft/lower/detail/legalizer.hpp>
+#include <graft/detail/legalizer.hpp>
 
 namespace graft {
 template rewrite_report legalize<>(model&, const node_filter&, const pattern::rule_table&,

@@ -26,5 +26,5 @@ extern template rewrite_report legalize<>(model&, const node_filter&, const patt
 }  // namespace graft
 
 #ifndef GRAFT_COMPILED
-#include <graft/lower/detail/legalizer.hpp>
+#include <graft/detail/legalizer.hpp>
 #endif

@@ -223,7 +223,7 @@ TEST_CASE_FIXTURE(images, "a failed match allocates nothing") {
   constexpr auto set = rules(take_bias, take_activation, hoist, merge_siblings,
                              rule<"flip">(-conv(x, w), conv(x, -w)), rule<"unit">(x * lit<1>, x),
                              rule<"chained">(relu(through(moves, abs(x))), through(moves, abs(x))));
-  const pattern::detail::decision_tree tree{set.infos, false};
+  const pattern::detail::decision_tree tree{set.infos, 0};
   pattern::detail::search search;
   std::size_t tried = 0;
   const auto try_all = [&] {

@@ -76,8 +76,12 @@ inline void outline(std::span<ir::node* const> members, const boundary& edge, co
     ir::value& result = *edge.outputs[i];
     body.add_output(*inner.at(&result), {result.name});
     call.output(i).name = result.name;
-    // Any other declaration may be stale, and inference does not need it.
-    if (result.producer()->op().is(trait::foreign)) call.output(i).declared = result.declared;
+    // Other tools cannot infer past an operator that they lack. Any fuller declaration may be stale.
+    if (result.producer()->op().is(trait::foreign)) {
+      call.output(i).declared = result.declared;
+    } else if (result.info.type != element_type::unknown) {
+      call.output(i).declared = std::make_shared<const ir::declaration>(ir::declaration{result.info.type});
+    }
     result.replace_uses_with(call.output(i));
   }
   for (auto n = members.rbegin(); n != members.rend(); ++n) g.erase(**n);

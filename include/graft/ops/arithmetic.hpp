@@ -146,6 +146,12 @@ struct pow {
         return n < 0 && exponent != element_type::uint64 ? inverse_power(x, n)
                                                          : power(x, detail::wrapping(n));
       });
+    } else if (is_integer(base)) {  // ONNX Runtime multiplies squares and cubes out, so they too wrap around.
+      detail::map_pairs<std::int64_t, double>(op, [&](std::int64_t x, double y) {
+        return y == 2 || y == 3
+                   ? power(x, y == 2 ? 2 : 3)
+                   : graft::detail::convert_element<std::int64_t>(std::pow(static_cast<double>(x), y));
+      });
     } else if (base == element_type::float32 && exponent == base) {
       detail::map_pairs<float, float>(op, [](float x, float y) { return y == 2 ? x * x : std::pow(x, y); });
     } else {

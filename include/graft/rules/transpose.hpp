@@ -14,13 +14,6 @@ namespace detail {
 inline constexpr auto p = attr_value<"p">;
 inline constexpr auto q = attr_value<"q">;
 
-inline std::optional<ints> reversed_axes(const value_info& v) {
-  if (!v.shape) return std::nullopt;
-  ints perm;
-  for (std::size_t i = v.shape->size(); i-- > 0;) perm.push_back(to_int(i));
-  return perm;
-}
-
 inline ints compose(const ints& first, ints second) {
   require(first.size() == second.size(), "the permutations differ in length");
   for (std::int64_t& source : second) source = first[normalize_axis(source, first.size())];
@@ -28,12 +21,12 @@ inline ints compose(const ints& first, ints second) {
 }
 
 inline bool is_in_order(const ints& perm) { return std::is_sorted(perm.begin(), perm.end()); }
-inline bool has_axes(const value_info& v) { return v.rank() > 0; }
+inline bool is_absent(const std::optional<ints>& perm) { return !perm; }
 
-/// Without `perm`, Transpose reverses the axes. Saying so lets the other rules read it.
+/// Without `perm`, Transpose reverses the axes. Saying so lets equal Transposes merge.
 inline constexpr auto spell_out_permutation =
-    rule<"spell_out_permutation">(transpose(x), transpose(x, attr<"perm"> = apply<reversed_axes>(x)))
-        .when<has_axes>(x);
+    rule<"spell_out_permutation">(y = transpose(x, attr<"perm"> = p), amend(y, attr<"perm"> = p))
+        .when<is_absent>(p);
 
 inline constexpr auto remove_idle_transpose =
     rule<"remove_idle_transpose">(transpose(x, attr<"perm"> = p), x).when<is_in_order>(p);

@@ -144,17 +144,21 @@ constexpr std::uint64_t mentioned_slots(const outline& operation) {
   return mask;
 }
 
-/// A bit for each order in which two terms may fit the operands of a commutative node.
 template <class First, class Second, class... Attributes>
-std::uint64_t viable_orders(const ir::node& n) {
-  const auto fits = [&](std::size_t first) {
-    return matcher<First>::may_fit(n.input(first)) && matcher<Second>::may_fit(n.input(1 - first));
-  };
-  return (fits(0) ? 1U : 0U) | (n.inputs().size() == 2 && n.input(0) != n.input(1) && fits(1) ? 2U : 0U);
+std::size_t choose_order(search& s, const ir::node& n) {
+  return s.choose_order(n, matcher<First>::may_fit, matcher<Second>::may_fit);
 }
 
+template <class Op, std::size_t Output = 0>
+struct made_by {
+  static bool may_fit(const ir::value* v) {
+    return v != nullptr && v->producer() != nullptr && is_operator<Op>(v->producer()->op()) &&
+           v->index() == Output;
+  }
+};
+
 template <class Op, class... Parts>
-struct matcher<operation<Op, Parts...>> {
+struct matcher<operation<Op, Parts...>> : made_by<Op> {
   static constexpr const outline& form = operation<Op, Parts...>::form;
   static constexpr std::size_t arity = form.operand_count();
   static constexpr bool may_commute = arity == 2 && form.child(0).is_operand() &&
@@ -162,22 +166,16 @@ struct matcher<operation<Op, Parts...>> {
                                       !form.has_part(term_kind::port) &&
                                       (form.op_id == 0 || form.op->is(trait::commutative));
 
-  static bool may_fit(const ir::value* v, std::size_t output = 0) {
-    return v != nullptr && v->producer() != nullptr && is_operator<Op>(v->producer()->op()) &&
-           v->index() == output;
-  }
-
-  template <context Here>
-  static bool match(auto& bound, search& s, ir::value* v, std::size_t output = 0) {
+  template <context Here, std::size_t Output = 0>
+  [[gnu::noinline, gnu::cold]] static bool match(auto& bound, search& s, ir::value* v) {
     constexpr bool has_run = form.has_part(term_kind::each) || (!Here.is_repeated && form.has_run());
-    if (!may_fit(v, output)) return s.miss(form, v);
+    if (!made_by<Op, Output>::may_fit(v)) return s.miss(form, v);
     operand_cursor operands{*v->producer(), arity};
     if constexpr (!has_run && !form.has_part(term_kind::port)) {
       if (operands.node.inputs().size() > arity) return s.miss(form, v);
     }
     if constexpr (may_commute && !has_run) {
-      if (form.op_id != 0 || operands.node.op().is(trait::commutative))
-        operands.swap = s.choose(viable_orders<Parts...>(operands.node), 2);
+      operands.swap = choose_order<Parts...>(s, operands.node);
       if (operands.swap == search::no_option) return false;
     }
     return (match_part<Here, Op, mentioned_slots(form), Parts>(bound, s, operands) && ...) &&
@@ -189,13 +187,11 @@ struct matcher<operation<Op, Parts...>> {
 template <fixed_string Name, class Term>
 struct matcher<keyword<term_kind::port, Name, Term>> : matcher<Term> {};
 
-template <std::size_t Index, class Operation>
-struct matcher<output_of<Index, Operation>> {
-  static bool may_fit(const ir::value* v) { return matcher<Operation>::may_fit(v, Index); }
-
+template <std::size_t Index, class Op, class... Parts>
+struct matcher<output_of<Index, operation<Op, Parts...>>> : made_by<Op, Index> {
   template <context Here>
   static bool match(auto& bound, search& s, ir::value* v) {
-    return matcher<Operation>::template match<Here>(bound, s, v, Index);
+    return matcher<operation<Op, Parts...>>::template match<Here, Index>(bound, s, v);
   }
 };
 
@@ -305,8 +301,9 @@ struct matcher<compound<term_kind::each, Term>> {
     if (!s.repeat(
             0, [&] { return attempt(first); }, restore))
       return false;
-    const auto may_fit = [](const ir::value* v) { return matcher<Term>::may_fit(v); };
-    const std::size_t count = s.more_roots(bound.values(), depth_of(form), may_fit, attempt, restore);
+
+    const std::size_t count =
+        s.more_roots(bound.values(), depth_of(form), matcher<Term>::may_fit, attempt, restore);
     return count > 1 ? bound.template complete_lists<Term>(s, count)
                      : s.miss(compound<term_kind::outputs>::form, first);
   }
@@ -314,8 +311,7 @@ struct matcher<compound<term_kind::each, Term>> {
 
 template <class Root>
 bool match_sibling(auto& bound, search& s, const ir::value* first) {
-  ir::value* v = s.next_root(bound.values(), depth_of(Root::form),
-                             [](const ir::value* u) { return matcher<Root>::may_fit(u); });
+  ir::value* v = s.next_root(bound.values(), depth_of(Root::form), matcher<Root>::may_fit);
   return v != nullptr ? matcher<Root>::template match<context{}>(bound, s, v)
                       : s.miss(compound<term_kind::outputs>::form, first);
 }

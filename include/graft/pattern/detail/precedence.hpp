@@ -19,7 +19,10 @@ class precedence {
   /// `claimants` are the user's rules that are switched on, of this stage and of later ones.
   precedence(std::vector<const rule_info*> claimants, const node_filter& reserved,
              const rewrite_options& options)
-      : claimants_{std::move(claimants)}, tree_{claimants_}, reserved_{&reserved}, options_{&options} {
+      : claimants_{std::move(claimants)},
+        tree_{claimants_, 16 * claimants_.size()},
+        reserved_{&reserved},
+        options_{&options} {
     for (const rule_info* rule : claimants_)
       reach_ = std::max(reach_, rule->whole_graph ? 0 : depth_of(*rule->pattern));
   }

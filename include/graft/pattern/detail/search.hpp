@@ -5,7 +5,6 @@
 #include <graft/pattern/detail/match.hpp>
 #include <graft/pattern/rule_info.hpp>
 
-#include <bit>
 #include <cstdint>
 #include <span>
 #include <string>
@@ -88,10 +87,9 @@ class basic_search {
   }
 
   /// One of `count` options, of which those with a bit in `viable` have passed a quick test.
-  std::size_t choose(std::uint64_t viable, std::size_t count) {
-    if (std::has_single_bit(viable)) return to_size(std::countr_zero(viable));
-    return viable != 0 || explains_ ? choose_among(viable, count) : no_option;
-  }
+  std::size_t choose(std::uint64_t viable, std::size_t count);
+  /// 1 to take the operands of a node the other way round, if it is commutative.
+  std::size_t choose_order(const ir::node& n, quick_test first, quick_test second);
   /// Any option below `count`.
   std::size_t choose_below(std::size_t count);
 
@@ -133,7 +131,6 @@ class basic_search {
   void publish(std::uint64_t capture, const extent_slot& slot);
 
  private:
-  std::size_t choose_among(std::uint64_t viable, std::size_t count);
   std::vector<ir::value*>& buffer_for(std::size_t capture);
   ir::value* sibling_from(std::size_t least_id, std::span<ir::value* const> known, std::size_t depth,
                           quick_test may_fit) const;

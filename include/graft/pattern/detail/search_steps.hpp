@@ -6,6 +6,7 @@
 #include <graft/pattern/detail/search.hpp>
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 namespace graft::pattern::detail {
@@ -66,12 +67,20 @@ void basic_search<Lazy>::weigh_miss() {
 
 /// To explain why no option is viable, all are tried.
 template <class Lazy>
-std::size_t basic_search<Lazy>::choose_among(std::uint64_t viable, std::size_t count) {
-  if (viable == 0) return choose_below(count);
+std::size_t basic_search<Lazy>::choose(std::uint64_t viable, std::size_t count) {
+  if (viable == 0) return explains_ ? choose_below(count) : no_option;
+  if (std::has_single_bit(viable)) return to_size(std::countr_zero(viable));
   const std::size_t least = choices_->first_untried();
   const std::size_t option = least + to_size(std::countr_zero(viable >> least));
   choices_->take(option, (viable >> option) == 1);
   return option;
+}
+
+template <class Lazy>
+std::size_t basic_search<Lazy>::choose_order(const ir::node& n, quick_test first, quick_test second) {
+  if (!n.op().is(trait::commutative) || n.inputs().size() != 2 || n.input(0) == n.input(1)) return 0;
+  const auto fits = [&](std::size_t i) { return first(n.input(i)) && second(n.input(1 - i)) ? 1U << i : 0U; };
+  return choose(fits(0) | fits(1), 2);
 }
 
 template <class Lazy>
