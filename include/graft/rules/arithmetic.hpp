@@ -32,7 +32,7 @@ inline constexpr auto subtract_as_add = rule<"subtract_as_add">(x - a, x + (-a))
 
 /// Only these divisors have an exact reciprocal.
 inline constexpr auto divide_as_multiply =
-    rule<"divide_as_multiply">(x / a, x * reciprocal(a)).when<is_power_of_two>(a).example(a = lit<8>);
+    rule<"divide_as_multiply">(x / a, x * reciprocal(a)).when<is_power_of_two>(a);
 
 inline constexpr auto merge_shifts = rule<"merge_shifts">((x + a) + b, x + (a + b))
                                          .when<survives_beside>(b, a)

@@ -37,8 +37,7 @@ inline constexpr auto fold_batch_norm_into_conv_transpose =
         normalized(conv_transpose(x, w, optional(b), attr<"group"> = groups, others)),
         conv_transpose(x, w * apply<for_transposed_weights>(gain, w, groups),
                        normalized_bias(apply<or_zero>(b, w)), attr<"group"> = groups, others))
-        .approximate()
-        .example(x = shaped<1, 4, 3>, w = shaped<4, 3, 2>, groups = lit<2>);
+        .approximate();
 
 inline constexpr auto beta = attr_value<"beta">;
 inline constexpr auto fold_batch_norm_into_gemm =

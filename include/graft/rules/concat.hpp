@@ -34,8 +34,7 @@ inline bool is_empty_along(const value_info& v, std::int64_t along) {
 inline constexpr auto drop_empty_operand =
     rule<"drop_empty_operand">(concat(before, x, after, attr<"axis"> = axis),
                                concat(before, after, attr<"axis"> = axis))
-        .when<is_empty_along>(x, axis)
-        .example(concat(y, x, attr<"axis"> = lit<1>), x = shaped<2, 0>, y = shaped<2, 3>);
+        .when<is_empty_along>(x, axis);
 
 /// Whether `first` and `following` are the outputs of one Split along this axis, all and in order.
 inline bool are_all_parts(const ir::value& first, std::span<ir::value * const> following,

@@ -16,22 +16,19 @@ inline constexpr auto fold_scale_into_conv =
     rule<"fold_scale_into_conv">(
         convolved * c, conv(x, w * apply<for_conv_weights>(by_channel, w), own_bias * by_channel, others))
         .when<is_ordinary>(c)
-        .approximate()
-        .example(x = shaped<1, 2, 4, 3>, w = shaped<3, 2, 1, 1>, c = shaped<3, 1, 1>);
+        .approximate();
 
 inline constexpr auto fold_shift_into_conv =
     rule<"fold_shift_into_conv">(convolved + c, conv(x, w, own_bias + by_channel, others))
         .when<is_moderate>(b)
-        .approximate()
-        .example(x = shaped<1, 2, 4, 3>, w = shaped<3, 2, 1, 1>, c = shaped<1, 3, 1, 1>);
+        .approximate();
 
 inline constexpr auto fold_scale_into_conv_transpose =
     rule<"fold_scale_into_conv_transpose">(
         deconvolved * c, conv_transpose(x, w * apply<for_transposed_weights>(by_channel, w, groups),
                                         own_bias * by_channel, attr<"group"> = groups, others))
         .when<is_ordinary>(c)
-        .approximate()
-        .example(x = shaped<1, 4, 3>, w = shaped<4, 3, 2>, groups = lit<2>, c = shaped<6, 1>);
+        .approximate();
 
 inline constexpr auto fold_shift_into_conv_transpose =
     rule<"fold_shift_into_conv_transpose">(

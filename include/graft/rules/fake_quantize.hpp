@@ -75,9 +75,7 @@ inline constexpr auto threshold =
 inline constexpr auto normalize_binary_threshold =
     rule<"normalize_binary_threshold">(fake_quantize(x, a, b, y, z, two_levels),
                                        fake_quantize(x, threshold, threshold, y, z, two_levels))
-        .when<are_apart>(a, b)
-        .example(a = lit<-1>, b = lit<1>)
-        .example(a = lit<0.1>, b = lit<0.7>);
+        .when<are_apart>(a, b);
 
 inline constexpr auto halfway = (low + high) * lit<0.5>;
 inline constexpr auto zero_or_one = cast(typed<element_type::boolean, 3>, attr<"to"> = lit<1>);

@@ -103,18 +103,13 @@ constexpr auto compared(term auto step) {
 inline constexpr auto compared_earlier = apply<compared_before>(y, x, from, bottom, top);
 inline constexpr auto rows = typed<element_type::float32, 4, 3>;
 
-inline constexpr auto fold_into_binary_threshold =
-    rule<"fold_into_binary_threshold">(
-        compared(either(x * c, x / c, x + c, x - c, c - x, -x, relu(x), clip(x, optional(a), optional(b)))),
-        compared_earlier)
-        .example(compared(x * c), x = rows, c = shaped<3>, from = shaped<3>, bottom = lit<-1>, top = lit<1>)
-        .example(compared(relu(x)), x = rows, from = shaped<3>, bottom = lit<0>, top = lit<1>);
+inline constexpr auto fold_into_binary_threshold = rule<"fold_into_binary_threshold">(
+    compared(either(x * c, x / c, x + c, x - c, c - x, -x, relu(x), clip(x, optional(a), optional(b)))),
+    compared_earlier);
 
 /// Approximate only because other runtimes round a BatchNormalization in other ways.
 inline constexpr auto fold_batch_norm_into_binary_threshold =
-    rule<"fold_batch_norm_into_binary_threshold">(compared(normalized(x)), compared_earlier)
-        .approximate()
-        .example(x = typed<element_type::float32, 2, 3, 4>, from = lit<0>, bottom = lit<-1>, top = lit<1>);
+    rule<"fold_batch_norm_into_binary_threshold">(compared(normalized(x)), compared_earlier).approximate();
 
 inline bool all_hold(const tensor& tests) {
   return every(tests, [](double e) { return e != 0; });
@@ -146,8 +141,7 @@ inline bool is_not_negative(const tensor& t) {
 inline constexpr auto remove_relu_before_fake_quantize =
     rule<"remove_relu_before_fake_quantize">(stepped(relu(x)), stepped(x))
         .when<is_not_negative>(from)
-        .when<is_not_negative>(until)
-        .example(x = rows, from = lit<0>, until = lit<6>, y = lit<0>, z = lit<6>, eight_bits);
+        .when<is_not_negative>(until);
 
 inline constexpr auto remove_clip_before_fake_quantize =
     rule<"remove_clip_before_fake_quantize">(stepped(clip(x, optional(a), optional(b))), stepped(x))

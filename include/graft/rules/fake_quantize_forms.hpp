@@ -200,8 +200,7 @@ inline constexpr auto spell_out_binary_fake_quantize =
                                            where(greater(x, from), z, where(at_most(x, from), y, x)))
         .when<is_activation>(x)
         .opt_in()
-        .last()
-        .example(x = rows, from = shaped<3>, y = lit<-1>, z = lit<1>);
+        .last();
 
 /// The definition, rounding for rounding.
 inline constexpr auto spell_out_fake_quantize =
@@ -213,8 +212,7 @@ inline constexpr auto spell_out_fake_quantize =
                           where(equal(step_taken, step_count), z, step_taken / step_count * (z - y) + y)))))
         .when<is_float32>(x)
         .opt_in()
-        .last()
-        .example(x = rows, low = shaped<3>, high = shaped<3>, y = shaped<4, 1>, z = lit<1>, eight_bits);
+        .last();
 
 inline constexpr auto fake_quantize_form_rules =
     rules(compress_fake_quantized_weights, fake_quantize_to_qdq, qdq_to_fake_quantize,

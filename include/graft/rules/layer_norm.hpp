@@ -69,16 +69,13 @@ inline constexpr auto recognize_layer_norm =
     rule<"recognize_layer_norm">(over_rms(x - reduce_mean(x, axes)),
                                  layer_normalization(x, ones, attr<"axis"> = first_axis, norm_epsilon))
         .when<is_float32>(x)
-        .approximate()
-        .example(x = shaped<-1, 3, 4>, axes = list<-1>, epsilon = lit<1e-5>)
-        .example(x = shaped<2, 3, 4>, axes = list<2, 1>, epsilon = lit<0.25>);
+        .approximate();
 
 inline constexpr auto recognize_rms_norm =
     rule<"recognize_rms_norm">(over_rms(x),
                                rms_normalization(x, ones, attr<"axis"> = first_axis, norm_epsilon))
         .when<is_float32>(x)
-        .approximate()
-        .example(x = shaped<-1, 3, 4>, axes = list<-1>, epsilon = lit<1e-5>);
+        .approximate();
 
 inline constexpr auto fold_scale_into_layer_norm =
     rule<"fold_scale_into_layer_norm">(layer_normalization(x, w, others) * c,

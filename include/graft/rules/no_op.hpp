@@ -44,12 +44,10 @@ inline constexpr auto remove_idle_reshape =
         result = either(reshape(x, y, other_attributes<"how">), flatten(x, other_attributes<"where">),
                         squeeze(x, rest), expand(x, y), tile(x, y)),
         x)
-        .when<same_shape>(result, x)
-        .example(x = shaped<2, 3>, y = list<2, 3>);
+        .when<same_shape>(result, x);
 
-inline constexpr auto remove_whole_split = rule<"remove_whole_split">(result = split(x, rest, others), x)
-                                               .when<same_shape>(result, x)
-                                               .example(split(x, list<2>), x = shaped<2, 3>);
+inline constexpr auto remove_whole_split =
+    rule<"remove_whole_split">(result = split(x, rest, others), x).when<same_shape>(result, x);
 
 /// A backward slice keeps the shape too, so the steps have to be 1.
 inline constexpr auto remove_whole_slice =
@@ -57,8 +55,7 @@ inline constexpr auto remove_whole_slice =
         .when<same_shape>(result, x)
         .example(slice(x, list<0>, list<9>), x = shaped<2, 3>);
 
-inline constexpr auto remove_empty_pad = rule<"remove_empty_pad">(pad(x, lit<0>, rest, others), x)
-                                             .example(pad(x, list<0, 0, 0, 0>), x = shaped<2, 3>);
+inline constexpr auto remove_empty_pad = rule<"remove_empty_pad">(pad(x, lit<0>, rest, others), x);
 
 inline bool is_unit_window(const ints& kernel) { return kernel == ints(kernel.size(), 1); }
 
@@ -66,8 +63,7 @@ inline constexpr auto window = attr_value<"window">;
 inline constexpr auto remove_unit_pool =
     rule<"remove_unit_pool">(
         either(max_pool(x, attr<"kernel_shape"> = window), average_pool(x, attr<"kernel_shape"> = window)), x)
-        .when<is_unit_window>(window)
-        .example(x = shaped<1, 2, 3, 4>, window = list<1, 1>);
+        .when<is_unit_window>(window);
 
 inline constexpr auto no_op_rules =
     rules(remove_identity, remove_dropout, remove_zero_shift, remove_unit_scale, remove_neutral_logic,

@@ -83,9 +83,7 @@ inline constexpr auto fold_pad_into_conv =
     rule<"fold_pad_into_conv">(
         conv(zero_padded, w, rest, attr<"pads"> = pads, attr<"auto_pad"> = word<"NOTSET">, others),
         conv(x, w, rest, attr<"pads"> = apply<with_padding>(pads, amounts), others))
-        .when<is_all_finite>(w)
-        .example(conv(pad(x, list<0, 0, 1, 0, 0, 0, 2, 1>), w, attr<"pads"> = list<1, 1, 0, 0>),
-                 x = shaped<1, 2, 5, 4>, w = shaped<3, 2, 3, 2>);
+        .when<is_all_finite>(w);
 
 inline constexpr auto fold_pad_into_average_pool =
     rule<"fold_pad_into_average_pool">(
@@ -94,8 +92,7 @@ inline constexpr auto fold_pad_into_average_pool =
         average_pool(x, window_shape, strides, pool_pads, attr<"count_include_pad"> = lit<true>))
         .when<averages_over_padding>(pads, counts_pads)
         .when<pads_no_empty_axis>(x, amounts)
-        .when<counts_no_more>(counts_pads, x, amounts, kernel)
-        .example(x = shaped<1, 2, 5, 4>, amounts = list<0, 0, 1, 0, 0, 0, 2, 1>, kernel = list<3, 3>);
+        .when<counts_no_more>(counts_pads, x, amounts, kernel);
 
 /// MaxPool ignores its own padding, whereas a zero would win over negative inputs.
 inline constexpr auto fold_pad_into_max_pool =

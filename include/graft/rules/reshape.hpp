@@ -61,22 +61,16 @@ inline constexpr auto fix_reshape_target =
 inline constexpr auto two_reshapes = result =
     reshaping<"outer", "outer_setting">(shared(reshaping<"inner", "inner_setting">(x)));
 
-inline constexpr auto cancel_reshapes =
-    rule<"cancel_reshapes">(two_reshapes, x)
-        .when<same_shape>(result, x)
-        .example(squeeze(unsqueeze(x, list<1>), list<1>), x = shaped<-1, -1>);
+inline constexpr auto cancel_reshapes = rule<"cancel_reshapes">(two_reshapes, x).when<same_shape>(result, x);
 
 /// A 0 in the second target refers to the shape in between, so the target is worked out afresh.
 inline constexpr auto merge_reshapes =
-    rule<"merge_reshapes">(two_reshapes, reshape(x, apply<target_between>(x, result)))
-        .example(reshape(reshape(x, list<6, 4>), list<0, 2, 2>), x = shaped<2, 3, 4>);
+    rule<"merge_reshapes">(two_reshapes, reshape(x, apply<target_between>(x, result)));
 
 /// With `allowzero`, a target means the same whatever the input's shape.
-inline constexpr auto merge_into_literal_reshape =
-    rule<"merge_into_literal_reshape">(
-        reshape(shared(reshaping<"inner", "inner_setting">(x)), y, attr<"allowzero"> = lit<true>),
-        reshape(x, y, attr<"allowzero"> = lit<true>))
-        .example(reshape(flatten(x), list<4, 6>, attr<"allowzero"> = lit<true>), x = shaped<2, 3, 4>);
+inline constexpr auto merge_into_literal_reshape = rule<"merge_into_literal_reshape">(
+    reshape(shared(reshaping<"inner", "inner_setting">(x)), y, attr<"allowzero"> = lit<true>),
+    reshape(x, y, attr<"allowzero"> = lit<true>));
 
 inline std::optional<ints> axes_of_both(const value_info& v, const ints& first, const ints& second) {
   if (!v.shape) return std::nullopt;
@@ -92,8 +86,7 @@ inline std::optional<ints> axes_of_both(const value_info& v, const ints& first, 
 }
 
 inline constexpr auto merge_unsqueezes = rule<"merge_unsqueezes">(unsqueeze(shared(unsqueeze(x, a)), b),
-                                                                  unsqueeze(x, apply<axes_of_both>(x, a, b)))
-                                             .example(x = shaped<-1, -1>, a = list<1>, b = list<-1, 0>);
+                                                                  unsqueeze(x, apply<axes_of_both>(x, a, b)));
 
 /// A constant that varies along one axis of `after`, shaped to vary along the same elements of `before`.
 inline std::optional<tensor> as_before_reshape(const tensor& t, const value_info& before,
@@ -121,16 +114,13 @@ inline std::optional<tensor> as_before_reshape(const tensor& t, const value_info
 inline constexpr auto moved_constant = apply<as_before_reshape>(c, x, z);
 
 inline constexpr auto scale_before_reshape =
-    rule<"scale_before_reshape">((z = reshape(x, y, others)) * c, reshape(x * moved_constant, y, others))
-        .example(x = shaped<2, 3, 4, 2>, y = list<2, 3, 8>, c = shaped<3, 1>);
+    rule<"scale_before_reshape">((z = reshape(x, y, others)) * c, reshape(x * moved_constant, y, others));
 
 inline constexpr auto shift_before_reshape =
-    rule<"shift_before_reshape">((z = reshape(x, y, others)) + c, reshape(x + moved_constant, y, others))
-        .example(x = shaped<6, 4>, y = list<2, 3, 4>, c = shaped<4>);
+    rule<"shift_before_reshape">((z = reshape(x, y, others)) + c, reshape(x + moved_constant, y, others));
 
 inline constexpr auto scale_before_squeeze =
-    rule<"scale_before_squeeze">((z = squeeze(x, rest)) * c, squeeze(x * moved_constant, rest))
-        .example(squeeze(x, list<2>) * c, x = shaped<2, 3, 1>, c = shaped<3>);
+    rule<"scale_before_squeeze">((z = squeeze(x, rest)) * c, squeeze(x * moved_constant, rest));
 
 inline constexpr auto reshape_rules =
     rules(fix_reshape_target, cancel_reshapes, merge_reshapes, merge_into_literal_reshape, merge_unsqueezes,

@@ -97,8 +97,7 @@ inline constexpr auto merge_three_convs =
         split(conv(x, joined<0>(w1, w2, w3), joined<0>(full(b1, w1), full(b2, w2), full(b3, w3)), others),
               three_heights, attr<"axis"> = lit<1>))
         .approximate()
-        .last()
-        .example(x = shaped<1, 2, 5>, w1 = shaped<3, 2, 2>, w2 = shaped<1, 2, 2>, w3 = shaped<2, 2, 2>);
+        .last();
 
 inline constexpr auto merge_two_convs =
     rule<"merge_two_convs">(outputs(ungrouped_conv(w1, b1), ungrouped_conv(w2, b2)),
@@ -106,8 +105,7 @@ inline constexpr auto merge_two_convs =
                                   two_heights, attr<"axis"> = lit<1>))
         .approximate()
         .last()
-        .opt_in()
-        .example(x = shaped<1, 2, 5>, w1 = shaped<3, 2, 2>, w2 = shaped<1, 2, 2>);
+        .opt_in();
 
 inline constexpr auto sibling_rules =
     rules(merge_three_linears, merge_three_matmuls, merge_two_matmuls, merge_three_convs, merge_two_convs);

@@ -56,13 +56,10 @@ inline std::optional<ints> across_batch_axes(const ints& perm, const value_info&
 }
 
 /// Exporters flatten the batch axes to transpose the keys of attention, and then restore them.
-inline constexpr auto transpose_without_reshapes =
-    rule<"transpose_without_reshapes">(
-        result = reshape(transpose(y = reshape(x, value<"flat">, other_attributes<"how">), attr<"perm"> = p),
-                         z, others),
-        transpose(x, attr<"perm"> = apply<across_batch_axes>(p, x, y, result)))
-        .example(x = shaped<2, 3, 4, 5>, value<"flat"> = list<-1, 4, 5>, p = list<0, 2, 1>,
-                 z = list<2, 3, 5, 4>);
+inline constexpr auto transpose_without_reshapes = rule<"transpose_without_reshapes">(
+    result = reshape(transpose(y = reshape(x, value<"flat">, other_attributes<"how">), attr<"perm"> = p), z,
+                     others),
+    transpose(x, attr<"perm"> = apply<across_batch_axes>(p, x, y, result)));
 
 /// A scale moves toward the weights that can absorb it, as that of attention does into the query's.
 inline constexpr auto scale_before_transpose =

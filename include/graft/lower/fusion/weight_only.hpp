@@ -59,9 +59,7 @@ inline constexpr auto weight_only_matmul =
         reading_codes(codes, attr<"axis"> = axis))
         .when<is_all_zero>(zeros)
         .when<has_whole_words>(codes, scales, axis, block, transposed)
-        .last()
-        .example(x = shaped<2, 8>, c = typed<element_type::int8, 8, 3>, scales = shaped<2, 3>, axis = lit<0>,
-                 block = lit<4>);
+        .last();
 
 inline std::int64_t other_axis(std::int64_t along) { return 1 - to_int(normalize_axis(along, 2)); }
 

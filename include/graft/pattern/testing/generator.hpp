@@ -58,7 +58,7 @@ class generator {
 
   static constexpr std::size_t once = SIZE_MAX;
   /// Stands for an operand that the pattern leaves open.
-  static constexpr outline unnamed{.kind = term_kind::values, .name = "operand"};
+  static constexpr outline unnamed{.kind = term_kind::values, .name = "operand", .id = hash_name(" ")};
 
   /// What a capture, or an operation that the pattern repeats, has become.
   struct decision {
