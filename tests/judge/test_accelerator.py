@@ -29,7 +29,14 @@ NETWORK = """m (float[N,3,8,8] image, int64[N,4] tokens) => (float[N,4,6] y) <in
     h = Gelu(n)
     y = Softmax<axis=2>(h)
 }"""
-SHAPES = {"filters": (6, 3, 3, 3), "mix": (6, 6, 1, 1), "matrix": (6, 6), "table": (9, 6), "gain": 6, "shift": 6}
+SHAPES = {
+    "filters": (6, 3, 3, 3),
+    "mix": (6, 6, 1, 1),
+    "matrix": (6, 6),
+    "table": (9, 6),
+    "gain": 6,
+    "shift": 6,
+}
 
 
 def judge(accelerator: Path, source: Path, sample: Path, folder: Path) -> list[str]:
@@ -54,16 +61,24 @@ def test_a_small_network(program: Callable[[str], Path], tmp_path: Path) -> None
     random = np.random.default_rng(0)
     model = parse(20, NETWORK, ir_version=9)
     for name, shape in SHAPES.items():
-        model.graph.initializer.append(numpy_helper.from_array(random.standard_normal(shape, np.float32), name))
+        model.graph.initializer.append(
+            numpy_helper.from_array(random.standard_normal(shape, np.float32), name)
+        )
     onnx.save(model, tmp_path / "in.onnx")
-    np.savez(tmp_path / "in.npz", image=random.standard_normal((2, 3, 8, 8), np.float32), tokens=random.integers(9, size=(2, 4)))
+    np.savez(
+        tmp_path / "in.npz",
+        image=random.standard_normal((2, 3, 8, 8), np.float32),
+        tokens=random.integers(9, size=(2, 4)),
+    )
     on_host = judge(program("accelerator"), tmp_path / "in.onnx", tmp_path / "in.npz", tmp_path)
     assert sorted(on_host) == ["Gather", "Unsqueeze"]
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["resnet50", "bert"])
-def test_benchmark_models(program: Callable[[str], Path], graft_models: list[Path], tmp_path: Path, name: str) -> None:
+def test_benchmark_models(
+    program: Callable[[str], Path], graft_models: list[Path], tmp_path: Path, name: str
+) -> None:
     folder = graft_models[0].parent / name
     if folder not in graft_models:
         pytest.skip(f"{name} has not been exported")

@@ -57,6 +57,27 @@ def test_what_onnxruntime_accepts_keeps_its_answers(graft, graph, feeds):
         assert_same_outputs(list(graft.outputs(name, "in.npz").values()), expected, atol=1e-5)
 
 
+# The heads of the keys and values take their batch size from the queries.
+CROSS_ATTENTION = """g (float[batch,2,3,4] q, float[batch,6,16] memory) => (float[?,2,3,4] y)
+    <int64[3] heads = {-1, 2, 4}, int64[2] halves = {8, 8}> {
+    batch = Shape<end = 1>(q)  apart = Concat<axis = 0>(batch, heads)
+    keys, values = Split<axis = 2>(memory, halves)  rk = Reshape(keys, apart)  rv = Reshape(values, apart)
+    k = Transpose<perm = [0,2,3,1]>(rk)  v = Transpose<perm = [0,2,1,3]>(rv)
+    s = MatMul(q, k)  p = Softmax(s)  y = MatMul(p, v) }"""
+
+
+@pytest.mark.parametrize("memories", [2, 3])
+def test_cross_attention_reads_a_merged_projection_in_place(graft, tmp_path, memories):
+    graft("compile", graft.model(CROSS_ATTENTION), "-o", "out.graft")
+    steps = graft("inspect", "out.graft", "--graph").stdout
+    assert "FusedAttention" in steps
+    assert "Split" not in steps
+    feeds = {"q": numbers(2, 2, 3, 4), "memory": numbers(memories, 6, 16)}
+    np.savez(tmp_path / "in.npz", **feeds)
+    wanted = run_onnxruntime(tmp_path / "m.onnx", feeds)[0]
+    np.testing.assert_allclose(graft.outputs("out.graft", "in.npz")["y"], wanted, rtol=1e-4, atol=1e-5)
+
+
 def test_attention_fuses_whatever_the_names(graft):
     graft("compile", graft.model(ATTENTION), "-o", "out.graft")
     steps = graft("inspect", "out.graft").stdout

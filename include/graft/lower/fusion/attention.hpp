@@ -156,6 +156,46 @@ inline constexpr auto biases_before_split =
                 b + output<1>(split(output<1>(example_parts), list<1, 3>, attr<"axis"> = lit<-1>))),
         a = shaped<2>, b = shaped<3>);
 
+/// Whether a Reshape cuts some of the columns of `whole` into heads, but also regroups its rows in a way that
+/// may change them.
+inline bool regroups_rows(const value_info& whole, path splits, const value_info& cut) {
+  if (splits.empty() || whole.rank() < 2U || cut.rank() != *whole.rank() + 1 ||
+      !whole.shape->back().is_number())
+    return false;
+  const std::size_t rows = *whole.rank() - 1;
+  const std::optional<extents> head = to_extents(std::span{*cut.shape}.last(2));
+  return head && element_count(*head) > 0 && same(splits[0]->info.shape->back(), element_count(*head)) &&
+         !same(std::span{*whole.shape}.first(rows), std::span{*cut.shape}.first(rows));
+}
+
+inline bool splits_columns(path splits) {
+  const ir::node& last = *splits.back()->producer();
+  const std::optional<std::size_t> rank = last.input(0)->info.rank();
+  return rank && normalize_axis(last.attribute<ops::split, "axis">(), *rank) + 1 == *rank;
+}
+
+inline ints width_of(const value_info& v) { return {v.shape->back().number()}; }
+
+inline ints same_rows_in_heads(const value_info& cut) {
+  ints target(cut.shape->size() - 2, 0);
+  for (const dim& size : std::span{*cut.shape}.last(2)) target.push_back(size.number());
+  return target;
+}
+
+inline constexpr auto splits = one_of<"splits", ops::split>;
+inline constexpr auto regrouped =
+    reshape(x, concat(slice(y, list<0>, list<-2>), apply<width_of>(x), attr<"axis"> = lit<0>), others);
+
+/// Cross-attention often takes its batch size from another input, which may differ. Regrouping the rows first
+/// costs nothing, and leaves Splits and a Reshape that attention can read through.
+inline constexpr auto rows_before_heads =
+    rule<"regroup_rows_before_split">(
+        result = reshape(shared(through<splits_columns>(splits, x32)), y, others),
+        reshape(through(splits, regrouped), apply<same_rows_in_heads>(result)))
+        .when<regroups_rows>(x, splits, result)
+        .example(reshape(output<1>(split(shaped<2, 3, 10>, list<4, 6>, attr<"axis"> = lit<2>)),
+                         list<3, -1, 2, 3>));
+
 /// Such an Expand often reads the shape of the scores, which would keep them alive.
 inline constexpr auto unexpanded_mask =
     rule<"drop_expand_of_condition">(where(shared(expand(mask, y)), x, z), where(mask, x, z));
@@ -186,7 +226,7 @@ inline constexpr auto merged_heads =
 template <>
 inline constexpr auto fusion_set<"attention"> = [] {
   using namespace detail::attention_fusion;
-  return pattern::rules(biases_before_split, unexpanded_mask, attentions, merged_heads);
+  return pattern::rules(biases_before_split, rows_before_heads, unexpanded_mask, attentions, merged_heads);
 }();
 
 }  // namespace graft::lower
