@@ -37,7 +37,6 @@ constexpr auto z = value<"z">;
 constexpr auto layer = value<"layer">;
 constexpr auto rest = values<"rest">;
 constexpr auto others = other_attributes<"others">;
-constexpr auto axis = attr_value<"axis">;
 constexpr auto epsilon = attr_value<"epsilon">;
 
 // [lowerings]

@@ -287,6 +287,36 @@ void cases() {
   use_rule(rule<"r">(abs(-x), abs(x)).example(x = -stray, stray = shaped<2>));
 #endif
 
+#ifdef AMENDMENT_WITHOUT_ATTRIBUTE  // "axis": the operator requires this attribute
+  use_rule(rule<"r">(y = relu(x), amend<ops::concat>(y)));
+#elif TWINS
+  use_rule(rule<"r">(y = softmax(x), amend<ops::concat>(y)));
+#endif
+
+#ifdef INPUT_GIVEN_TWICE  // "min": given by its place and by its name
+  use_rule(rule<"r">(clip(x, y, input<"min"> = a), x));
+#elif TWINS
+  use_rule(rule<"r">(clip(x, y, input<"max"> = a), x));
+#endif
+
+#ifdef TWO_OPEN_RUNS_OF_AXES  // shaped: any_axes only once
+  use_rule(rule<"r">(abs(x.shaped<any_axes, 3, any_axes>()), x));
+#elif TWINS
+  use_rule(rule<"r">(abs(x.shaped<any_axes, 3, any>()), x));
+#endif
+
+#ifdef PLAIN_REPLACEMENT  // int: a rule cannot hold a plain C++ value
+  use_rule(rule<"r">(x - x, 0));
+#elif TWINS
+  use_rule(rule<"r">(x - x, lit<0>));
+#endif
+
+#ifdef SHADOWED_BY_NAME  // "one, two": the second rule never fires
+  use(rules(rule<"one">(y = relu(x), max(x, lit<0>)), rule<"two">(y = relu(x), abs(x))));
+#elif TWINS
+  use(rules(rule<"one">(y = relu(x), softmax(x)), rule<"two">(y = relu(x), abs(x))));
+#endif
+
 #ifdef PLAIN_LIMITS  // int: a rule cannot hold a plain C++ value
   use_rule(rule<"r">(clip(x, 0, 6), relu(x)));
 #elif TWINS

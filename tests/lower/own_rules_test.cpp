@@ -1,6 +1,7 @@
 // The user's rules and devices against Graft's own, in optimize, compile and legalize.
 #include <graft/compile.hpp>
 #include <graft/legalize.hpp>
+#include <graft/lower/passes.hpp>
 #include <graft/ops/activation.hpp>
 #include <graft/ops/conversion.hpp>
 #include <graft/ops/convolution.hpp>
@@ -153,6 +154,48 @@ TEST_CASE_FIXTURE(network, "a Conv fusion fires on defaults, after folding, and 
   add_convolutions();
   const std::string steps = compiled({.passes = {.fusions = rules(fuse_conv)}});
   CHECK(steps.starts_with("ConvRelu@reference Transpose@cpu FusedConv@cpu"));
+}
+
+TEST_CASE_FIXTURE(network, "a fusion keeps its match from any built-in rule that overlaps it") {
+  constexpr auto z = value<"z">;
+  const auto fires = [&](const rule_table& fusions) {
+    pass_context context{{.fusions = fusions}};
+    lower::run_passes(m, context);
+    return context.fired("mine");
+  };
+  SUBCASE("at its root") {
+    g.output("out",
+             g.add<ops::layer_normalization>({g.add<ops::add>({in, g.add<ops::exp>({in})}), wavy({3})}));
+    CHECK(fires(rules(rule<"mine">(layer_normalization(x + z, w), layer_normalization(sum(x, z), w)))) == 1);
+  }
+  SUBCASE("around it") {
+    ir::value* curve = g.add<ops::erf>({g.add<ops::div>({in, number(std::numbers::sqrt2_v<float>)})});
+    g.output("out",
+             g.add<ops::mul>({g.add<ops::mul>({in, g.add<ops::add>({curve, number(1)})}), number(0.5F)}));
+    CHECK(fires(rules(rule<"mine">(erf(x), tanh(x)))) == 1);
+  }
+  SUBCASE("at its operand") {
+    ir::value* sums =
+        g.add<ops::conv>({g.input("image", element_type::float32, {1, 2, 6, 6}), wavy({2, 2, 1, 1})});
+    g.output("out", g.add<ops::relu>({g.add<ops::add>({sums, wavy({2, 1, 1})})}));
+    CHECK(fires(rules(rule<"mine">(relu(x + b), max(x, -b) + b))) == 1);
+  }
+}
+
+TEST_CASE_FIXTURE(network, "a device keeps a node that a built-in rule would only read through") {
+  g.output("out",
+           g.add<ops::matmul>({in, g.add<ops::transpose>({g.input("rows", element_type::float32, {4, 3})})}));
+  const device mine{"mine", {kernels<on_reference<ops::transpose>>()}};
+  CHECK(compiled({.lowering = {.devices = {mine}}}) == "Transpose@mine FusedMatMul@cpu ");
+}
+
+TEST_CASE_FIXTURE(network, "legalize needs no ranks, and may lower a node by way of its readers") {
+  ir::value* any = &m.graph().add_input("any", {element_type::float32});
+  g.output("out", g.add<ops::mul>({number(3), g.add<ops::reciprocal>({g.add<ops::hard_swish>({any})})}));
+  legalize(m, matching(one_of<"n", ops::add, ops::mul, ops::div, ops::clip>),
+           rules(rule<"swish">(hard_swish(x), x * clip(x / lit<6> + lit<0.5>, lit<0>, lit<1>)),
+                 rule<"divide">(b * shared(reciprocal(x)), b / x)));
+  CHECK(operators() == "Div Add Clip Mul Div");
 }
 
 TEST_CASE_FIXTURE(network, "a device gets the Convs and Relus that it accepts") {

@@ -4,6 +4,7 @@
 #include <graft/ops/math.hpp>
 #include <graft/ops/matrix.hpp>
 #include <graft/ops/movement.hpp>
+#include <graft/ops/padding.hpp>
 #include <graft/ops/reshaping.hpp>
 #include <graft/ops/softmax.hpp>
 #include <graft/pattern/check.hpp>
@@ -139,6 +140,63 @@ TEST_CASE_FIXTURE(images, "an attribute that says nothing new does not block a m
   g.output("last", g.add<ops::log>({g.add<ops::softmax>({image}, attr<"axis"> = 3)}));
   g.output("channels", g.add<ops::log>({g.add<ops::softmax>({image}, attr<"axis"> = 1)}));
   CHECK(apply_checked(rules(rule<"log_softmax">(log(softmax(x)), log_softmax(x)))) == 1);
+}
+
+TEST_CASE_FIXTURE(images, "an amended node gets what its attributes meant, not how they were spelled") {
+  SUBCASE("a kernel's shape, and VALID") {
+    constexpr auto widen = rule<"widen">(
+        p = conv(x, w.shaped<any, any, 1, 1>(), attr<"pads"> = none),
+        amend(p, input<"W"> = pad(w, list<0, 0, 1, 1, 0, 0, 1, 1>), attr<"pads"> = list<1, 1, 1, 1>));
+    g.output("out", g.add<ops::conv>({image, wavy({4, 2, 1, 1})}, attr<"kernel_shape"> = ints{1, 1},
+                                     attr<"auto_pad"> = "VALID"));
+    CHECK(apply_checked(rules(widen)) == 1);
+    CHECK(last().attribute<ops::conv, "kernel_shape">() == ints{3, 3});
+  }
+  SUBCASE("an axis") {
+    constexpr auto batched = rule<"batched">(p = softmax(x.of_rank<2>(), attr<"axis"> = lit<-1>),
+                                             squeeze(amend(p, unsqueeze(x, list<0>)), list<0>));
+    g.output("out", g.add<ops::softmax>({in}, attr<"axis"> = 1));
+    CHECK(apply_checked(rules(batched)) == 1);
+  }
+  SUBCASE("the order of commutative operands, and those that are not listed") {
+    g.output("sum", g.add<ops::add>({g.add<ops::add>({number(2), in}), number(3)}));
+    g.output("biased", g.add<ops::conv>({g.add<ops::neg>({image}), wavy({4, 2, 1, 1}), wavy({4})}));
+    CHECK(apply_checked(rules(rule<"shifts">((p = x + b) + w, amend(p, input<"B"> = b + w)),
+                              rule<"sign">(p = conv(input<"X"> = -x, input<"W"> = w), amend(p, x, -w)))) ==
+          2);
+  }
+  SUBCASE("in each repetition") {
+    constexpr auto ys = values<"ys">;
+    const auto strided = [&] {
+      return g.add<ops::conv>({g.add<ops::neg>({image}), wavy({4, 2, 1, 1})}, attr<"strides"> = ints{2, 2});
+    };
+    g.output("out", g.add<ops::concat>({strided(), strided()}, attr<"axis"> = 1));
+    CHECK(apply_checked(rules(rule<"signs">(concat(each(ys = conv(-xs, ws)), others),
+                                            concat(each(amend(ys, xs, -ws)), others)))) == 1);
+  }
+}
+
+TEST_CASE_FIXTURE(images, "pads that auto_pad decides are not zeros") {
+  const node_filter unpadded = matching(conv(x, w, attr<"pads"> = list<0, 0, 0, 0>, others));
+  CHECK(unpadded(*convolved()->producer()));
+  CHECK_FALSE(unpadded(*convolved(attr<"auto_pad"> = "SAME_UPPER")->producer()));
+}
+
+TEST_CASE_FIXTURE(test::rewriting, "a literal that an integer cannot hold declines") {
+  g.output("out", g.add<ops::div>({g.input("count", element_type::int32, {3}),
+                                   g.constant(tensor::scalar(std::int32_t{2}))}));
+  CHECK(apply(rules(rule<"halve">(x / lit<2>, x * lit<0.5>))).rewrites == 0);
+  CHECK(missed("int32 cannot hold 0.5"));
+}
+
+TEST_CASE_FIXTURE(test::rewriting,
+                  "siblings may share a constant, and a node may have thousands of operands") {
+  ir::value * shift = number(2);
+  g.output("sum", g.add<ops::add>({in, shift}));
+  g.output("many", g.add<ops::max>({g.add<ops::sum>(std::vector(1200, in)), shift}));
+  CHECK(apply_checked(rules(rule<"both">(outputs(x + b, max(y, b)), outputs(x - -b, -min(-y, -b))))) == 0);
+  CHECK(missed("depends on what it replaces"));
+  CHECK(rewrite(m, rules(rule<"pairs">(sum(x, y, xs), sum(x + y, xs)))).rewrites == 1199);
 }
 
 TEST_CASE_FIXTURE(images, "an absent attribute arrives as what it means") {

@@ -169,8 +169,9 @@ inline constexpr rule_info info_of = Rule::describe();
 }  // namespace detail
 
 /// Rewrites what `Pattern` matches to `Replacement`. A mistake in either fails to compile, here.
-template <fixed_string Name, term Pattern, term Replacement>
-constexpr auto rule(Pattern /*pattern*/, Replacement /*replacement*/) {
+template <fixed_string Name, term Pattern, detail::part_or_number Result>
+constexpr auto rule(Pattern /*pattern*/, Result /*replacement*/) {
+  using Replacement = typename detail::as_term<Result>::type;
   constexpr detail::finding found = detail::fault_in_rule(Name.view(), Pattern::form, Replacement::form);
   if constexpr (static_cast<bool>(found)) {
     detail::report<detail::spelled<found.where()>, found.what>();

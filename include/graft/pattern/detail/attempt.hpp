@@ -28,7 +28,7 @@ class attempt {
 
   /// Returns why the rewrite may not happen, or nothing. Without `explains`, the commonest reasons are a
   /// stub.
-  std::string prepare(step_source steps, bool explains) {
+  std::string prepare(step_source steps, bool explains, std::size_t first_draft = SIZE_MAX) {
     const bool is_careful = rule_->approximate && steps != nullptr;
     try {
       substitution<Lazy> terms{*found_, built_};
@@ -39,7 +39,7 @@ class attempt {
         if (std::string dispute = ir::obstacle_to_rewriting(*matched.node, built_.opset()); !dispute.empty())
           return dispute;
       }
-      if (std::string wrong = safety<Lazy>::before_building(*found_, is_careful); !wrong.empty())
+      if (std::string wrong = safety<Lazy>::before_building(*found_, is_careful, first_draft); !wrong.empty())
         return wrong;
       if (is_careful) {
         if (std::string wrong = safety<Lazy>::before_rounding(*found_, (*steps)()); !wrong.empty())
@@ -81,6 +81,7 @@ class attempt {
     return 0;
   }
 
+  [[nodiscard]] std::size_t first_node_id() const { return built_.first_node_id(); }
   /// Last first.
   [[nodiscard]] std::vector<ir::node*> added() const { return built_.nodes(); }
 

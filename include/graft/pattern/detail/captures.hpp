@@ -86,7 +86,7 @@ class captures {
  private:
   template <capture_key Key>
   ir::value* value_of() {
-    if constexpr (Key.kind == term_kind::value) return at<Key.id>().value;
+    if constexpr (Key.kind <= term_kind::constant) return at<Key.id>().value;
     return nullptr;
   }
 

@@ -41,6 +41,7 @@ class draft final : public rewriter {
   void keep() { kept_ = true; }
 
   [[nodiscard]] ir::node& successor() const { return *successor_; }
+  [[nodiscard]] std::size_t first_node_id() const { return first_node_id_; }
   [[nodiscard]] std::size_t first_value_id() const { return first_value_id_; }
   [[nodiscard]] bool is_new(const ir::node& n) const { return n.id() >= first_node_id_; }
   [[nodiscard]] bool is_new(const ir::value& v) const { return v.id() >= first_value_id_; }
@@ -65,6 +66,11 @@ class draft final : public rewriter {
                                    std::vector<attribute_value> attributes,
                                    std::size_t output_count) override {
     ir::node& added = graph_->insert(successor_, op, inputs, std::move(attributes), output_count);
+    for (std::size_t slot = 0; slot < op.attributes.size(); ++slot) {
+      require(op.attributes[slot].when_absent != presence::required ||
+                  kind_of(added.attributes[slot]) != attribute_kind::absent,
+              "the attribute '", op.attributes[slot].name, "' is missing");
+    }
     if (const std::optional<error> refusal = ir::infer_shapes(added)) throw error{*refusal};
     if (const std::string dispute = ir::obstacle_to_rewriting(added, opset_); !dispute.empty()) fail(dispute);
     std::vector<ir::value*> results = fold(added);

@@ -73,7 +73,8 @@ class driver {
     const progress_stage stage{"rewriting"};
     ir::graph& main = model_->graph();
     report_.nodes_before = ir::node_count(main);
-    ir::for_each_graph(main, [&](const ir::graph& g) { allowance_ += rewrites_per_node * g.nodes().size(); });
+    ir::for_each_node(main,
+                      [&](const ir::node& n) { allowance_ += rewrites_per_node + 4 * n.inputs().size(); });
     budget_ = allowance_;
     ir::infer_shapes(main);
 
@@ -228,7 +229,7 @@ class driver {
 
   bool fire(const entry& e, std::vector<std::size_t>& worklist) {
     const match& found = search_.found();
-    const auto must_go = [&](const matched_node& m) { return !m.shared && plan_->must_go(*m.node); };
+    const auto must_go = [&](const matched_node& m) { return plan_->must_go(*m.node); };
     if (e.is_own && plan_->must_go && std::ranges::none_of(found.nodes, must_go))
       return search_.refuse("its nodes are supported");
 
@@ -290,11 +291,8 @@ rewrite_report drive(model& m, const rule_plan& plan, const rewrite_options& opt
 
 template <class Lazy>
 node_filter claimed_by(const rule_plan& plan, const rewrite_options& options) {
-  return [&plan, claims = std::make_shared<precedence<Lazy>>(claimants_of(plan, options), plan.reserved,
-                                                             options)](const ir::node& n) {
-    ir::node* claimed = n.output().producer();
-    return (plan.reserved && plan.reserved(n)) || claims->claimant_of({&claimed, 1}) != nullptr;
-  };
+  const auto claims = std::make_shared<precedence<Lazy>>(claimants_of(plan, options), plan.reserved, options);
+  return [claims](const ir::node& n) { return claims->is_claimed(*n.output().producer()); };
 }
 
 }  // namespace graft::pattern::detail

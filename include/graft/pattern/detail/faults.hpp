@@ -38,6 +38,7 @@ enum class fault : std::uint8_t {
   operand_count,
   no_such_attribute,
   no_such_input,
+  input_given_twice,
   no_such_output,
   no_such_word,
   missing_attribute,
@@ -86,6 +87,8 @@ constexpr void report() {
                 "the operator has no such attribute: use a name from its signature");
   static_assert(Fault != fault::no_such_input,
                 "the operator has no such input: use a name from its signature");
+  static_assert(Fault != fault::input_given_twice,
+                "this input is given by its place and by its name: drop one");
   static_assert(Fault != fault::no_such_output,
                 "the operator has no such output: count them in its signature, from 0");
   static_assert(Fault != fault::no_such_word,
@@ -141,6 +144,8 @@ constexpr finding fault_in_parts(const outline& form, const op_schema& op) {
   for (const outline* part : form.parts()) {
     if (part->kind == term_kind::port && op.input_index(part->name) == op.inputs.size())
       return {fault::no_such_input, part->name};
+    if (part->kind == term_kind::port && !form.has_run() && op.input_index(part->name) < form.operand_count())
+      return {fault::input_given_twice, part->name};
     if (part->kind != term_kind::setting) continue;
     const std::size_t slot = op.attribute_index(part->name);
     if (slot == op.attributes.size()) return {fault::no_such_attribute, part->name};

@@ -25,6 +25,7 @@ struct matched_node {
   ir::node* node;
   const outline* term;  ///< The operation, or the node capture, that took it.
   bool shared;
+  bool is_swapped = false;  ///< The term has its two operands the other way round.
 };
 
 /// A complete match with its types erased, for the plain code that tests and rewrites it.

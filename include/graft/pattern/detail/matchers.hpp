@@ -180,7 +180,7 @@ struct matcher<operation<Op, Parts...>> : made_by<Op> {
     }
     return (match_part<Here, Op, mentioned_slots(form), Parts>(bound, s, operands) && ...) &&
            (!has_run || operands.next >= operands.node.inputs().size()) &&
-           s.enter(form, operands.node, Here.is_shared);
+           s.enter(form, operands.node, Here.is_shared, operands.swap == 1);
   }
 };
 
@@ -269,7 +269,7 @@ struct matcher<chain<Admits, Step, End>> {
   static bool match(Captures& bound, search& s, ir::value* v) {
     constexpr std::uint64_t id = Step::form.id;
     return s.bind_chain(bound.template at<id>(), Captures::template place<id>, chain<Admits, Step, End>::form,
-                        v, Here.is_shared) &&
+                        v, Here.is_shared, matcher<End>::may_fit) &&
            matcher<End>::template match<Here>(bound, s, v);
   }
 };

@@ -16,9 +16,15 @@ inline std::string operators_of(const outline& form) {
   return names;
 }
 
+inline std::string subject_of(const ir::value* v) {
+  if (v == nullptr) return "an omitted input";
+  if (!v->name.empty()) return text('\'', v->name, '\'');
+  return v->producer() != nullptr ? text("the result of ", *v->producer()) : "a constant";
+}
+
 /// Why `v` is not what a term wants. Matchers only note the two, so the cause is worked out here, on request.
 inline std::string describe_mismatch(const outline& term, const ir::value* v) {
-  const std::string subject = v != nullptr ? text('\'', v->name, '\'') : "an omitted input";
+  const std::string subject = subject_of(v);
   const ir::node* maker = v != nullptr ? v->producer() : nullptr;
   switch (term.kind) {
     case term_kind::operation:
@@ -27,14 +33,15 @@ inline std::string describe_mismatch(const outline& term, const ir::value* v) {
         return text(subject, " does not come from ", operators_of(term));
       if (term.kind == term_kind::operation && !term.has_run() &&
           maker->inputs().size() > term.operand_count())
-        return text('\'', maker->inputs().back()->name, "' is an operand too many");
+        return text(subject_of(maker->inputs().back()), " is an operand too many");
       return text(subject, " is another output than the pattern has, or is made outside this subgraph");
     case term_kind::setting:
       return text(subject, " is made with another '", term.name, "' than the pattern has");
     case term_kind::other_attributes:
       return text(subject, " is made with other attributes than its counterpart");
     case term_kind::named:
-      return text(subject, " does not come from the ", term.child(0).name, " found elsewhere in the pattern");
+      return text(subject, " is made by another operator, or with other attributes, than the ",
+                  term.child(0).name, " found elsewhere in the pattern");
     case term_kind::of_type:
     case term_kind::of_shape: return text(subject, " is ", v->info, ", where the pattern has ", spell(term));
     case term_kind::none: return text(subject, " is there, where the pattern has none");

@@ -50,6 +50,7 @@ class node_attribute {
       const auto wanted = static_cast<std::int64_t>(literal.number);
       return spec_->implied == implied_by::rank ? is_axis(wanted) : entry(0) == wanted;
     }
+    if (is_absent() && is_padded_automatically()) return false;
     if (!size() && spec_->when_absent == presence::per_axis)
       return to_size(std::ranges::count(literal.list, spec_->default_integer)) == literal.list.size();
     return has_entries(literal.list.size(), [&](std::size_t i) { return std::optional{literal.list[i]}; });
@@ -81,6 +82,14 @@ class node_attribute {
  private:
   [[nodiscard]] bool is_defaulted() const { return spec_->when_absent == presence::defaulted; }
 
+  /// Then absent `pads` are not zeros.
+  [[nodiscard]] bool is_padded_automatically() const {
+    const std::size_t slot = node_->op().attribute_index("auto_pad");
+    const auto* mode =
+        slot < node_->attributes.size() ? std::get_if<std::string>(&node_->attributes[slot]) : nullptr;
+    return spec_->implied == implied_by::spatial_ends && mode != nullptr && mode->starts_with("SAME");
+  }
+
   /// Empty if the rank is unknown.
   [[nodiscard]] std::span<const dim> shape_of(std::size_t operand) const {
     const ir::value* v = node_->input(operand);
@@ -101,7 +110,8 @@ class node_attribute {
     switch (spec_->implied) {
       case implied_by::kernel:
       case implied_by::spatial_axes: return rank > 2 ? std::optional{rank - 2} : std::nullopt;
-      case implied_by::spatial_ends: return rank > 2 ? std::optional{2 * (rank - 2)} : std::nullopt;
+      case implied_by::spatial_ends:
+        return rank > 2 && !is_padded_automatically() ? std::optional{2 * (rank - 2)} : std::nullopt;
       case implied_by::reversed_axes: return rank > 0 ? std::optional{rank} : std::nullopt;
       case implied_by::hidden_size:
       case implied_by::output_count: return 1;

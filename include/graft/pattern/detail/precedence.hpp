@@ -22,62 +22,85 @@ class precedence {
       : claimants_{std::move(claimants)},
         tree_{claimants_, 16 * claimants_.size()},
         reserved_{&reserved},
-        options_{&options} {
+        options_{.growth_limit = SIZE_MAX / 2, .pool = options.pool} {
     for (const rule_info* rule : claimants_)
       reach_ = std::max(reach_, rule->whole_graph ? 0 : depth_of(*rule->pattern));
   }
 
-  /// The user's rule that would fire on a match with all these nodes in it, or null. The last is their root.
-  const rule_info* claimant_of(std::span<ir::node* const> nodes) {
-    if (claimants_.empty()) return nullptr;
-    for (ir::node* root : with_readers({nodes.back()}, reach_)) {
-      if (root->output_count() == 0) continue;
-      for (const std::size_t candidate : tree_.candidates(*root)) {
-        const rule_info& rule = *claimants_[candidate];
-        const bool fires = search_.find(rule, *root, [&] {
-          return std::ranges::all_of(nodes,
-                                     [&](const ir::node* n) { return search_.found().find(n) != nullptr; }) &&
-                 trial_of(rule).prepare(nullptr, false).empty();
-        });
-        if (fires) return &rule;
-      }
-    }
-    return nullptr;
-  }
+  [[nodiscard]] bool is_claimed(ir::node& n) { return is_reserved(&n) || !claims_on({&n}, SIZE_MAX).empty(); }
 
   /// Why a built-in rewrite that is ready has to give way, or nothing.
   std::string objection(const match& found, const attempt<Lazy>& ready) {
-    std::vector<ir::node*> consumed;
-    std::vector<const rule_info*> origins;
-    for (const matched_node& matched : found.nodes) {
-      if (matched.shared) continue;
-      consumed.push_back(matched.node);
-      if (matched.node->origin != nullptr && std::ranges::count(origins, matched.node->origin) == 0)
-        origins.push_back(matched.node->origin);
-    }
+    const auto has_origin = [](const matched_node& m) { return m.node->origin != nullptr; };
+    if (claimants_.empty() && !*reserved_ && std::ranges::none_of(found.nodes, has_origin)) return {};
+    const std::vector<ir::node*> gone = nodes_that_go(found);
     const std::vector<ir::node*> added = ready.added();
-    for (const rule_info* origin : origins) {
-      if (recomposes(consumed, added) || undoes(*origin, found, ready))
-        return text("it would undo your rule ", origin->name);
+
+    std::vector<const rule_info*> origins;
+    for (const ir::node* n : gone) {
+      if (n->origin == nullptr || std::ranges::count(origins, n->origin) > 0) continue;
+      if (recomposes(gone, added) ||
+          fires_afterwards(*origins.emplace_back(n->origin), found, ready, nullptr))
+        return text("it would undo your rule ", n->origin->name);
     }
-    if (found.whole_node && added.empty()) return {};  // Nothing is faster than a constant.
-    if (const rule_info* claimant = claimant_of(consumed))
-      return text("your rule ", claimant->name, " takes these nodes");
-    const auto is_reserved = [&](const ir::node* n) { return *reserved_ && (*reserved_)(*n); };
+    if (added.empty()) return {};  // Nothing is faster than no node.
+
+    for (const claim& taken : claims_on(gone, ready.first_node_id())) {
+      if (!fires_afterwards(*taken.rule, found, ready, taken.root))
+        return text("it would spoil a match of your rule ", taken.rule->name);
+    }
     // The device keeps the work if the node only gets other operands, or if it takes what several nodes
     // become.
     const auto is_lost = [&](const ir::node* old) {
       return is_reserved(old) && std::ranges::none_of(added, [&](const ir::node* n) {
-               const bool succeeds = &n->op() == &old->op() || (added.size() == 1 && consumed.size() > 1);
+               const bool succeeds = &n->op() == &old->op() || (added.size() == 1 && gone.size() > 1);
                return succeeds && !has_internal_attribute(*n) && is_reserved(n);
              });
     };
-    if (!added.empty() && std::ranges::any_of(consumed, is_lost))
-      return "it would take a node away from your device";
-    return {};
+    return std::ranges::any_of(gone, is_lost) ? "it would take a node away from your device" : "";
   }
 
  private:
+  struct claim {
+    const rule_info* rule;
+    const ir::node* root;
+  };
+
+  [[nodiscard]] bool is_reserved(const ir::node* n) const { return *reserved_ && (*reserved_)(*n); }
+
+  /// A shared node goes too, with its last reader.
+  static std::vector<ir::node*> nodes_that_go(const match& found) {
+    std::vector<ir::node*> gone;
+    const auto goes = [&](const ir::node* n) { return std::ranges::count(gone, n) > 0; };
+    for (auto matched = found.nodes.rbegin(); matched != found.nodes.rend(); ++matched) {
+      bool stays = false;
+      for (std::size_t i = 0; matched->shared && i < matched->node->output_count(); ++i)
+        stays = stays || !std::ranges::all_of(matched->node->output(i).uses(), goes, &ir::use::user);
+      if (!stays && !goes(matched->node)) gone.push_back(matched->node);
+    }
+    return gone;
+  }
+
+  /// Where the user's rules would fire on one of these nodes. Those from the id `first_draft` on do not
+  /// count.
+  std::vector<claim> claims_on(const std::vector<ir::node*>& nodes, std::size_t first_draft) {
+    std::vector<claim> claims;
+    if (claimants_.empty()) return claims;
+    const auto is_matched = [&](const ir::node* n) { return search_.found().find(n) != nullptr; };
+    for (ir::node* root : with_readers(nodes, reach_)) {
+      if (root->output_count() == 0 || root->id() >= first_draft) continue;
+      for (const std::size_t candidate : tree_.candidates(*root)) {
+        const rule_info& rule = *claimants_[candidate];
+        const auto fires = [&] {
+          return std::ranges::any_of(nodes, is_matched) &&
+                 trial_of(rule).prepare(nullptr, false, first_draft).empty();
+        };
+        if (search_.find(rule, *root, fires)) claims.push_back({&rule, root});
+      }
+    }
+    return claims;
+  }
+
   static bool has_internal_attribute(const ir::node& n) {
     for (std::size_t slot = 0; slot < n.attributes.size(); ++slot) {
       const attribute_spec& spec = n.op().attributes[slot];
@@ -103,7 +126,7 @@ class precedence {
     return nodes;
   }
 
-  attempt<Lazy> trial_of(const rule_info& rule) { return {rule, search_.found(), internal_opset, *options_}; }
+  attempt<Lazy> trial_of(const rule_info& rule) { return {rule, search_.found(), internal_opset, options_}; }
 
   /// Whether a standard operator is made of nothing but nodes that one of the user's rules has spelled out.
   static bool recomposes(std::span<ir::node* const> consumed, std::span<ir::node* const> added) {
@@ -116,9 +139,10 @@ class precedence {
            std::ranges::any_of(added, is_new_operator);
   }
 
-  /// Whether the rule would fire again, on the new nodes or on the readers of the results. To see that, the
-  /// readers move over for a moment.
-  bool undoes(const rule_info& rule, const match& found, const attempt<Lazy>& ready) {
+  /// Whether a rule would fire after the rewrite: on the new nodes, or else at `root` or, without one, on any
+  /// reader of the results. To see that, the readers move over for a moment.
+  bool fires_afterwards(const rule_info& rule, const match& found, const attempt<Lazy>& ready,
+                        const ir::node* root) {
     if (rule.whole_graph) return false;
     std::vector<ir::node*> changed = ready.added();
     std::vector<std::pair<ir::use, ir::value*>> moved;
@@ -129,13 +153,15 @@ class precedence {
     for (const auto& [use, old] : moved) {
       if (!use.user->is_sink()) changed.push_back(use.user);
     }
-    const auto is_undone = [&] {
-      return std::ranges::any_of(changed,
-                                 [&](const ir::node* n) { return search_.found().find(n) != nullptr; }) &&
-             trial_of(rule).suits_rule();
+    const auto counts = [&](const ir::node* n) {
+      const bool is_new = n->id() >= ready.first_node_id();
+      return search_.found().find(n) != nullptr &&
+             (is_new || root == nullptr || search_.found().roots[0]->producer() == root);
     };
     const bool fires = std::ranges::any_of(with_readers(changed, depth_of(*rule.pattern)), [&](ir::node* n) {
-      return n->output_count() > 0 && search_.find(rule, *n, is_undone);
+      return n->output_count() > 0 && search_.find(rule, *n, [&] {
+        return std::ranges::any_of(changed, counts) && trial_of(rule).suits_rule();
+      });
     });
     for (const auto& [use, old] : moved) use.user->set_input(use.index, old);
     return fires;
@@ -145,7 +171,7 @@ class precedence {
   decision_tree tree_;
   std::size_t reach_ = 0;
   const node_filter* reserved_;
-  const rewrite_options* options_;
+  rewrite_options options_;  ///< For trials. A draft keeps constants alive, so they have no limit on growth.
   basic_search<Lazy> search_;
 };
 

@@ -106,6 +106,20 @@ constexpr bool same_term(const outline& a, const outline& b) {
   return same || (swappable && same_term(a.child(0), b.child(1)) && same_term(a.child(1), b.child(0)));
 }
 
+/// The first finding of `check` on the operations that `capture` names.
+template <class Check>
+constexpr finding for_operators_of(const outline& form, const outline& capture, bool is_named,
+                                   const Check& check) {
+  if (is_named && form.kind == term_kind::operation) return check(form);
+  if (form.kind == term_kind::named && form.child(0).id == capture.id)
+    return for_operators_of(form.child(1), capture, true, check);
+  is_named = is_named || (form.kind == term_kind::node && form.id == capture.id);
+  for (const outline* child : form.children) {
+    if (const finding found = for_operators_of(*child, capture, is_named, check)) return found;
+  }
+  return {};
+}
+
 /// Looks for faults in a term that is `pattern`, or reads its captures.
 struct inspection {
   std::string_view rule;
@@ -215,30 +229,24 @@ struct inspection {
       is_node = true;
       const outline& target = form.op_id != 0 ? form : matched;
       if (target.op_id == 0) return fault_in_operation(form);
-      const finding in_parts = fault_in_parts(form, *target.op);
-      return form.kind != term_kind::amend ? finding{} : in_parts ? in_parts : of_settings(form, *target.op);
+      if (form.kind != term_kind::amend) return finding{};
+      if (const finding in_parts = fault_in_parts(form, *target.op)) return in_parts;
+      for (const attribute_spec& spec : target.op->attributes) {
+        const bool is_inherited =
+            matched.op_id == 0 || matched.op->attribute_index(spec.name) < matched.op->attributes.size();
+        if (spec.when_absent == presence::required && !is_inherited &&
+            !form.has_part(term_kind::setting, spec.name))
+          return finding{fault::missing_attribute, spec.name};
+      }
+      return of_settings(form, *target.op);
     });
     return is_node ? found : finding{fault::not_a_node, capture.name};
   }
-
-  /// The first finding of `check` on the operations that `capture` names.
-  template <class Check>
-  static constexpr finding for_operators_of(const outline& form, const outline& capture, bool is_named,
-                                            const Check& check) {
-    if (is_named && form.kind == term_kind::operation) return check(form);
-    if (form.kind == term_kind::named && form.child(0).id == capture.id)
-      return for_operators_of(form.child(1), capture, true, check);
-    is_named = is_named || (form.kind == term_kind::node && form.id == capture.id);
-    for (const outline* child : form.children) {
-      if (const finding found = for_operators_of(*child, capture, is_named, check)) return found;
-    }
-    return {};
-  }
 };
 
-/// Whether a term has a value capture that `other` mentions.
+/// Whether a term has a value or a constant that `other` mentions.
 constexpr bool shares_value(const outline& form, const outline& other) {
-  if (form.kind == term_kind::value) return mentions(other, form);
+  if (form.kind <= term_kind::constant) return mentions(other, form);
   for (const outline* child : form.children) {
     if (shares_value(*child, other)) return true;
   }
@@ -248,7 +256,9 @@ constexpr bool shares_value(const outline& form, const outline& other) {
 constexpr bool has_connected_roots(const outline& pattern) {
   for (std::size_t i = 0; i < root_count(pattern); ++i) {
     const bool repeats = root(pattern, i).kind == term_kind::each;
-    bool is_connected = repeats ? root_count(pattern) == 1 && contains(pattern, term_kind::value) : i == 0;
+    bool is_connected = repeats ? root_count(pattern) == 1 && (contains(pattern, term_kind::value) ||
+                                                               contains(pattern, term_kind::constant))
+                                : i == 0;
     for (std::size_t earlier = 0; !repeats && earlier < i; ++earlier)
       is_connected = is_connected || shares_value(root(pattern, i), root(pattern, earlier));
     if (!is_connected) return false;

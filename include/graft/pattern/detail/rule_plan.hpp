@@ -27,7 +27,7 @@ template <class = void>
 rewrite_report drive(model& m, const rule_plan& plan, const rewrite_options& options);
 
 /// Says of a node whether it is reserved, or a part of a match that a pending rule would fire on. It refers
-/// to the plan and the options.
+/// to the plan.
 template <class = void>
 node_filter claimed_by(const rule_plan& plan, const rewrite_options& options);
 

@@ -22,7 +22,8 @@ class safety {
  public:
   using results = std::span<ir::value* const>;
 
-  static std::string before_building(const match& found, bool approximate) {
+  /// Readers with an id from `first_draft` on belong to a replacement that is only being considered.
+  static std::string before_building(const match& found, bool approximate, std::size_t first_draft) {
     for (const matched_node& matched : found.nodes) {
       for (std::size_t i = 0; !matched.shared && i < matched.node->output_count(); ++i) {
         const ir::value& result = matched.node->output(i);
@@ -31,7 +32,7 @@ class safety {
         if (has(found.roots, &result)) continue;
         for (const ir::use& use : result.uses()) {
           if (use.user->is_sink()) return text("the inner value '", result.name, "' is an output");
-          if (!found.consumes(use.user))
+          if (!found.consumes(use.user) && use.user->id() < first_draft)
             return text("the inner value '", result.name, "' is also read by ", *use.user);
         }
       }
@@ -117,16 +118,30 @@ class safety {
     return d.is_number() || (!d.is_unknown() && to_string(d).find_first_of("?(") == std::string::npos);
   }
 
-  /// Where shapes are unknown, only a scalar operand is known not to broadcast.
-  static bool may_broadcast(const ir::node& n) {
-    const ir::value* wide = nullptr;
+  /// The one value whose shape all the operands of an elementwise node have, but for scalars. Null if there
+  /// is none.
+  static const ir::value* common_source(const ir::node& n, int depth) {
+    const ir::value* source = nullptr;
     for (const ir::value* input : n.inputs()) {
-      if (!n.op().is(trait::elementwise) || input == nullptr || input->info.rank() == 0 || input == wide)
-        continue;
-      if (wide != nullptr) return true;
-      wide = input;
+      if (input == nullptr || input->info.rank() == 0) continue;
+      const ir::node* maker = input->producer();
+      const ir::value* earlier = depth > 0 && maker != nullptr && maker->op().is(trait::elementwise)
+                                     ? common_source(*maker, depth - 1)
+                                     : nullptr;
+      if (earlier != nullptr) input = earlier;
+      if (source != nullptr && source != input) return nullptr;
+      source = input;
     }
-    return false;
+    return source;
+  }
+
+  /// Where shapes are unknown, only scalars and operands with one source are known not to broadcast.
+  static bool may_broadcast(const ir::node& n) {
+    const auto is_wide = [](const ir::value* v) { return v != nullptr && v->info.rank() != 0; };
+    const auto wide = std::ranges::find_if(n.inputs(), is_wide);
+    const auto is_other = [&](const ir::value* v) { return is_wide(v) && v != *wide; };
+    return n.op().is(trait::elementwise) && std::ranges::any_of(n.inputs(), is_other) &&
+           common_source(n, 8) == nullptr;
   }
 
   /// Whether shapes that inference can neither prove equal nor tell apart may be taken on the rule's word.

@@ -93,7 +93,7 @@ class basic_search {
   /// Any option below `count`.
   std::size_t choose_below(std::size_t count);
 
-  bool enter(const outline& term, ir::node& n, bool shared);
+  bool enter(const outline& term, ir::node& n, bool shared, bool is_swapped = false);
   bool fits_literal(const outline& literal, const ir::value* v);
   bool fits_setting(const outline& setting, ir::node& n, std::size_t slot);
   /// `extents` has the slot of each axis that is a capture.
@@ -105,7 +105,8 @@ class basic_search {
   bool bind_others(attribute_slot& slot, const outline& capture, ir::node& n, std::uint64_t mentioned);
   bool bind_run(list_slot& slot, const outline& capture, std::span<ir::value* const> run);
   /// Follows a chain back from `v`, and leaves its end there. `buffer` tells the capture from others.
-  bool bind_chain(node_slot& slot, std::size_t buffer, const outline& chain, ir::value*& v, bool shared);
+  bool bind_chain(node_slot& slot, std::size_t buffer, const outline& chain, ir::value*& v, bool shared,
+                  quick_test may_end);
   /// Within `each`: the list's entry for this repetition.
   bool bind_entry(list_slot& slot, std::size_t buffer, const outline& capture, ir::value* v);
   bool complete(list_slot& slot, std::size_t buffer, std::size_t count);

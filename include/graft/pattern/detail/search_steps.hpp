@@ -91,9 +91,9 @@ std::size_t basic_search<Lazy>::choose_below(std::size_t count) {
 }
 
 template <class Lazy>
-bool basic_search<Lazy>::enter(const outline& term, ir::node& n, bool shared) {
+bool basic_search<Lazy>::enter(const outline& term, ir::node& n, bool shared, bool is_swapped) {
   if (!shared && &n.owner() != graph_) return miss(term, &n.output());
-  found_.nodes.push_back({&n, &term, shared});
+  found_.nodes.push_back({&n, &term, shared, is_swapped});
   return true;
 }
 
@@ -180,7 +180,7 @@ std::vector<ir::value*>& basic_search<Lazy>::buffer_for(std::size_t capture) {
 
 template <class Lazy>
 bool basic_search<Lazy>::bind_chain(node_slot& slot, std::size_t buffer, const outline& chain, ir::value*& v,
-                                    bool shared) {
+                                    bool shared, quick_test may_end) {
   const auto step_back = [](const ir::value* result) {
     return result->producer()->input(chained_operand(*result->producer()));
   };
@@ -198,7 +198,12 @@ bool basic_search<Lazy>::bind_chain(node_slot& slot, std::size_t buffer, const o
       steps.pop_back();
       break;
     }
-    if (!steps.empty()) steps.resize(steps.size() - choose_below(steps.size() + 1));
+    // The option is the number of steps to drop.
+    const std::size_t longest = steps.size();
+    const std::size_t least = choices_->first_untried();
+    steps.resize(longest - least);
+    while (!steps.empty() && !may_end(step_back(steps.back()))) steps.pop_back();
+    choices_->take(longest - steps.size(), steps.empty());
     slot.steps = {steps, true};
   }
   const auto first = to_int(found_.nodes.size());
@@ -366,10 +371,12 @@ template <class Lazy>
 bool basic_search<Lazy>::is_carried(const matched_node& matched, const rule_info& rule) const {
   if (matched.term->kind == term_kind::node) return true;
   return rule.replacement != nullptr && std::ranges::any_of(found_.bindings, [&](const binding& b) {
-           const ir::node* named = b.value != nullptr ? b.value->producer() : nullptr;
-           return named != nullptr &&
-                  (named == matched.node || (b.node != nullptr && are_alike(*named, *matched.node))) &&
-                  carries(*rule.replacement, b.capture);
+           const auto is_result = [&](const ir::value* v) {
+             return v != nullptr && v->producer() == matched.node;
+           };
+           const bool names = is_result(b.value) || std::ranges::any_of(b.values, is_result) ||
+                              (b.value != nullptr && b.node != nullptr && are_alike(*b.node, *matched.node));
+           return names && carries(*rule.replacement, b.capture);
          });
 }
 
@@ -377,7 +384,7 @@ bool basic_search<Lazy>::is_carried(const matched_node& matched, const rule_info
 template <class Lazy>
 bool basic_search<Lazy>::overlooks_nothing(const rule_info& rule) {
   const auto overlooked = [&](const ir::node& n, std::string_view kind, std::string_view name) {
-    return explains_ && refuse(text('\'', n.output().name, "' is made with the ", kind, " '", name,
+    return explains_ && refuse(text(subject_of(&n.output()), " is made with the ", kind, " '", name,
                                     "', which the pattern does not mention"));
   };
   for (std::size_t k = 0; !found_.whole_node && k < found_.nodes.size(); ++k) {

@@ -14,33 +14,7 @@ namespace graft::pattern::detail {
 
 /// Finds out whether a pattern matches all that a term can stand for.
 class subsumption {
- public:
-  constexpr bool holds(const outline& general, const outline& special, bool may_share = false) {
-    if (special.kind == term_kind::named && special.child(0).kind != term_kind::node)
-      return holds(general, special.child(1), may_share);
-    if (general.kind == term_kind::shared)
-      return holds(general.child(), special.kind == term_kind::shared ? special.child() : special, true);
-    if (general.is_capture()) return captures(general, special);
-    if (special.kind == term_kind::either) {
-      for (const outline* alternative : special.children) {
-        if (!subsumption{*this}.holds(general, *alternative, may_share)) return false;
-      }
-      return true;
-    }
-    if (general.kind == term_kind::either) {
-      for (const outline* alternative : general.children) {
-        if (attempt([&](subsumption& s) { return s.holds(*alternative, special, may_share); })) return true;
-      }
-      return false;
-    }
-    if (general.kind != special.kind || general.children.size() != special.children.size()) return false;
-    if (general.kind == term_kind::operation) return holds_of_operations(general, special, may_share);
-    if (general.kind == term_kind::setting || general.kind == term_kind::optional)
-      return general.name == special.name && holds(general.child(), special.child(), may_share);
-    return general.children.empty() && same_term(general, special);
-  }
-
- private:
+  // First, since clang instantiates a member only once it has read its body.
   template <class Test>
   constexpr bool attempt(const Test& test) {
     subsumption tried = *this;
@@ -49,7 +23,36 @@ class subsumption {
     return true;
   }
 
-  constexpr bool holds_of_operations(const outline& general, const outline& special, bool may_share) {
+ public:
+  constexpr bool holds(const outline& general, const outline& special) {
+    if (special.kind == term_kind::named && special.child(0).kind != term_kind::node)
+      return holds(general, special.child(1));
+    if (general.kind == term_kind::named && general.child(0).kind == term_kind::value)
+      return holds(general.child(0), special) && holds(general.child(1), special);
+    if (general.kind == term_kind::shared)
+      return holds(general.child(), special.kind == term_kind::shared ? special.child() : special);
+    if (general.is_capture()) return captures(general, special);
+    if (special.kind == term_kind::either) {
+      for (const outline* alternative : special.children) {
+        if (!subsumption{*this}.holds(general, *alternative)) return false;
+      }
+      return true;
+    }
+    if (general.kind == term_kind::either) {
+      for (const outline* alternative : general.children) {
+        if (attempt([&](subsumption& s) { return s.holds(*alternative, special); })) return true;
+      }
+      return false;
+    }
+    if (general.kind != special.kind || general.children.size() != special.children.size()) return false;
+    if (general.kind == term_kind::operation) return holds_of_operations(general, special);
+    if (general.kind == term_kind::setting || general.kind == term_kind::optional)
+      return general.name == special.name && holds(general.child(), special.child());
+    return general.children.empty() && same_term(general, special);
+  }
+
+ private:
+  constexpr bool holds_of_operations(const outline& general, const outline& special) {
     // An operation on constants is folded as it is built, and so never met.
     if (general.op_id == 0 || general.op_id != special.op_id || !contains(special, term_kind::value))
       return false;
@@ -57,7 +60,7 @@ class subsumption {
     const auto in_order = [&](std::size_t swap) {
       return attempt([&](subsumption& s) {
         for (std::size_t i = 0; i < count; ++i) {
-          if (!s.holds(general.child(i), special.child(i ^ swap), may_share)) return false;
+          if (!s.holds(general.child(i), special.child(i ^ swap))) return false;
         }
         return true;
       });
@@ -98,10 +101,14 @@ struct rule_summary {
   std::uint64_t makes = 0;
 };
 
+constexpr std::uint64_t operator_bit(const outline& form) {
+  return form.op_id != 0 ? std::uint64_t{1} << (form.op_id >> 32U) % 64 : 0;
+}
+
 constexpr std::uint64_t operator_bits(const outline& form, bool only_certain) {
   const bool is_uncertain = form.kind == term_kind::either || form.kind == term_kind::maybe ||
                             form.kind == term_kind::optional || form.is_capture();
-  std::uint64_t bits = form.op_id != 0 ? std::uint64_t{1} << (form.op_id >> 32U) % 64 : 0;
+  std::uint64_t bits = operator_bit(form);
   for (std::size_t i = 0; i < form.children.size() && !(only_certain && is_uncertain); ++i)
     bits |= operator_bits(form.child(i), only_certain);
   return bits;
@@ -132,10 +139,23 @@ constexpr int first_opset_of(const outline& form) {
   return first;
 }
 
-/// The later rule may be there for 16-bit floats, or for an opset that lacks what the earlier one makes.
+/// Whether a replacement has no operator that might reject what the pattern has accepted, as Gemm rejects the
+/// batches of a MatMul.
+constexpr bool fits_all_matches(const outline& made, std::uint64_t matched_operators) {
+  if (made.op_id != 0 && !made.op->is(trait::elementwise) && (operator_bit(made) & matched_operators) == 0)
+    return false;
+  for (const outline* child : made.children) {
+    if (!fits_all_matches(*child, matched_operators)) return false;
+  }
+  return true;
+}
+
+/// The later rule may be there for 16-bit floats, or for the shapes or the opset that the earlier one cannot
+/// do.
 constexpr bool shadows(const rule_info& earlier, const rule_info& later) {
   return !later.whole_graph && (!earlier.approximate || later.approximate) && (!earlier.last || later.last) &&
          subsumption{}.holds(*earlier.pattern, *later.pattern) &&
+         fits_all_matches(*earlier.replacement, operator_bits(*earlier.pattern, true)) &&
          first_opset_of(*earlier.replacement) <=
              std::max(first_opset_of(*later.pattern), first_opset_of(*later.replacement));
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <graft/pattern/apply.hpp>
+#include <graft/pattern/detail/carried_attributes.hpp>
 #include <graft/pattern/detail/match.hpp>
 #include <graft/pattern/detail/node_attribute.hpp>
 
@@ -59,6 +60,10 @@ class substitution {
 
   static bool is_rebuilt(const outline& form) {
     return form.kind == term_kind::amend || form.kind == term_kind::named;
+  }
+
+  static bool lists_all_operands(const outline& term) {
+    return term.kind == term_kind::operation && (term.has_run() || !term.has_part(term_kind::port));
   }
 
   static bool has_list(const outline& form) {
@@ -219,17 +224,25 @@ class substitution {
     return true;
   }
 
+  /// A float may round it, but an integer has to hold it.
+  static tensor number_as(const tensor& number, element_type type) {
+    tensor made = number.converted(type);
+    require(is_float(type) || made.item<double>() == number.item<double>(), type, " cannot hold ",
+            number.item<double>());
+    return made;
+  }
+
   /// Makes constants of numbers and lists; bare numbers take `number_type`.
   ir::value* as_operand(const argument& a, element_type number_type) {
     require(a.extent == nullptr || a.extent->is_number(), "a named size is not fixed");
     tensor made;
     if (const auto* t = std::get_if<tensor>(&a.attribute))
-      made = a.is_literal ? t->converted(number_type) : *t;
+      made = a.is_literal ? number_as(*t, number_type) : *t;
     if (const auto* list = std::get_if<ints>(&a.attribute)) made = tensor::list(*list);
     if (const auto* integer = std::get_if<std::int64_t>(&a.attribute))
-      made = tensor::scalar(*integer).converted(number_type);
+      made = number_as(tensor::scalar(*integer), number_type);
     if (const auto* real = std::get_if<float>(&a.attribute))
-      made = tensor::scalar(*real).converted(number_type);
+      made = number_as(tensor::scalar(*real), number_type);
     if (!made) return a.value;
     // A term that is repeated means one value.
     const auto twin = std::ranges::find_if(constants_, [&](const ir::value* v) {
@@ -254,35 +267,7 @@ class substitution {
                : element_type::int64;
   }
 
-  /// By name. One that `op` lacks may go only if it says nothing, or if the pattern has taken note of it.
-  [[nodiscard]] std::vector<attribute_value> attributes_of(const ir::node& old, const op_schema& op) const {
-    std::vector<attribute_value> slots(op.attributes.size());
-    const matched_node* matched = match_->find(&old);
-    for (std::size_t i = 0; i < old.attributes.size(); ++i) {
-      const node_attribute attribute{old, i};
-      const std::string_view name = attribute.spec().name;
-      const std::size_t slot = op.attribute_index(name);
-      if (slot < slots.size() && op.attributes[slot].kind == attribute.spec().kind) {
-        const attribute_value meant = attribute.spec().or_default(old.attributes[i]);
-        slots[slot] =
-            attribute.is_absent() && !op.attributes[slot].is_default(meant) ? meant : old.attributes[i];
-      } else {
-        require(attribute.is_redundant() ||
-                    (matched != nullptr && matched->term->has_part(term_kind::setting, name)),
-                op.name, " has no place for the attribute '", name, '\'');
-      }
-    }
-    return slots;
-  }
-
   bool set_attributes(const outline& form, const op_schema& op, std::vector<attribute_value>& slots) {
-    for (const outline* part : form.parts()) {
-      const binding others = part->kind == term_kind::other_attributes ? match_->find(*part) : binding{};
-      for (std::size_t slot = 0;
-           others.node != nullptr && others.node->op().id == op.id && slot < slots.size(); ++slot) {
-        if (others.covers(slot)) slots[slot] = others.node->attributes[slot];
-      }
-    }
     for (const outline* part : form.parts()) {
       if (part->kind != term_kind::setting) continue;
       const std::size_t slot = op.attribute_index(part->name);
@@ -296,10 +281,16 @@ class substitution {
     return true;
   }
 
-  bool set_operands(const outline& form, const op_schema& op, std::vector<argument>& operands) {
-    if (form.operand_count() > 0) operands.clear();
+  /// `old` is the node that is built again, if any. It keeps the operands that neither side of the rule
+  /// lists.
+  bool set_operands(const outline& form, const op_schema& op, const matched_node* old,
+                    std::vector<argument>& operands) {
     for (const outline* part : form.parts()) {
       if (part->is_operand() && !append(*part, operands)) return false;
+    }
+    if (old != nullptr && (form.operand_count() == 0 || !lists_all_operands(*old->term))) {
+      while (operands.size() < old->node->inputs().size())
+        operands.push_back({old->node->input(old->is_swapped ? 1 - operands.size() : operands.size())});
     }
     for (const outline* part : form.parts()) {
       if (part->kind != term_kind::port) continue;
@@ -319,15 +310,22 @@ class substitution {
       // The alternatives of a captured operator all have the same parts.
       const outline& parts = form.kind == term_kind::named ? form.child(1).child(0) : form;
 
+      const matched_node* matched = old != nullptr ? match_->find(old) : nullptr;
+      require(old == nullptr || matched != nullptr, "only a node of the match can be built again");
+
       std::vector<argument> arguments;
-      for (std::size_t i = 0; old != nullptr && i < old->inputs().size(); ++i)
-        arguments.push_back({old->input(i)});
-      std::vector<attribute_value> attributes =
-          old != nullptr ? attributes_of(*old, op) : std::vector<attribute_value>(op.attributes.size());
-      if (!set_operands(parts, op, arguments) || !set_attributes(parts, op, attributes)) return false;
+      if (!set_operands(parts, op, matched, arguments)) return false;
       std::vector<ir::value*> operands;
       for (const argument& a : arguments)
         operands.push_back(as_operand(a, type_at(op, operands.size(), arguments)));
+
+      carried_attributes carried{op, operands};
+      if (matched != nullptr) carried.take_all(*matched);
+      for (const outline* part : parts.parts()) {
+        if (part->kind == term_kind::other_attributes) carried.take_others(match_->find(*part));
+      }
+      std::vector<attribute_value> attributes = std::move(carried).slots();
+      if (!set_attributes(parts, op, attributes)) return false;
 
       std::size_t count = old != nullptr && &old->op() == &op ? old->output_count() : least_outputs;
       while (count < op.outputs.size() && op.outputs[count].is_required()) ++count;

@@ -200,6 +200,8 @@ struct capture {
   template <axis_spec... Axes>
     requires(Kind <= term_kind::constants)
   [[nodiscard]] constexpr auto shaped() const {
+    static_assert(((Axes.kind == term_kind::any_axes ? 1 : 0) + ... + 0) < 2,
+                  "a shape may have any_axes only once");
     return with<compound<term_kind::of_shape, axis_term<Axes>...>>{};
   }
 

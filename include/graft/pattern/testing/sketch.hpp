@@ -107,6 +107,9 @@ struct sketch {
       for (std::size_t slot = 0; wordy && slot < n.attributes.size(); ++slot) {
         const node_attribute attribute{n, slot};
         if (attribute.spec().since == 0) n.attributes[slot] = attribute.value();
+        if (auto* axis = std::get_if<std::int64_t>(&n.attributes[slot]);
+            axis != nullptr && *axis < 0 && attribute.spec().implied == implied_by::rank)
+          *axis += to_int(n.input(0)->info.rank().value_or(0));
       }
     }
     int& opset = made.original.opset;
