@@ -87,7 +87,8 @@ class compressor {
   void rewrite() {
     pass_options chosen = options_->compiling.passes;
     quant::detail::keep_weights_tied(chosen.rules);
-    report_.rewrites = pass_context{chosen}.rewrite(model_, {.own = {chosen.rewrites}, .built_in = {catalogue::table()}});
+    report_.rewrites =
+        pass_context{chosen}.rewrite(model_, {.own = {chosen.rewrites}, .built_in = {catalogue::table()}});
   }
 
   /// Call it once: it takes the floats out of the model.

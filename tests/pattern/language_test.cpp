@@ -215,8 +215,9 @@ TEST_CASE_FIXTURE(images, "an absent attribute arrives as what it means") {
 }
 
 TEST_CASE_FIXTURE(test::rewriting, "each takes any number of operands, all alike") {
-  const auto joined = [&](const char * name, std::vector<float> slopes) {
+  const auto joined = [&](const char * name, const floats& slopes) {
     std::vector<ir::value *> parts;
+    parts.reserve(slopes.size());
     for (const float slope : slopes)
       parts.push_back(
           g.add<ops::leaky_relu>({g.add<ops::mul>({in, number(slope - 9)})}, attr<"alpha"> = slope));

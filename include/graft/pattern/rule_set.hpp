@@ -40,9 +40,22 @@ constexpr auto as_set(rule_type<Name, Action, Flags, Guards, Examples> one) {
 template <class Rule>
 inline constexpr rule_summary summary_of = summarize(info_of<Rule>);
 
+/// A constant for each rule, since compilers limit the steps that one constant may take.
+template <class... Rules>
+struct set_inspection {
+  static constexpr std::array<rule_summary, sizeof...(Rules)> all{summary_of<Rules>...};
+  template <std::size_t I>
+  static constexpr finding at = fault_with_earlier(all.data(), all.data() + I);
+
+  template <std::size_t... I>
+  static constexpr finding first(std::index_sequence<I...> /*places*/) {
+    return first_of({at<I>...});
+  }
+};
+
 template <class... Rules>
 constexpr rule_set<Rules...> checked_set(rule_set<Rules...> /*set*/) {
-  constexpr finding found = fault_in_set({summary_of<Rules>...});
+  constexpr finding found = set_inspection<Rules...>::first(std::index_sequence_for<Rules...>{});
   if constexpr (static_cast<bool>(found)) report<spelled<found.where()>, found.what>();
   return {};
 }

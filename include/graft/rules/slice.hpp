@@ -74,6 +74,7 @@ inline std::vector<ir::value *> merged_bounds(rewriter& builder, const ir::value
     for (std::size_t k = 0; k < lists.size(); ++k) lists[k].push_back(entries[k]);
   }
   std::vector<ir::value *> inputs;
+  inputs.reserve(lists.size());
   for (const ints& bound : lists) inputs.push_back(builder.constant(tensor::list(bound)));
   if (lists[3] == ints(lists[3].size(), 1)) inputs.pop_back();  // Opsets before 10 have no steps.
   return inputs;

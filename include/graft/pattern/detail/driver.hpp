@@ -144,6 +144,7 @@ class driver {
   void plant_tree() {
     if (report_.rewrites >= options_->rewrite_limit) report_.stopped = stop_reason::rewrite_limit;
     std::vector<const rule_info*> firing;
+    firing.reserve(rules_.size());
     for (const entry& e : rules_) firing.push_back(may_fire(e) ? e.rule : nullptr);
     tree_.emplace(firing, explaining_ ? 0 : report_.nodes_before / 4);
   }

@@ -164,17 +164,16 @@ constexpr bool fires_on_result(const rule_info& rule, const rule_info& maker) {
   return subsumption{}.holds(*rule.pattern, *maker.replacement);
 }
 
-constexpr finding fault_in_set(std::initializer_list<rule_summary> rules) {
-  for (const rule_summary *b = rules.begin(), *end = rules.end(); b != end; ++b) {
-    for (const rule_summary* a = rules.begin(); a != b; ++a) {
-      if (a->name_id == b->name_id) return {fault::repeated_name, a->rule->name};
-      if (!a->always_fires) continue;
-      if ((a->needs & ~b->reads) == 0 && shadows(*a->rule, *b->rule))
-        return {fault::shadowed, a->rule->name, b->rule->name};
-      if (b->always_fires && (a->needs & ~b->makes) == 0 && (b->needs & ~a->makes) == 0 &&
-          fires_on_result(*a->rule, *b->rule) && fires_on_result(*b->rule, *a->rule))
-        return {fault::undo_each_other, a->rule->name, b->rule->name};
-    }
+/// What is wrong between the rule at `b` and one of those from `first` up to it.
+constexpr finding fault_with_earlier(const rule_summary* first, const rule_summary* b) {
+  for (const rule_summary* a = first; a != b; ++a) {
+    if (a->name_id == b->name_id) return {fault::repeated_name, a->rule->name};
+    if (!a->always_fires) continue;
+    if ((a->needs & ~b->reads) == 0 && shadows(*a->rule, *b->rule))
+      return {fault::shadowed, a->rule->name, b->rule->name};
+    if (b->always_fires && (a->needs & ~b->makes) == 0 && (b->needs & ~a->makes) == 0 &&
+        fires_on_result(*a->rule, *b->rule) && fires_on_result(*b->rule, *a->rule))
+      return {fault::undo_each_other, a->rule->name, b->rule->name};
   }
   return {};
 }

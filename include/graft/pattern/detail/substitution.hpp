@@ -42,6 +42,7 @@ class substitution {
       if (!append(root(form, i), results)) return {};
     }
     std::vector<ir::value*> values;
+    values.reserve(results.size());
     for (const argument& result : results)
       values.push_back(as_operand(result, match_->roots[std::min(values.size(), roots - 1)]->info.type));
     return values;
@@ -296,7 +297,8 @@ class substitution {
       if (part->kind != term_kind::port) continue;
       const std::size_t index = op.input_index(part->name);
       operands.resize(std::max(operands.size(), index + 1));
-      if (!evaluate(part->child(), operands[index] = {})) return false;
+      operands[index] = {};
+      if (!evaluate(part->child(), operands[index])) return false;
     }
     return true;
   }
@@ -316,6 +318,7 @@ class substitution {
       std::vector<argument> arguments;
       if (!set_operands(parts, op, matched, arguments)) return false;
       std::vector<ir::value*> operands;
+      operands.reserve(arguments.size());
       for (const argument& a : arguments)
         operands.push_back(as_operand(a, type_at(op, operands.size(), arguments)));
 

@@ -47,6 +47,7 @@ class shape_fitter {
   /// Nothing if the operator rejects the operands, and empty if it cannot tell the shape.
   [[nodiscard]] std::optional<extents> result_shape() const {
     std::vector<const value_info*> inputs;
+    inputs.reserve(known_.size());
     for (const std::optional<value_info>& info : known_) inputs.push_back(info ? &*info : nullptr);
     while (!inputs.empty() && inputs.back() == nullptr) inputs.pop_back();
     try {
