@@ -143,8 +143,10 @@ constexpr void report_parameter_type() {
                 "a rule's function cannot take this type: see the table in docs/writing-rules.md");
 }
 
-template <auto Function, bool Builds, class Result, class... Parameters>
+/// Functions of one signature share this, so that a guard adds no code to compile.
+template <bool Builds, class Result, class... Parameters>
 struct typed_call {
+  using pointer = std::conditional_t<Builds, Result (*)(rewriter&, Parameters...), Result (*)(Parameters...)>;
   static constexpr attribute_kind returns = result_kind<Result>;
   static constexpr std::array<attribute_kind, sizeof...(Parameters)> takes{
       parameter<std::remove_cvref_t<Parameters>>::kind...};
@@ -154,28 +156,31 @@ struct typed_call {
     (report_parameter_type<std::remove_cvref_t<Parameters>>(), ...);
   }
 
-  static bool call(rewriter& builder, std::span<const argument> arguments, argument& result) {
-    return call_with(builder, arguments, result, std::index_sequence_for<Parameters...>{});
+  /// `function` is the address of a `pointer`.
+  static bool call(const void* function, rewriter& builder, std::span<const argument> arguments,
+                   argument& result) {
+    return call_with(*static_cast<const pointer*>(function), builder, arguments, result,
+                     std::index_sequence_for<Parameters...>{});
   }
 
   template <std::size_t... I>
-  static bool call_with([[maybe_unused]] rewriter& builder,
+  static bool call_with(pointer function, [[maybe_unused]] rewriter& builder,
                         [[maybe_unused]] std::span<const argument> arguments, argument& result,
                         std::index_sequence<I...> /*indices*/) {
     if (!(parameter<std::remove_cvref_t<Parameters>>::fits(arguments[I]) && ...)) return false;
     if constexpr (Builds) {
       return store(result,
-                   Function(builder, parameter<std::remove_cvref_t<Parameters>>::from(arguments[I])...));
+                   function(builder, parameter<std::remove_cvref_t<Parameters>>::from(arguments[I])...));
     } else {
-      return store(result, Function(parameter<std::remove_cvref_t<Parameters>>::from(arguments[I])...));
+      return store(result, function(parameter<std::remove_cvref_t<Parameters>>::from(arguments[I])...));
     }
   }
 };
 
-template <auto Function, class Result, class... Parameters>
-typed_call<Function, false, Result, Parameters...> call_of(Result (*)(Parameters...));
-template <auto Function, class Result, class... Parameters>
-typed_call<Function, true, Result, Parameters...> call_of(Result (*)(rewriter&, Parameters...));
+template <class Result, class... Parameters>
+typed_call<false, Result, Parameters...> call_of(Result (*)(Parameters...));
+template <class Result, class... Parameters>
+typed_call<true, Result, Parameters...> call_of(Result (*)(rewriter&, Parameters...));
 
 /// A function's name without its namespace, for explanations and the catalogue page.
 template <auto Function>
@@ -195,11 +200,13 @@ constexpr void report_argument_count() {
 
 template <auto Function, class... Arguments>
 struct function_call {
-  using typed = decltype(call_of<Function>(+Function));
+  using typed = decltype(call_of(+Function));
+  static constexpr typename typed::pointer address = +Function;
   static constexpr outline form{.kind = term_kind::function,
                                 .name = function_name<Function>(),
                                 .children = forms<Arguments...>,
                                 .call = &typed::call,
+                                .function = &address,
                                 .parameter_kinds = typed::takes,
                                 .result_kind = typed::returns};
 };
@@ -221,7 +228,7 @@ constexpr void report_state() {
 }
 
 template <auto Function>
-using typed_call_of = decltype(call_of<Function>(+Function));
+using typed_call_of = decltype(call_of(+Function));
 
 template <auto Function, class... Arguments>
 constexpr auto checked_call() {

@@ -12,6 +12,8 @@
 ///
 ///     static bool may_fit(const ir::value* v);  // Looks at `v` alone, to rule out options.
 ///     template <context Here> static bool match(captures& bound, search& s, ir::value* v);
+///
+/// The decision tree turns most nodes away first, so matchers are kept small, which compiles faster.
 namespace graft::pattern::detail {
 
 struct context {
@@ -96,7 +98,7 @@ struct operand_cursor {
   std::size_t swap = 0;  ///< 1 to take two operands the other way round.
   std::size_t next = 0;
 
-  ir::value* take() {
+  [[gnu::noinline]] ir::value* take() {
     --parts_left;
     return node.input(next++ ^ swap);
   }
@@ -151,7 +153,7 @@ std::size_t choose_order(search& s, const ir::node& n) {
 
 template <class Op, std::size_t Output = 0>
 struct made_by {
-  static bool may_fit(const ir::value* v) {
+  [[gnu::noinline]] static bool may_fit(const ir::value* v) {
     return v != nullptr && v->producer() != nullptr && is_operator<Op>(v->producer()->op()) &&
            v->index() == Output;
   }
@@ -330,7 +332,7 @@ struct matcher<compound<term_kind::outputs, First, Siblings...>> {
 };
 
 template <class Pattern>
-bool match_pattern(search& s, ir::node& n) {
+[[gnu::cold]] bool match_pattern(search& s, ir::node& n) {
   captures_of<Pattern> bound;
   ir::value* v = s.first_root(n, contains(Pattern::form, term_kind::output));
   return matcher<Pattern>::template match<context{}>(bound, s, v) && bound.publish(s, Pattern::form);

@@ -77,8 +77,9 @@ struct outline {
   std::span<const std::int64_t> list = {};
   type_set types = {};  ///< Of a list, a shaped term or a constraint. Empty if any will do.
 
-  /// Calls a function; false if it declines.
-  bool (*call)(rewriter&, std::span<const argument>, argument& result) = nullptr;
+  /// Calls `function`; false if that declines.
+  bool (*call)(const void* function, rewriter&, std::span<const argument>, argument& result) = nullptr;
+  const void* function = nullptr;
   std::span<const attribute_kind> parameter_kinds = {};  ///< `absent` where a parameter is no attribute.
   attribute_kind result_kind = attribute_kind::absent;
   /// Whether a chain may have these steps. Null if it may have any.

@@ -207,7 +207,7 @@ class substitution {
         settle(arguments[i], form.parameter_kinds[i]);
       }
       decliner_ = form.name;
-      return form.call(*builder_, arguments, returned);
+      return form.call(form.function, *builder_, arguments, returned);
     });
     if (answer != nullptr) result = *answer;
     return answer != nullptr;
