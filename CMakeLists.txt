@@ -37,6 +37,10 @@ if(GRAFT_BUILD_TESTS)
   add_subdirectory(tests)
 endif()
 
+if(GRAFT_BUILD_COMMAND)
+  add_subdirectory(tools/cli)
+endif()
+
 add_subdirectory(examples)
 
 if(GRAFT_BUILD_BENCHMARKS)

@@ -1,7 +1,7 @@
 // A convolution of signs, compiled to the binary kernel and to the float ones. `ratio` is the speed-up.
 #include <graft/ir/builder.hpp>
 #include <graft/lower/compile.hpp>
-#include <graft/ops/binary.hpp>
+#include <graft/ops/internal/binary.hpp>
 #include <graft/ops/movement.hpp>
 #include <graft/ops/quantization.hpp>
 #include <graft/runtime/session.hpp>

@@ -1,5 +1,4 @@
 if(GRAFT_BUILD_COMMAND)
-  add_subdirectory(cli)
   if(PROJECT_IS_TOP_LEVEL)
     add_subdirectory(fashion_mnist)
   endif()

@@ -1,4 +1,4 @@
-#include <graft/ops/entropy/weight_stream.hpp>
+#include <graft/codec/weight_stream.hpp>
 
 template graft::tensor graft::entropy::encode_weight<>(std::span<const std::int32_t>, const weight_grid&,
                                                        thread_pool&);

@@ -1,13 +1,12 @@
 # One source for each family that the header TABLE names, so that a change to one family rebuilds little, and one for
-# the table's own function, WHOLE. The group in PATTERN is a family's name, which is @name@ in HEADERS and INSTANCE.
+# the table's own function, WHOLE. The group in PATTERN is a family's name, which is @name@ in INSTANCE and
+# the name of a header that the table includes.
 function(graft_compile_families)
-  cmake_parse_arguments(PARSE_ARGV 0 arg "" "TABLE;WHOLE;PATTERN;INSTANCE;PREFIX" HEADERS)
+  cmake_parse_arguments(PARSE_ARGV 0 arg "" "TABLE;WHOLE;PATTERN;INSTANCE;PREFIX" "")
   set(table ${PROJECT_SOURCE_DIR}/include/graft/${arg_TABLE})
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${table})
   file(READ ${table} table_text)
   string(REGEX MATCHALL "${arg_PATTERN}" families "${table_text}")
-  list(TRANSFORM arg_HEADERS REPLACE ".+" "#include <graft/\\0>\n")
-  list(JOIN arg_HEADERS "" includes)
 
   set(externs "")
   foreach(family IN LISTS families)
@@ -15,7 +14,8 @@ function(graft_compile_families)
     string(CONFIGURE "template ${arg_INSTANCE};\n" instance @ONLY)
     string(APPEND externs "extern ${instance}")
     set(source ${CMAKE_CURRENT_BINARY_DIR}/${arg_PREFIX}${name}.cpp)
-    file(CONFIGURE OUTPUT ${source} CONTENT "${includes}${instance}" @ONLY)
+    string(REGEX MATCH "#include <graft/[a-z_/]+/${name}\\.hpp>" include "${table_text}")
+    file(CONFIGURE OUTPUT ${source} CONTENT "${include}\n#include <graft/ops/descriptor.hpp>\n${instance}" @ONLY)
     target_sources(graft_compiled PRIVATE ${source})
   endforeach()
 
@@ -31,7 +31,6 @@ graft_compile_families(
   TABLE runtime/cpu_table.hpp
   WHOLE "const graft::device& graft::cpu_device<>()"
   PATTERN "cpu::detail::([a-z0-9_]+)_kernels"
-  HEADERS runtime/cpu/@name@.hpp
   INSTANCE "graft::kernel_set graft::cpu::detail::@name@_kernels<>()"
   PREFIX cpu_)
 
@@ -40,7 +39,6 @@ foreach(kind IN ITEMS standard internal)
     TABLE ops/${kind}_table.hpp
     WHOLE "const graft::operator_set& graft::${kind}_operators<>()"
     PATTERN "ops::([a-z0-9_]+)_family"
-    HEADERS ops/@name@.hpp ops/descriptor.hpp
     INSTANCE "graft::operator_set graft::detail::family_operators<graft::ops::@name@_family>()"
     PREFIX ops_)
 endforeach()

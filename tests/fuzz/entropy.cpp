@@ -1,6 +1,6 @@
 // A file is the number of values, in 4 bytes, and then a stream.
+#include <graft/codec/weight_stream.hpp>
 #include <graft/core/protobuf.hpp>
-#include <graft/ops/entropy/weight_stream.hpp>
 
 #include <cstdint>
 #include <cstring>

@@ -1,5 +1,5 @@
-#include <graft/ops/compressed.hpp>
 #include <graft/ops/internal.hpp>
+#include <graft/ops/internal/compressed.hpp>
 #include <graft/ops/invoke.hpp>
 
 #include <doctest/doctest.h>

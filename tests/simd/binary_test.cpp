@@ -1,4 +1,4 @@
-#include <graft/ops/binary.hpp>
+#include <graft/ops/internal/binary.hpp>
 
 #include <doctest/doctest.h>
 

@@ -1,7 +1,7 @@
 // The cpu device's convolutions and products against their operators' reference kernels, on awkward sizes.
-#include <graft/ops/fused_products.hpp>
 #include <graft/ops/integer_products.hpp>
-#include <graft/ops/weight_only.hpp>
+#include <graft/ops/internal/fused_products.hpp>
+#include <graft/ops/internal/weight_only.hpp>
 
 #include <doctest/doctest.h>
 

@@ -1,4 +1,4 @@
-#include <graft/ops/entropy/weight_stream.hpp>
+#include <graft/codec/weight_stream.hpp>
 #include <graft/weights/trellis_search.hpp>
 
 #include <doctest/doctest.h>

@@ -1,16 +1,16 @@
 #pragma once
 
-#include <graft/ops/binary.hpp>
-#include <graft/ops/cluster.hpp>
-#include <graft/ops/compressed.hpp>
 #include <graft/ops/descriptor.hpp>
-#include <graft/ops/fused_attention.hpp>
-#include <graft/ops/fused_norm.hpp>
-#include <graft/ops/fused_products.hpp>
-#include <graft/ops/fused_reductions.hpp>
+#include <graft/ops/internal/binary.hpp>
+#include <graft/ops/internal/cluster.hpp>
+#include <graft/ops/internal/compressed.hpp>
+#include <graft/ops/internal/fused_attention.hpp>
+#include <graft/ops/internal/fused_norm.hpp>
+#include <graft/ops/internal/fused_products.hpp>
+#include <graft/ops/internal/fused_reductions.hpp>
+#include <graft/ops/internal/quantized_add.hpp>
+#include <graft/ops/internal/weight_only.hpp>
 #include <graft/ops/markers.hpp>
-#include <graft/ops/quantized_add.hpp>
-#include <graft/ops/weight_only.hpp>
 
 namespace graft {
 

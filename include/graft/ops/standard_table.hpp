@@ -3,6 +3,7 @@
 #include <graft/ops/activation.hpp>
 #include <graft/ops/arithmetic.hpp>
 #include <graft/ops/attention.hpp>
+#include <graft/ops/contrib/qonnx.hpp>
 #include <graft/ops/control_flow.hpp>
 #include <graft/ops/conversion.hpp>
 #include <graft/ops/convolution.hpp>
@@ -27,7 +28,6 @@
 #include <graft/ops/packing.hpp>
 #include <graft/ops/padding.hpp>
 #include <graft/ops/pooling.hpp>
-#include <graft/ops/qonnx.hpp>
 #include <graft/ops/quantization.hpp>
 #include <graft/ops/random.hpp>
 #include <graft/ops/rearrangement.hpp>

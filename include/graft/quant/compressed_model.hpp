@@ -3,8 +3,8 @@
 #include <graft/core/progress.hpp>
 #include <graft/ir/builder.hpp>
 #include <graft/lower/compile.hpp>
-#include <graft/ops/compressed.hpp>
 #include <graft/ops/internal.hpp>
+#include <graft/ops/internal/compressed.hpp>
 #include <graft/weights/compress.hpp>
 #include <graft/weights/detail/installer.hpp>
 #include <graft/weights/survey.hpp>

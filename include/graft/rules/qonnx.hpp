@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/ops/qonnx.hpp>
+#include <graft/ops/contrib/qonnx.hpp>
 #include <graft/rules/fake_quantize_forms.hpp>
 
 #include <cstdint>

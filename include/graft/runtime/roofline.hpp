@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/ops/fused_attention.hpp>
+#include <graft/ops/internal/fused_attention.hpp>
 #include <graft/runtime/code.hpp>
 #include <graft/runtime/detail/known_work.hpp>
 #include <graft/runtime/options.hpp>

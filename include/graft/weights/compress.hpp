@@ -1,8 +1,8 @@
 #pragma once
 
+#include <graft/codec/weight_stream.hpp>
 #include <graft/core/os/allocation.hpp>
 #include <graft/core/tensor.hpp>
-#include <graft/ops/entropy/weight_stream.hpp>
 #include <graft/simd/step_search.hpp>
 #include <graft/weights/detail/floats.hpp>
 #include <graft/weights/encode.hpp>

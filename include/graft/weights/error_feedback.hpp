@@ -1,8 +1,8 @@
 #pragma once
 
+#include <graft/codec/trellis.hpp>
 #include <graft/core/function_ref.hpp>
 #include <graft/core/thread_pool.hpp>
-#include <graft/ops/entropy/trellis.hpp>
 #include <graft/simd/float_view.hpp>
 #include <graft/simd/gemm.hpp>
 #include <graft/weights/input_model.hpp>

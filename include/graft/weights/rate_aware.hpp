@@ -1,7 +1,7 @@
 #pragma once
 
+#include <graft/codec/weight_stream.hpp>
 #include <graft/core/os/allocation.hpp>
-#include <graft/ops/entropy/weight_stream.hpp>
 #include <graft/weights/compress.hpp>
 #include <graft/weights/detail/stretched_lines.hpp>
 #include <graft/weights/error_feedback.hpp>

@@ -1,7 +1,7 @@
 #pragma once
 
+#include <graft/codec/trellis.hpp>
 #include <graft/core/numeric.hpp>
-#include <graft/ops/entropy/trellis.hpp>
 
 #include <algorithm>
 #include <array>

@@ -3,7 +3,7 @@
 #include <graft/lower/fusion.hpp>
 #include <graft/lower/fusion/detail/head_trace.hpp>
 #include <graft/lower/fusion/detail/split_biases.hpp>
-#include <graft/ops/fused_attention.hpp>
+#include <graft/ops/internal/fused_attention.hpp>
 #include <graft/ops/logic.hpp>
 #include <graft/ops/matrix.hpp>
 #include <graft/rules/common.hpp>

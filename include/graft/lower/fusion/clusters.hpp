@@ -3,8 +3,8 @@
 #include <graft/lower/fusion.hpp>
 #include <graft/lower/fusion/detail/cluster_former.hpp>
 #include <graft/lower/fusion/detail/single_grid.hpp>
-#include <graft/ops/fused_norm.hpp>
-#include <graft/ops/quantized_add.hpp>
+#include <graft/ops/internal/fused_norm.hpp>
+#include <graft/ops/internal/quantized_add.hpp>
 #include <graft/rules/common.hpp>
 
 #include <cstddef>

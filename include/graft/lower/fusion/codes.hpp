@@ -3,8 +3,8 @@
 #include <graft/lower/fusion.hpp>
 #include <graft/lower/fusion/detail/single_grid.hpp>
 #include <graft/ops/conversion.hpp>
-#include <graft/ops/fused_reductions.hpp>
 #include <graft/ops/indexing.hpp>
+#include <graft/ops/internal/fused_reductions.hpp>
 #include <graft/ops/movement.hpp>
 #include <graft/ops/reshaping.hpp>
 #include <graft/rules/common.hpp>

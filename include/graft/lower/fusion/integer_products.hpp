@@ -2,8 +2,8 @@
 
 #include <graft/lower/fusion.hpp>
 #include <graft/ops/conversion.hpp>
-#include <graft/ops/fused_products.hpp>
 #include <graft/ops/integer_products.hpp>
+#include <graft/ops/internal/fused_products.hpp>
 #include <graft/rules/common.hpp>
 
 #include <cstddef>

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <graft/lower/fusion.hpp>
-#include <graft/ops/fused_products.hpp>
+#include <graft/ops/internal/fused_products.hpp>
 #include <graft/ops/reshaping.hpp>
 #include <graft/rules/common.hpp>
 

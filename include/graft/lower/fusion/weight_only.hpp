@@ -2,9 +2,9 @@
 
 #include <graft/lower/fusion.hpp>
 #include <graft/ops/conversion.hpp>
-#include <graft/ops/fused_products.hpp>
 #include <graft/ops/indexing.hpp>
-#include <graft/ops/weight_only.hpp>
+#include <graft/ops/internal/fused_products.hpp>
+#include <graft/ops/internal/weight_only.hpp>
 #include <graft/rules/common.hpp>
 
 #include <algorithm>

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <graft/lower/variant.hpp>
-#include <graft/ops/binary.hpp>
+#include <graft/ops/internal/binary.hpp>
 #include <graft/ops/logic.hpp>
 #include <graft/ops/movement.hpp>
 #include <graft/ops/quantization.hpp>

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <graft/lower/variant.hpp>
-#include <graft/ops/fused_products.hpp>
+#include <graft/ops/internal/fused_products.hpp>
 #include <graft/rules/common.hpp>
 
 #include <algorithm>

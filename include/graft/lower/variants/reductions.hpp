@@ -1,8 +1,8 @@
 #pragma once
 
 #include <graft/lower/variant.hpp>
-#include <graft/ops/fused_norm.hpp>
-#include <graft/ops/fused_reductions.hpp>
+#include <graft/ops/internal/fused_norm.hpp>
+#include <graft/ops/internal/fused_reductions.hpp>
 #include <graft/ops/movement.hpp>
 #include <graft/ops/normalization.hpp>
 #include <graft/ops/reshaping.hpp>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/ops/fused_attention.hpp>
+#include <graft/ops/internal/fused_attention.hpp>
 #include <graft/runtime/cpu/detail/operands.hpp>
 #include <graft/runtime/cpu/detail/ranges.hpp>
 #include <graft/runtime/device.hpp>

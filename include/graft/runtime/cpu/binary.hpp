@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/ops/binary.hpp>
+#include <graft/ops/internal/binary.hpp>
 #include <graft/runtime/device.hpp>
 #include <graft/simd/isa.hpp>
 #include <graft/simd/tables/binary.hpp>

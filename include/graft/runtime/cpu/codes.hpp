@@ -1,7 +1,7 @@
 #pragma once
 
+#include <graft/ops/internal/quantized_add.hpp>
 #include <graft/ops/quantization.hpp>
-#include <graft/ops/quantized_add.hpp>
 #include <graft/runtime/cpu/detail/elementwise_table.hpp>
 #include <graft/runtime/cpu/detail/operands.hpp>
 #include <graft/runtime/cpu/detail/ranges.hpp>

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <graft/ops/cluster.hpp>
 #include <graft/ops/detail/cluster_steps.hpp>
+#include <graft/ops/internal/cluster.hpp>
 #include <graft/runtime/cpu/detail/block_machine.hpp>
 #include <graft/runtime/cpu/detail/elementwise_table.hpp>
 #include <graft/runtime/cpu/detail/scalar_steps.hpp>

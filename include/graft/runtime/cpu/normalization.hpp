@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/ops/fused_norm.hpp>
+#include <graft/ops/internal/fused_norm.hpp>
 #include <graft/ops/softmax.hpp>
 #include <graft/runtime/cpu/detail/elementwise_table.hpp>
 #include <graft/runtime/cpu/detail/ranges.hpp>

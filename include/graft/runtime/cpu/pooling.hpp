@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/ops/fused_reductions.hpp>
+#include <graft/ops/internal/fused_reductions.hpp>
 #include <graft/ops/pooling.hpp>
 #include <graft/runtime/cpu/detail/grid_reducer.hpp>
 #include <graft/runtime/cpu/detail/ranges.hpp>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/ops/weight_only.hpp>
+#include <graft/ops/internal/weight_only.hpp>
 #include <graft/runtime/cpu/detail/fused_node.hpp>
 #include <graft/simd/dense/code_gemm.hpp>
 #include <graft/simd/float_view.hpp>

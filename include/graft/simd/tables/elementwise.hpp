@@ -9,7 +9,7 @@
 namespace graft::simd::detail {
 
 /// The steps of an elementwise program. ops/detail/cluster_program.hpp says what types each takes, and
-/// ops/cluster.hpp what it means.
+/// ops/internal/cluster.hpp what it means.
 enum class opcode : std::uint8_t {
   add,
   subtract,

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/ops/entropy/weight_header.hpp>
+#include <graft/codec/weight_header.hpp>
 
 #include <algorithm>
 #include <cmath>

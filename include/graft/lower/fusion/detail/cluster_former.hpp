@@ -2,8 +2,8 @@
 
 #include <graft/ir/builder.hpp>
 #include <graft/ir/prune.hpp>
-#include <graft/ops/cluster.hpp>
 #include <graft/ops/detail/cluster_steps.hpp>
+#include <graft/ops/internal/cluster.hpp>
 #include <graft/passes/fusion_options.hpp>
 
 #include <algorithm>

@@ -3,7 +3,7 @@
 #include <graft/ir/builder.hpp>
 #include <graft/ir/prune.hpp>
 #include <graft/ops/arithmetic.hpp>
-#include <graft/ops/fused_products.hpp>
+#include <graft/ops/internal/fused_products.hpp>
 #include <graft/ops/movement.hpp>
 
 #include <cstddef>

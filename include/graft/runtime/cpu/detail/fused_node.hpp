@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/ops/fused_products.hpp>
+#include <graft/ops/internal/fused_products.hpp>
 #include <graft/runtime/device.hpp>
 #include <graft/simd/dense/epilogue.hpp>
 #include <graft/simd/dense/image_window.hpp>

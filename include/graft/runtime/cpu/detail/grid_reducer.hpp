@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/ops/fused_reductions.hpp>
+#include <graft/ops/internal/fused_reductions.hpp>
 #include <graft/runtime/cpu/detail/elementwise_table.hpp>
 #include <graft/runtime/cpu/detail/operands.hpp>
 #include <graft/runtime/cpu/detail/reduction_table.hpp>

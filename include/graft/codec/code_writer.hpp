@@ -1,9 +1,9 @@
 #pragma once
 
+#include <graft/codec/code_layout.hpp>
+#include <graft/codec/frequencies.hpp>
+#include <graft/codec/rans.hpp>
 #include <graft/core/thread_pool.hpp>
-#include <graft/ops/entropy/code_layout.hpp>
-#include <graft/ops/entropy/frequencies.hpp>
-#include <graft/ops/entropy/rans.hpp>
 
 #include <cstddef>
 #include <cstdint>

@@ -1,9 +1,9 @@
 #pragma once
 
+#include <graft/codec/code_reader.hpp>
+#include <graft/codec/code_writer.hpp>
 #include <graft/core/numeric.hpp>
 #include <graft/core/tensor.hpp>
-#include <graft/ops/entropy/code_reader.hpp>
-#include <graft/ops/entropy/code_writer.hpp>
 
 #include <algorithm>
 #include <array>

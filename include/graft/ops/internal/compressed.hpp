@@ -1,7 +1,7 @@
 #pragma once
 
+#include <graft/codec/weight_stream.hpp>
 #include <graft/ops/call.hpp>
-#include <graft/ops/entropy/weight_stream.hpp>
 #include <graft/ops/inference.hpp>
 
 #include <algorithm>

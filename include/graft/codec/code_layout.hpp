@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/ops/entropy/trellis.hpp>
+#include <graft/codec/trellis.hpp>
 #include <graft/simd/pieces.hpp>
 
 #include <algorithm>

@@ -1,9 +1,9 @@
 #pragma once
 
+#include <graft/codec/weight_header.hpp>
 #include <graft/core/os/allocation.hpp>
 #include <graft/core/tensor.hpp>
 #include <graft/core/thread_pool.hpp>
-#include <graft/ops/entropy/weight_header.hpp>
 #include <graft/simd/gemm.hpp>
 
 #include <algorithm>

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <graft/ops/entropy/bytes.hpp>
-#include <graft/ops/entropy/tokens.hpp>
+#include <graft/codec/bytes.hpp>
+#include <graft/codec/tokens.hpp>
 
 #include <algorithm>
 #include <array>

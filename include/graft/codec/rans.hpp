@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/ops/entropy/bytes.hpp>
+#include <graft/codec/bytes.hpp>
 
 #include <algorithm>
 #include <array>
