@@ -2,8 +2,8 @@
 // operations per second, a multiply-add being two.
 #include <graft/core/numeric.hpp>
 #include <graft/core/os/allocation.hpp>
-#include <graft/simd/dense/implicit_gemm.hpp>
-#include <graft/simd/dense/winograd.hpp>
+#include <graft/simd/detail/dense/implicit_gemm.hpp>
+#include <graft/simd/detail/dense/winograd.hpp>
 
 #include <benchmark/benchmark.h>
 

@@ -1,12 +1,12 @@
 // What `graft_add_command` adds to the graft command. docs/extending.md quotes it.
 #include <graft/extensions.hpp>
-#include <graft/lower/variant.hpp>
 #include <graft/ops/activation.hpp>
 #include <graft/ops/arithmetic.hpp>
 #include <graft/ops/convolution.hpp>
 #include <graft/ops/invoke.hpp>
 #include <graft/ops/math.hpp>
 #include <graft/pattern.hpp>
+#include <graft/pattern/variants.hpp>
 
 #include <algorithm>
 
@@ -56,7 +56,7 @@ using namespace graft::pattern;
 constexpr auto x = value<"x">;
 
 constexpr auto my_rules = rules(rule<"abs_of_relu">(op<graft::ops::abs>(relu(x)), relu(x)));
-constexpr auto my_variants = variants(rule<"neg_as_product">(-x, x* lit<-1>).opt_in());
+constexpr auto my_variants = variants(rule<"neg_as_product">(-x, (x * lit<-1>)).opt_in());
 constexpr auto my_fusions = rules(rule<"relu_as_rectify">(relu(x), op<rectify>(x)));
 
 }  // namespace own_command

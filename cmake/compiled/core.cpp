@@ -1,5 +1,5 @@
-#include <graft/core/convert.hpp>
-#include <graft/core/dim_algebra.hpp>
+#include <graft/core/detail/conversion_loops.hpp>
+#include <graft/core/detail/dim_algebra.hpp>
 
 namespace graft::detail {
 template void convert_elements<>(element_type, const std::byte*, element_type, std::byte*, std::size_t);

@@ -1,4 +1,4 @@
-#include <graft/data/samples.hpp>
+#include <graft/data/detail/sample_opening.hpp>
 
 namespace graft::data::detail {
 template sample_source open_sample_files<>(const std::filesystem::path&, const model_interface&,

@@ -1,4 +1,4 @@
-#include <graft/ir/evaluator.hpp>
+#include <graft/ir/detail/evaluation.hpp>
 
 namespace graft::detail {
 template std::shared_ptr<const evaluation_plan> plan_evaluation<>(const model&);

@@ -1,7 +1,9 @@
-#include <graft/lower/pipeline.hpp>
+#include <graft/lower/detail/pass_runner.hpp>
+#include <graft/passes/detail/fuse.hpp>
+#include <graft/passes/detail/resolve_variants.hpp>
 
-namespace graft::lower {
-template void detail::resolve_variants<>(model&, pass_context&);
-template void detail::fuse<>(model&, pass_context&);
-template std::optional<model> run_passes<>(model&, pass_context&, bool);
-}  // namespace graft::lower
+namespace graft {
+template void passes::resolve_variants::operator()<>(model&, pass_context&) const;
+template void passes::fuse::operator()<>(model&, pass_context&) const;
+template std::optional<model> lower::run_passes<>(model&, pass_context&, bool);
+}  // namespace graft

@@ -2,11 +2,11 @@
 set(folders variants fusion)
 set(kinds variant fusion)
 foreach(folder kind IN ZIP_LISTS folders kinds)
-  file(GLOB headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/include/graft/lower/${folder}/*.hpp)
+  file(GLOB headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/include/graft/passes/${folder}/*.hpp)
   foreach(header IN LISTS headers)
     cmake_path(GET header STEM name)
-    file(CONFIGURE OUTPUT lower_${kind}_${name}.cpp CONTENT
-         "#define GRAFT_RULE_SET_UNIT\n#include <graft/lower/${folder}/${name}.hpp>\n#include <graft/lower/rule_tables.hpp>\ntemplate graft::pattern::rule_table graft::lower::${kind}_table<\"${name}\">();\n")
-    target_sources(graft_compiled PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/lower_${kind}_${name}.cpp)
+    file(CONFIGURE OUTPUT passes_${kind}_${name}.cpp CONTENT
+         "#define GRAFT_RULE_SET_UNIT\n#include <graft/passes/${folder}/${name}.hpp>\n#include <graft/passes/detail/rule_tables.hpp>\ntemplate graft::pattern::rule_table graft::passes::detail::${kind}_table<\"${name}\">();\n")
+    target_sources(graft_compiled PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/passes_${kind}_${name}.cpp)
   endforeach()
 endforeach()

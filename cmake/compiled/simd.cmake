@@ -9,8 +9,8 @@ set(avx2_flags -mavx2 -mfma)
 set(avx512_flags ${avx2_flags} -mavx512f -mavx512cd -mavx512dq -mavx512bw -mavx512vl)
 set(avx512_vnni_flags ${avx512_flags} -mavx512vnni)
 
-# simd/tables/NAME.hpp declares one `struct ..._kernels`, and simd/kernels/NAME.hpp fills it for a set.
-file(GLOB tables CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/include/graft/simd/tables/*.hpp)
+# simd/detail/tables/NAME.hpp declares one `struct ..._kernels`, and simd/detail/kernels/NAME.hpp fills it for a set.
+file(GLOB tables CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/include/graft/simd/detail/tables/*.hpp)
 set(units "")
 set(table_includes "")
 set(table_instances "")
@@ -19,7 +19,7 @@ foreach(header IN LISTS tables)
   file(READ ${header} text)
   string(REGEX MATCH "struct ([a-z0-9_]+_kernels) {" found "${text}")
   set(table graft::simd::detail::${CMAKE_MATCH_1})
-  string(APPEND table_includes "#include <graft/simd/tables/${name}.hpp>\n")
+  string(APPEND table_includes "#include <graft/simd/detail/tables/${name}.hpp>\n")
   string(APPEND table_instances "template const ${table}& active<${table}>();\n")
 
   if(CMAKE_UNITY_BUILD)  # CMake itself merges no sources that have flags of their own.
@@ -28,7 +28,7 @@ foreach(header IN LISTS tables)
     set(unit ${name})
   endif()
   list(APPEND units ${unit})
-  string(APPEND ${unit}_source "#include <graft/simd/kernels/${name}.hpp>\n"
+  string(APPEND ${unit}_source "#include <graft/simd/detail/kernels/${name}.hpp>\n"
                                "template const ${table}& ${table}::of<graft::simd::detail::@set@>();\n")
 endforeach()
 

@@ -5,7 +5,7 @@
 #include <graft/compress.hpp>
 #include <graft/core/progress.hpp>
 #include <graft/ir/infer.hpp>
-#include <graft/lower/expand.hpp>
+#include <graft/lower/detail/expand.hpp>
 #include <graft/passes/context.hpp>
 #include <graft/quant/detail/acceptance.hpp>
 #include <graft/quant/detail/stored_sizes.hpp>
@@ -87,7 +87,8 @@ class compressor {
   void rewrite() {
     pass_options chosen = options_->compiling.passes;
     quant::detail::keep_weights_tied(chosen.rules);
-    report_.rewrites = pass_context{chosen}.rewrite(model_, {.own = {chosen.rewrites}, .built_in = {catalogue::table()}});
+    report_.rewrites =
+        pass_context{chosen}.rewrite(model_, {.own = {chosen.rewrites}, .built_in = {catalogue::table()}});
   }
 
   /// Call it once: it takes the floats out of the model.

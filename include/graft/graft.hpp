@@ -8,7 +8,6 @@
 #include <graft/ir/evaluator.hpp>
 #include <graft/ir/print.hpp>
 #include <graft/legalize.hpp>
-#include <graft/lower/variant.hpp>
 #include <graft/measure/compare.hpp>
 #include <graft/measure/compare_layers.hpp>
 #include <graft/onnx/load.hpp>
@@ -35,5 +34,6 @@
 #include <graft/passes/context.hpp>
 #include <graft/pattern.hpp>
 #include <graft/pattern/check.hpp>
+#include <graft/pattern/variants.hpp>
 #include <graft/quantize.hpp>
 #include <graft/simd/isa.hpp>

@@ -18,11 +18,6 @@ template <class = void>
 rewrite_report legalize(model& m, const node_filter& supported, const pattern::rule_table& lowerings,
                         const rewrite_options& options = {});
 
-#ifdef GRAFT_COMPILED
-extern template rewrite_report legalize<>(model&, const node_filter&, const pattern::rule_table&,
-                                          const rewrite_options&);
-#endif
-
 }  // namespace graft
 
 #ifndef GRAFT_COMPILED

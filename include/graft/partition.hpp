@@ -46,10 +46,6 @@ struct partition_report {
 template <class = void>
 partition_report partition(model& m, const node_filter& supported, const partition_options& options = {});
 
-#ifdef GRAFT_COMPILED
-extern template partition_report partition<>(model&, const node_filter&, const partition_options&);
-#endif
-
 inline std::string to_string(const partition_report& report) {
   const auto counted = [](const std::vector<std::string>& items, const char* noun) {
     return text(items.size(), ' ', noun, items.size() == 1 ? "" : "s");

@@ -1,6 +1,6 @@
 // A file is the number of values, in 4 bytes, and then a stream.
 #include <graft/codec/weight_stream.hpp>
-#include <graft/core/protobuf.hpp>
+#include <graft/core/detail/protobuf.hpp>
 
 #include <cstdint>
 #include <cstring>

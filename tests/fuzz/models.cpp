@@ -1,6 +1,6 @@
 // ONNX files and programs, which are read and then run.
+#include <graft/lower/detail/source_graph.hpp>
 #include <graft/lower/runnable.hpp>
-#include <graft/lower/source_graph.hpp>
 #include <graft/measure/made_up.hpp>
 #include <graft/runtime/detail/container.hpp>
 #include <graft/runtime/detail/schema.hpp>

@@ -1,6 +1,6 @@
 #include "mutator.hpp"
 
-#include <graft/core/protobuf.hpp>
+#include <graft/core/detail/protobuf.hpp>
 
 #include <protozero/buffer_string.hpp>
 #include <protozero/varint.hpp>

@@ -1,4 +1,4 @@
-#include <graft/core/protobuf.hpp>
+#include <graft/core/detail/protobuf.hpp>
 #include <graft/quant/calibrators.hpp>
 #include <graft/quant/statistics_file.hpp>
 

@@ -1,5 +1,5 @@
-#include <graft/ir/availability.hpp>
 #include <graft/ir/builder.hpp>
+#include <graft/ir/detail/availability.hpp>
 #include <graft/ir/model.hpp>
 #include <graft/ir/traverse.hpp>
 #include <graft/ops/arithmetic.hpp>
@@ -53,8 +53,8 @@ TEST_CASE("a signature tells at which opsets a node exists") {
   ir::builder b{m.graph()};
   ir::value* x = b.input("x", element_type::int8, {2});
   const ir::node& sum = *b.add<ops::add>({x, x})->producer();
-  CHECK(ir::obstacle_at_opset(sum, 14).empty());
-  CHECK(ir::obstacle_at_opset(sum, 13) == "'A' of type int8 needs a later opset than 13");
+  CHECK(ir::why_unavailable_at(sum, 14).empty());
+  CHECK(ir::why_unavailable_at(sum, 13) == "'A' of type int8 needs a later opset than 13");
 }
 
 TEST_CASE("a lone operator runs on tensors") {

@@ -28,8 +28,8 @@ if(NOT headers)
 endif()
 # Beside the dispatcher, the kernels would be instantiated for instruction sets that these flags lack.
 set(kernels ${headers})
-list(FILTER kernels INCLUDE REGEX "/simd/kernels/")
-list(FILTER headers EXCLUDE REGEX "/simd/kernels/")
+list(FILTER kernels INCLUDE REGEX "/simd/detail/kernels/")
+list(FILTER headers EXCLUDE REGEX "/simd/detail/kernels/")
 compile_each_alone(${headers})
 
 # What the kernels include must be submodules too, or only its first includer would see it.

@@ -1,6 +1,6 @@
 #include <graft/compile.hpp>
 #include <graft/ir/builder.hpp>
-#include <graft/lower/stage_rules.hpp>
+#include <graft/lower/detail/lowering_rules.hpp>
 #include <graft/ops/activation.hpp>
 #include <graft/ops/arithmetic.hpp>
 #include <graft/ops/convolution.hpp>

@@ -1,9 +1,9 @@
 #include <graft/ir/builder.hpp>
 #include <graft/lower/compile.hpp>
-#include <graft/lower/memory.hpp>
-#include <graft/lower/streams.hpp>
+#include <graft/lower/detail/memory.hpp>
+#include <graft/lower/detail/streams.hpp>
+#include <graft/lower/detail/translate.hpp>
 #include <graft/lower/summary.hpp>
-#include <graft/lower/translate.hpp>
 #include <graft/measure/made_up.hpp>
 #include <graft/ops/activation.hpp>
 #include <graft/ops/arithmetic.hpp>

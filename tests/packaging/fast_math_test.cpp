@@ -1,7 +1,7 @@
 // This file is compiled with -ffast-math, and graft::compiled without.
 #include <graft/core/numeric.hpp>
+#include <graft/simd/detail/kernels/elementwise.hpp>
 #include <graft/simd/isa.hpp>
-#include <graft/simd/kernels/elementwise.hpp>
 
 #include <doctest/doctest.h>
 

@@ -1,7 +1,6 @@
 #include <graft/ir/builder.hpp>
 #include <graft/ir/evaluator.hpp>
 #include <graft/lower/passes.hpp>
-#include <graft/lower/rule_tables.hpp>
 #include <graft/measure/compare.hpp>
 #include <graft/onnx/save.hpp>
 #include <graft/ops/activation.hpp>
@@ -10,6 +9,7 @@
 #include <graft/ops/math.hpp>
 #include <graft/ops/quantization.hpp>
 #include <graft/ops/reshaping.hpp>
+#include <graft/passes/detail/rule_tables.hpp>
 #include <graft/passes/instruments.hpp>
 #include <graft/passes/pipeline.hpp>
 #include <graft/passes/precision.hpp>

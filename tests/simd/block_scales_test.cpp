@@ -1,5 +1,5 @@
+#include <graft/simd/detail/tables/block_scales.hpp>
 #include <graft/simd/isa.hpp>
-#include <graft/simd/tables/block_scales.hpp>
 
 #include <doctest/doctest.h>
 

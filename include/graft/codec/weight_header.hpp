@@ -1,7 +1,7 @@
 #pragma once
 
-#include <graft/codec/code_reader.hpp>
-#include <graft/codec/code_writer.hpp>
+#include <graft/codec/detail/code_reader.hpp>
+#include <graft/codec/detail/code_writer.hpp>
 #include <graft/core/numeric.hpp>
 #include <graft/core/tensor.hpp>
 

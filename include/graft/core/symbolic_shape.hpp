@@ -1,7 +1,6 @@
 #pragma once
 
 #include <graft/core/dim.hpp>
-#include <graft/core/dim_algebra.hpp>
 #include <graft/core/extents.hpp>
 
 #include <optional>
@@ -58,3 +57,7 @@ inline bool same(std::span<const dim> a, std::span<const dim> b) {
 }
 
 }  // namespace graft
+
+#ifndef GRAFT_COMPILED
+#include <graft/core/detail/dim_algebra.hpp>
+#endif

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/core/convert.hpp>
+#include <graft/core/detail/convert.hpp>
 #include <graft/core/element_type.hpp>
 #include <graft/core/error.hpp>
 #include <graft/core/extents.hpp>

@@ -1,12 +1,11 @@
 #pragma once
 
 #include <graft/core/samples.hpp>
-#include <graft/data/detail/sample_files.hpp>
+#include <graft/data/detail/zip_codec.hpp>
 #include <graft/data/sample_options.hpp>
 #include <graft/ir/interface.hpp>
 
 #include <filesystem>
-#include <memory>
 #include <set>
 #include <string>
 
@@ -15,35 +14,10 @@ namespace detail {
 
 template <class = void>
 sample_source open_sample_files(const std::filesystem::path& path, const model_interface& ports,
-                                const sample_options& options, zip_codec codec) {
-  std::shared_ptr<const sample_files> files;
-  try {
-    files = std::make_shared<const sample_files>(path, ports, options, codec);
-  } catch (const error& e) {
-    throw e.in_stage("reading " + path.string());
-  }
-  return sample_source{[files]() -> sample_source::reader { return sample_reader{files}; }};
-}
+                                const sample_options& options, zip_codec codec);
 
 template <class = void>
-std::set<std::string> list_array_names(const std::filesystem::path& path) {
-  std::set<std::string> names;
-  for (const std::filesystem::path& source : list_samples(path).sources) {
-    if (!is_pb_folder(source) && has_extension(source, {".npy"})) continue;
-    try {
-      for (stored_array& array : open_arrays(source, {}).arrays) names.insert(std::move(array.name));
-    } catch (const error&) {
-      continue;  // Reading the samples says what is wrong with it.
-    }
-  }
-  return names;
-}
-
-#ifdef GRAFT_COMPILED
-extern template sample_source open_sample_files<>(const std::filesystem::path&, const model_interface&,
-                                                  const sample_options&, zip_codec);
-extern template std::set<std::string> list_array_names<>(const std::filesystem::path&);
-#endif
+std::set<std::string> list_array_names(const std::filesystem::path& path);
 
 }  // namespace detail
 
@@ -71,3 +45,7 @@ inline std::set<std::string> array_names(const std::filesystem::path& path) {
 }
 
 }  // namespace graft::data
+
+#ifndef GRAFT_COMPILED
+#include <graft/data/detail/sample_opening.hpp>
+#endif

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <graft/legalize.hpp>
-#include <graft/lower/stage_rules.hpp>
+#include <graft/lower/detail/lowering_rules.hpp>
 #include <graft/onnx/opset.hpp>
 
 #include <algorithm>

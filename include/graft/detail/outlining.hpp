@@ -1,7 +1,7 @@
 #pragma once
 
 #include <graft/detail/stages.hpp>
-#include <graft/ir/copy.hpp>
+#include <graft/ir/detail/copy.hpp>
 #include <graft/ir/traverse.hpp>
 
 #include <algorithm>

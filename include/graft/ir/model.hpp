@@ -1,8 +1,8 @@
 #pragma once
 
-#include <graft/ir/copy.hpp>
 #include <graft/ir/graph.hpp>
 
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -43,16 +43,10 @@ struct model_header {
 };
 
 namespace detail {
-template <class = void>
-std::unique_ptr<ir::graph> copy_of(const ir::graph& original) {
-  auto copy = std::make_unique<ir::graph>();
-  ir::copier{}.copy_graph(original, *copy);
-  return copy;
-}
 
-#ifdef GRAFT_COMPILED
-extern template std::unique_ptr<ir::graph> copy_of<>(const ir::graph&);
-#endif
+template <class = void>
+std::unique_ptr<ir::graph> copy_of(const ir::graph& original);
+
 }  // namespace detail
 
 /// A neural network. Whatever its opset, each node has its operator's one canonical form.
@@ -74,3 +68,7 @@ class model : public model_header {
 };
 
 }  // namespace graft
+
+#ifndef GRAFT_COMPILED
+#include <graft/ir/detail/model_copy.hpp>
+#endif

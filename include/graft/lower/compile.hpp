@@ -28,12 +28,6 @@ struct export_options {
 template <class = void>
 model export_model(const program& p, const export_options& options = {});
 
-#ifdef GRAFT_COMPILED
-extern template program compile<>(model, const compile_options&);
-extern template model export_model<>(const program&, const export_options&);
-extern template model extract_function<>(model, std::string_view);
-#endif
-
 }  // namespace graft
 
 #ifndef GRAFT_COMPILED

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <graft/core/printable.hpp>
-#include <graft/lower/walk.hpp>
+#include <graft/lower/detail/walk.hpp>
 #include <graft/runtime/code.hpp>
 
 #include <span>

@@ -22,10 +22,6 @@ struct plan_summary {
 template <class = void>
 plan_summary summarize(const code::listing& listing);
 
-#ifdef GRAFT_COMPILED
-extern template plan_summary summarize<>(const code::listing&);
-#endif
-
 }  // namespace graft
 
 #ifndef GRAFT_COMPILED

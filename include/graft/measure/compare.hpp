@@ -10,32 +10,13 @@
 #include <graft/measure/verdict.hpp>
 
 #include <memory>
-#include <optional>
 #include <utility>
 
 namespace graft {
 
 /// The interface of `a`, with the sizes fixed that only `b` fixes, so that the same inputs suit both.
-inline model_interface common_interface(const model& a, const model& b) {
-  model_interface ports = interface_of(a);
-  const model_interface others = interface_of(b);
-  ports.frozen.insert(ports.frozen.end(), others.frozen.begin(), others.frozen.end());
-  name_index twins{others.inputs};
-  for (std::size_t i = 0; i < ports.inputs.size(); ++i) {
-    interface_port* port = &ports.inputs[i];
-    const interface_port* twin = twins.find(port->name, i);
-    if (twin == nullptr) continue;
-    const interface_port& other = *twin;
-    port->has_default = port->has_default && other.has_default;
-    if (!port->shape) port->shape = other.shape;
-    if (!port->shape || !other.shape || port->shape->size() != other.shape->size()) continue;
-    for (std::size_t axis = 0; axis < other.shape->size(); ++axis) {
-      if (!(*port->shape)[axis].is_number() && (*other.shape)[axis].is_number())
-        (*port->shape)[axis] = (*other.shape)[axis];
-    }
-  }
-  return ports;
-}
+template <class = void>
+model_interface common_interface(const model& a, const model& b);
 
 namespace detail {
 
@@ -47,11 +28,6 @@ std::shared_ptr<comparer> make_comparer(const runnable& original, model_interfac
 
 template <class = void>
 comparison compare_with(comparer& with, const runnable& candidate);
-
-#ifdef GRAFT_COMPILED
-extern template std::shared_ptr<comparer> make_comparer<>(const runnable&, model_interface, compare_options);
-extern template comparison compare_with<>(comparer&, const runnable&);
-#endif
 
 }  // namespace detail
 

@@ -13,11 +13,6 @@ template <class = void>
 layer_comparison compare_layers(const model& reference, const model& candidate,
                                 const compare_options& how = {}, const layer_options& options = {});
 
-#ifdef GRAFT_COMPILED
-extern template layer_comparison compare_layers<>(const model&, const model&, const compare_options&,
-                                                  const layer_options&);
-#endif
-
 }  // namespace graft
 
 #ifndef GRAFT_COMPILED

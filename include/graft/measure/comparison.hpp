@@ -5,11 +5,9 @@
 #include <graft/core/samples.hpp>
 #include <graft/ir/interface.hpp>
 #include <graft/measure/carry.hpp>
+#include <graft/measure/detail/figures.hpp>
 #include <graft/measure/sqnr.hpp>
 
-#include <algorithm>
-#include <charconv>
-#include <cmath>
 #include <cstddef>
 #include <functional>
 #include <optional>
@@ -108,128 +106,24 @@ struct comparison {
   }
 };
 
-namespace detail {
-
-inline std::string with_decimals(double number, int decimals) {
-  std::array<char, 400> digits{};
-  return {digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), number,
-                                       std::chars_format::fixed, decimals)
-                             .ptr};
-}
-
-inline std::string decibels(double figure) { return with_decimals(figure, 1) + " dB"; }
-
-/// Rounded down, so that 100% means all.
-inline std::string percentage(double part) { return with_decimals(std::floor(part * 1e4) / 100, 2) + '%'; }
-
-/// Pairs outputs by name, run after run.
-class comparison_builder {
- public:
-  /// `quantities` says which of the reference's outputs are rounded floats.
-  explicit comparison_builder(std::vector<bool> quantities = {}) : quantities_{std::move(quantities)} {}
-
-  /// Fails if the candidate lacks an output.
-  void add(const named_tensors& inputs, const named_tensors& reference, const named_tensors& candidate) {
-    name_index twins{candidate};
-    for (std::size_t i = 0; i < reference.size(); ++i) {
-      const named_tensor* twin = twins.find(reference[i].name, i);
-      if (twin == nullptr)
-        fail("the output '", reference[i].name, "' is missing; found ", quoted_names(candidate));
-      if (i == meters_.size())
-        meters_.emplace_back(reference[i].name, i < quantities_.size() && quantities_[i]);
-      meters_[i].add(reference[i].value, twin->value);
-    }
-    runs_.add(inputs);
-    takes_inputs_ = takes_inputs_ || !inputs.empty();
-  }
-
-  [[nodiscard]] std::size_t runs() const { return runs_.count; }
-
-  void write_to(comparison& result) const {
-    result.runs = runs_;
-    result.constant_model = !takes_inputs_;
-    for (const error_meter& meter : meters_) result.outputs.push_back(meter.result());
-  }
-
- private:
-  std::vector<bool> quantities_;
-  run_tally runs_;
-  std::vector<error_meter> meters_;
-  bool takes_inputs_ = false;
-};
-
-}  // namespace detail
-
 /// "identical", "41.2 dB, worst channel 30.1 dB (7 on axis 1)" or "99.50% equal".
-inline std::string to_string(const output_error& output) {
-  if (output.elements == 0) return "not compared";
-  if (output.equal == output.elements) return "identical";
-  std::string out =
-      output.sqnr ? detail::decibels(*output.sqnr) : detail::percentage(output.equal_fraction()) + " equal";
-  if (output.noise_floor) out += text(" beside a noise floor of ", detail::decibels(*output.noise_floor));
-  if (const std::optional<channel_error>& worst = output.worst_channel) {
-    out += text(", worst channel ", detail::decibels(worst->sqnr), " (", worst->index, " on ",
-                worst->axis == 1 ? "axis 1" : "the last axis", ')');
-  }
-  return output.moved_non_finite == 0
-             ? out
-             : text(out, ", ", output.moved_non_finite, " NaN or infinite in only one");
-}
+template <class = void>
+std::string to_string(const output_error& output);
 
 /// The report: the runs, a line for each output, and what was not checked. Each line ends in a newline.
-inline std::string to_string(const comparison& found) {
-  std::string out;
-  if (found.runs.count > 0) out = text("Compared on ", found.runs, '\n');
-  if (found.made_up_runs > 0) {
-    const bool all = found.made_up_runs == found.runs.count;
-    out += text(all ? "The inputs" : text("The inputs of ", found.made_up_runs, " runs"),
-                " were made up, so these figures are no measure of accuracy.\n");
-  }
-  for (const output_error& output : found.outputs)
-    out += text("  ", printable(output.name), ": ", output, '\n');
-  const auto worst_of = [](const std::vector<output_error>& figures) -> const output_error& {
-    return *std::ranges::min_element(figures, {},
-                                     [](const output_error& e) { return e.sqnr.value_or(HUGE_VAL); });
-  };
-  if (!found.decision_inputs.empty()) {
-    const output_error& worst = worst_of(found.decision_inputs);
-    out +=
-        text("Both took the original's decisions. The worst is ", printable(worst.name), ": ", worst, '\n');
-  }
-  if (!found.inner_values.empty()) {
-    const output_error& worst = worst_of(found.inner_values);
-    out += text("The original amplifies rounding, so each layer was compared alone. The worst makes ",
-                printable(worst.name), ": ", worst, '\n');
-  }
-  if (!found.breakdown.empty()) out += text("The changed model fails: ", printable(found.breakdown), '\n');
-  for (const std::string& gap : found.unchecked()) out += text("not checked: ", printable(gap), '\n');
-  return out;
-}
+template <class = void>
+std::string to_string(const comparison& found);
 
 /// Anything that runs: an evaluator, a session, another runtime.
 using runner = std::function<named_tensors(const named_tensors&)>;
 
 /// Runs both on every sample; each carries its own copy of `state`. Whatever they throw passes through.
-inline comparison compare(const runner& reference, const runner& candidate, const sample_source& samples,
-                          const carried_state& state = {}) {
-  detail::comparison_builder builder;
-  carried_state reference_state = state;
-  carried_state candidate_state = state;
-  const progress_stage stage{"comparing"};
-  const sample_source::reader read = samples.read();
-  while (const std::optional<sample> next = read()) {
-    stage.reach(next->position);
-    const named_tensors inputs = reference_state.inputs_for(*next);
-    const named_tensors expected = reference(inputs);
-    const named_tensors actual = candidate(candidate_state.inputs_for(*next));
-    builder.add(inputs, expected, actual);
-    reference_state.keep(expected);
-    candidate_state.keep(actual);
-  }
-  comparison result;
-  builder.write_to(result);
-  if (result.runs.count == 0) result.obstacle = "there were no samples";
-  return result;
-}
+template <class = void>
+comparison compare(const runner& reference, const runner& candidate, const sample_source& samples,
+                   const carried_state& state = {});
 
 }  // namespace graft
+
+#ifndef GRAFT_COMPILED
+#include <graft/measure/detail/comparison_builder.hpp>
+#endif

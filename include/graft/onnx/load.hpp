@@ -15,11 +15,6 @@ model load_model(const std::filesystem::path* path, shared_bytes bytes, const lo
 template <class = void>
 named_tensor load_tensor(const std::filesystem::path* path, shared_bytes bytes);
 
-#ifdef GRAFT_COMPILED
-extern template model load_model<>(const std::filesystem::path*, shared_bytes, const load_options&);
-extern template named_tensor load_tensor<>(const std::filesystem::path*, shared_bytes);
-#endif
-
 }  // namespace onnx::detail
 
 /// Reads an ONNX model. Its weights stay in the mapped file, and each node that Graft knows takes its

@@ -8,10 +8,6 @@ namespace onnx::detail {
 template <class = void>
 void raise_model_opset(model& m, int opset);
 
-#ifdef GRAFT_COMPILED
-extern template void raise_model_opset<>(model&, int);
-#endif
-
 }  // namespace onnx::detail
 
 /// Makes `opset` the one at which the model will be written, unless that is already as late. It inlines the

@@ -24,12 +24,6 @@ shared_bytes serialize_model(const model& m);
 template <class = void>
 std::size_t save_tensor(const named_tensor& t, const std::filesystem::path& path);
 
-#ifdef GRAFT_COMPILED
-extern template std::size_t save_model<>(const model&, const std::filesystem::path&, const save_options&);
-extern template shared_bytes serialize_model<>(const model&);
-extern template std::size_t save_tensor<>(const named_tensor&, const std::filesystem::path&);
-#endif
-
 }  // namespace onnx::detail
 
 /// Writes a model as ONNX at `m.opset`, or names the node that cannot exist there. Of the files in use as

@@ -67,8 +67,8 @@ struct col2im {
     const std::size_t width = window.positions();
     const std::vector<detail::window_run> runs = window.runs(0, width);
     for (std::size_t plane = 0; plane * window.image_size() < y.size(); ++plane) {
-      detail::add_columns(runs, window.step(), &x[plane * window.taps() * width], width,
-                          &y[plane * window.image_size()]);
+      detail::col2im(runs, window.step(), &x[plane * window.taps() * width], width,
+                     &y[plane * window.image_size()]);
     }
   }
 };

@@ -150,11 +150,6 @@ const operator_set& standard_operators();
 template <class = void>
 const operator_set& internal_operators();
 
-#ifdef GRAFT_COMPILED
-extern template const operator_set& standard_operators<>();
-extern template const operator_set& internal_operators<>();
-#endif
-
 template <class Op>
 const op_descriptor& descriptor_of() {
 #ifdef GRAFT_COMPILED

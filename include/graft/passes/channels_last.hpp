@@ -10,10 +10,6 @@ namespace detail {
 template <class = void>
 void move_channels_last(ir::graph& main, const node_filter& stays);
 
-#ifdef GRAFT_COMPILED
-extern template void move_channels_last<>(ir::graph&, const node_filter&);
-#endif
-
 }  // namespace detail
 
 /// Gives convolutions and pools of rank 3 and 4 the layout [N, spatial..., C], and carries it through the

@@ -34,11 +34,6 @@ precision_report narrow_floats(ir::graph& main, element_type to,
 template <class = void>
 std::size_t widen_floats(ir::graph& main);
 
-#ifdef GRAFT_COMPILED
-extern template precision_report narrow_floats<>(ir::graph&, element_type, const std::vector<std::string>&);
-extern template std::size_t widen_floats<>(ir::graph&);
-#endif
-
 }  // namespace graft
 
 #ifndef GRAFT_COMPILED

@@ -11,10 +11,6 @@ namespace detail {
 template <class = void>
 int quantize_selected(ir::graph& main, const pass_context& context);
 
-#ifdef GRAFT_COMPILED
-extern template int quantize_selected<>(ir::graph&, const pass_context&);
-#endif
-
 }  // namespace detail
 
 /// Stores as integers the weights that the rules in `pass_options::quantize` find, and no others.

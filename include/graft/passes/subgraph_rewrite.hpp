@@ -11,10 +11,6 @@ namespace graft::passes {
 template <class = void>
 pattern::rule_table layout_rules();
 
-#ifdef GRAFT_COMPILED
-extern template pattern::rule_table layout_rules<>();
-#endif
-
 /// Applies the user's rules and the catalogue. Binary kernels are found from FakeQuantize, so QONNX's
 /// BipolarQuant becomes that.
 struct subgraph_rewrite {

@@ -5,7 +5,7 @@
 #include <graft/pattern/rule_set.hpp>
 
 #ifndef GRAFT_COMPILED
-#include <graft/pattern/testing/examiner.hpp>
+#include <graft/pattern/detail/testing/examiner.hpp>
 #endif
 
 namespace graft {
@@ -13,10 +13,6 @@ namespace graft {
 namespace pattern::detail::testing {
 template <class>
 check_report examine(const rule_table& rules, const check_options& options);
-
-#ifdef GRAFT_COMPILED
-extern template check_report examine<void>(const rule_table&, const check_options&);
-#endif
 }  // namespace pattern::detail::testing
 
 /// Tests each rule alone, from its own definition: `CHECK(graft::check(mine))`.
@@ -25,9 +21,9 @@ extern template check_report examine<void>(const rule_table&, const check_option
 /// rewrites them, and runs both versions. The results have to be equal, NaN included; those of an approximate
 /// rule may differ by as much as rounding errors in the original could explain. A failure comes with a small
 /// counterexample. A rule fails too if it never fires, or if one of its examples does not.
-template <class Lazy = void>
+template <class = void>
 [[nodiscard]] check_report check(const pattern::rule_table& rules, const check_options& options = {}) {
-  return pattern::detail::testing::examine<Lazy>(rules, options);
+  return pattern::detail::testing::examine<void>(rules, options);
 }
 
 }  // namespace graft

@@ -1,7 +1,7 @@
 #pragma once
 
+#include <graft/core/detail/seeds.hpp>
 #include <graft/core/progress.hpp>
-#include <graft/core/seeds.hpp>
 #include <graft/ir/traverse.hpp>
 #include <graft/ops/logic.hpp>
 #include <graft/quant/adjoints.hpp>

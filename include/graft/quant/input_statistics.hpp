@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/core/seeds.hpp>
+#include <graft/core/detail/seeds.hpp>
 #include <graft/ir/graph.hpp>
 #include <graft/ops/convolution.hpp>
 #include <graft/ops/indexing.hpp>

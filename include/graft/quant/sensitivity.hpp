@@ -2,6 +2,7 @@
 
 #include <graft/core/function_ref.hpp>
 #include <graft/core/progress.hpp>
+#include <graft/ir/detail/evaluation.hpp>
 #include <graft/ir/evaluator.hpp>
 #include <graft/measure/compare_options.hpp>
 #include <graft/weights/survey.hpp>

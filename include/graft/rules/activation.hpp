@@ -2,7 +2,7 @@
 
 #include <graft/ops/activation.hpp>
 #include <graft/ops/math.hpp>
-#include <graft/rules/common.hpp>
+#include <graft/rules/detail/common.hpp>
 
 #include <numbers>
 

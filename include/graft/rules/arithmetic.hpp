@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/rules/common.hpp>
+#include <graft/rules/detail/common.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -48,11 +48,11 @@ inline constexpr auto gather_shifts = rule<"gather_shifts">((x + a) + (y + b), (
                                           .last();
 
 inline constexpr auto merge_scales =
-    rule<"merge_scales">((x * a) * b, x *(a * b)).when<is_ordinary>(a).when<is_ordinary>(b).approximate();
+    rule<"merge_scales">((x * a) * b, (x * (a * b))).when<is_ordinary>(a).when<is_ordinary>(b).approximate();
 
 /// Integer division truncates, so it does not merge.
 inline constexpr auto merge_scale_and_division =
-    rule<"merge_scale_and_division">(either((x * a) / b, (x / b) * a), x *(a / b))
+    rule<"merge_scale_and_division">(either((x * a) / b, (x / b) * a), (x * (a / b)))
         .when<is_floating>(x)
         .when<is_ordinary>(a)
         .when<is_ordinary>(b)
@@ -61,7 +61,7 @@ inline constexpr auto merge_scale_and_division =
 // A scale is distributed over a shift only where that saves a node.
 
 inline constexpr auto merge_scales_around_shift =
-    rule<"merge_scales_around_shift">((x * a + b) * c, x *(a * c) + b * c)
+    rule<"merge_scales_around_shift">((x * a + b) * c, (x * (a * c) + b * c))
         .when<is_ordinary>(a)
         .when<is_moderate>(b)
         .when<is_ordinary>(c)

@@ -3,8 +3,8 @@
 #include <graft/ops/convolution.hpp>
 #include <graft/ops/matrix.hpp>
 #include <graft/ops/normalization.hpp>
-#include <graft/rules/channels.hpp>
-#include <graft/rules/common.hpp>
+#include <graft/rules/detail/channels.hpp>
+#include <graft/rules/detail/common.hpp>
 
 namespace graft::catalogue {
 namespace detail {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <graft/ops/conversion.hpp>
-#include <graft/rules/common.hpp>
+#include <graft/rules/detail/common.hpp>
 
 namespace graft::catalogue {
 namespace detail {

@@ -8,10 +8,6 @@ namespace graft::catalogue {
 template <class = void>
 pattern::rule_table table();
 
-#ifdef GRAFT_COMPILED
-extern template pattern::rule_table table<>();
-#endif
-
 }  // namespace graft::catalogue
 
 #ifndef GRAFT_COMPILED

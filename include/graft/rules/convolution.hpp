@@ -1,8 +1,8 @@
 #pragma once
 
 #include <graft/ops/convolution.hpp>
-#include <graft/rules/channels.hpp>
-#include <graft/rules/common.hpp>
+#include <graft/rules/detail/channels.hpp>
+#include <graft/rules/detail/common.hpp>
 
 namespace graft::catalogue {
 namespace detail {

@@ -3,7 +3,7 @@
 #include <graft/ops/conversion.hpp>
 #include <graft/ops/movement.hpp>
 #include <graft/ops/quantization.hpp>
-#include <graft/rules/common.hpp>
+#include <graft/rules/detail/common.hpp>
 
 #include <bit>
 #include <cstdint>

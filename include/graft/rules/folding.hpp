@@ -1,12 +1,13 @@
 #pragma once
 
 #include <graft/core/os/allocation.hpp>
+#include <graft/ir/detail/dispute.hpp>
+#include <graft/ir/detail/supersede.hpp>
 #include <graft/ir/prune.hpp>
-#include <graft/ir/supersede.hpp>
 #include <graft/ops/indexing.hpp>
 #include <graft/ops/movement.hpp>
 #include <graft/ops/reshaping.hpp>
-#include <graft/rules/common.hpp>
+#include <graft/rules/detail/common.hpp>
 #include <graft/rules/tying.hpp>
 
 #include <algorithm>

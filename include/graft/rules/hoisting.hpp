@@ -1,9 +1,9 @@
 #pragma once
 
-#include <graft/ir/copy.hpp>
+#include <graft/ir/detail/copy.hpp>
 #include <graft/ir/prune.hpp>
 #include <graft/ops/control_flow.hpp>
-#include <graft/rules/common.hpp>
+#include <graft/rules/detail/common.hpp>
 #include <graft/rules/detail/twins.hpp>
 
 #include <vector>

@@ -2,7 +2,7 @@
 
 #include <graft/ops/normalization.hpp>
 #include <graft/ops/reduction.hpp>
-#include <graft/rules/common.hpp>
+#include <graft/rules/detail/common.hpp>
 
 #include <algorithm>
 #include <optional>

@@ -2,8 +2,8 @@
 
 #include <graft/ops/matrix.hpp>
 #include <graft/ops/movement.hpp>
-#include <graft/rules/channels.hpp>
-#include <graft/rules/common.hpp>
+#include <graft/rules/detail/channels.hpp>
+#include <graft/rules/detail/common.hpp>
 
 #include <optional>
 

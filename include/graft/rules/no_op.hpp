@@ -8,7 +8,7 @@
 #include <graft/ops/pooling.hpp>
 #include <graft/ops/random.hpp>
 #include <graft/ops/reshaping.hpp>
-#include <graft/rules/common.hpp>
+#include <graft/rules/detail/common.hpp>
 
 namespace graft::catalogue {
 namespace detail {

@@ -5,7 +5,7 @@
 #include <graft/ops/activation.hpp>
 #include <graft/ops/conversion.hpp>
 #include <graft/ops/reshaping.hpp>
-#include <graft/rules/common.hpp>
+#include <graft/rules/detail/common.hpp>
 #include <graft/rules/detail/twins.hpp>
 
 #include <algorithm>

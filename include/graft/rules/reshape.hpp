@@ -3,7 +3,7 @@
 #include <graft/ops/indexing.hpp>
 #include <graft/ops/movement.hpp>
 #include <graft/ops/reshaping.hpp>
-#include <graft/rules/common.hpp>
+#include <graft/rules/detail/common.hpp>
 
 #include <algorithm>
 #include <optional>

@@ -3,7 +3,7 @@
 #include <graft/ops/convolution.hpp>
 #include <graft/ops/matrix.hpp>
 #include <graft/ops/movement.hpp>
-#include <graft/rules/common.hpp>
+#include <graft/rules/detail/common.hpp>
 
 #include <optional>
 

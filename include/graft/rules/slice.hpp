@@ -1,7 +1,7 @@
 #pragma once
 
 #include <graft/ops/movement.hpp>
-#include <graft/rules/common.hpp>
+#include <graft/rules/detail/common.hpp>
 
 #include <algorithm>
 #include <cstdint>

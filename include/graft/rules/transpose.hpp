@@ -2,7 +2,7 @@
 
 #include <graft/ops/movement.hpp>
 #include <graft/ops/reshaping.hpp>
-#include <graft/rules/common.hpp>
+#include <graft/rules/detail/common.hpp>
 
 #include <algorithm>
 #include <optional>

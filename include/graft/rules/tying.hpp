@@ -1,10 +1,10 @@
 #pragma once
 
-#include <graft/ir/ties.hpp>
+#include <graft/ir/detail/ties.hpp>
 #include <graft/ir/traverse.hpp>
 #include <graft/ops/indexing.hpp>
 #include <graft/ops/matrix.hpp>
-#include <graft/rules/common.hpp>
+#include <graft/rules/detail/common.hpp>
 #include <graft/rules/detail/twins.hpp>
 
 #include <algorithm>

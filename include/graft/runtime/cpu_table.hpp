@@ -1,25 +1,25 @@
 #pragma once
 
-#include <graft/runtime/cpu/attention.hpp>
-#include <graft/runtime/cpu/binary.hpp>
-#include <graft/runtime/cpu/codes.hpp>
-#include <graft/runtime/cpu/elementwise.hpp>
-#include <graft/runtime/cpu/indexing.hpp>
-#include <graft/runtime/cpu/integer_products.hpp>
-#include <graft/runtime/cpu/movement.hpp>
-#include <graft/runtime/cpu/normalization.hpp>
-#include <graft/runtime/cpu/pooling.hpp>
-#include <graft/runtime/cpu/products.hpp>
-#include <graft/runtime/cpu/reduction.hpp>
-#include <graft/runtime/cpu/views.hpp>
-#include <graft/runtime/cpu/weight_only.hpp>
+#include <graft/runtime/detail/cpu/attention.hpp>
+#include <graft/runtime/detail/cpu/binary.hpp>
+#include <graft/runtime/detail/cpu/codes.hpp>
+#include <graft/runtime/detail/cpu/elementwise.hpp>
+#include <graft/runtime/detail/cpu/indexing.hpp>
+#include <graft/runtime/detail/cpu/integer_products.hpp>
+#include <graft/runtime/detail/cpu/movement.hpp>
+#include <graft/runtime/detail/cpu/normalization.hpp>
+#include <graft/runtime/detail/cpu/pooling.hpp>
+#include <graft/runtime/detail/cpu/products.hpp>
+#include <graft/runtime/detail/cpu/reduction.hpp>
+#include <graft/runtime/detail/cpu/views.hpp>
+#include <graft/runtime/detail/cpu/weight_only.hpp>
 #include <graft/runtime/device.hpp>
 
 namespace graft {
 
 template <class>
 const device& cpu_device() {
-  // The build reads this list: NAME_kernels is defined in <graft/runtime/cpu/NAME.hpp>.
+  // The build reads this list: NAME_kernels is defined in <graft/runtime/detail/cpu/NAME.hpp>.
   static const device all{"cpu",
                           {
                               cpu::detail::binary_kernels(),

@@ -134,8 +134,4 @@ inline constexpr std::string_view reference_device_name = "reference";
 template <class = void>
 const device& cpu_device();
 
-#ifdef GRAFT_COMPILED
-extern template const device& cpu_device<>();
-#endif
-
 }  // namespace graft

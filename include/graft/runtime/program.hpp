@@ -22,16 +22,19 @@ namespace graft {
 class program {
  public:
   /// Shares the listing's constants. Fails if it is invalid, or names a device that is not there.
+  template <class = void>
   explicit program(code::listing listing, const program_options& options = {})
       : state_{detail::link_program(std::move(listing), options)} {}
 
   /// Maps a .graft file, and uses it in place.
+  template <class = void>
   static program open(const std::filesystem::path& path, const program_options& options = {}) {
     return program{detail::open_program(path, options)};
   }
 
   /// Uses the bytes of a .graft file in place, so they must outlive it and its sessions unless
   /// `options.copy` is set. Weights that are not aligned for their type are copied.
+  template <class = void>
   static program from_bytes(std::span<const std::byte> bytes, const program_options& options = {}) {
     return program{detail::read_program({nullptr, bytes}, options)};
   }

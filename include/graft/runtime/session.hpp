@@ -32,6 +32,7 @@ mutable_view output_view(T* elements, std::span<const std::int64_t> shape) {
 /// A program's first session runs its load-time steps and packs its weights, which all its sessions share.
 class session {
  public:
+  template <class = void>
   explicit session(program p, session_options options = {})
       : program_{std::move(p)}, runner_{detail::make_runner(program_.state_.linked, std::move(options))} {}
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <graft/core/error.hpp>
-#include <graft/simd/tags.hpp>
+#include <graft/simd/detail/tags.hpp>
 
 #include <array>
 #include <cstddef>

@@ -3,13 +3,13 @@
 #include <graft/core/os/allocation.hpp>
 #include <graft/core/tensor.hpp>
 #include <graft/core/thread_pool.hpp>
+#include <graft/simd/detail/tables/block_scales.hpp>
 #include <graft/simd/isa.hpp>
-#include <graft/simd/tables/block_scales.hpp>
 #include <graft/weights/detail/floats.hpp>
 #include <graft/weights/encode.hpp>
 #include <graft/weights/error_feedback.hpp>
 #ifndef GRAFT_COMPILED
-#include <graft/simd/kernels/block_scales.hpp>
+#include <graft/simd/detail/kernels/block_scales.hpp>
 #endif
 
 #include <algorithm>

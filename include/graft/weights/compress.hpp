@@ -3,6 +3,7 @@
 #include <graft/codec/weight_stream.hpp>
 #include <graft/core/os/allocation.hpp>
 #include <graft/core/tensor.hpp>
+#include <graft/simd/detail/step_judge.hpp>
 #include <graft/simd/step_search.hpp>
 #include <graft/weights/detail/floats.hpp>
 #include <graft/weights/encode.hpp>

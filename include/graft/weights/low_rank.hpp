@@ -1,7 +1,7 @@
 #pragma once
 
 #include <graft/codec/weight_stream.hpp>
-#include <graft/core/seeds.hpp>
+#include <graft/core/detail/seeds.hpp>
 #include <graft/simd/float_view.hpp>
 #include <graft/weights/cholesky.hpp>
 #include <graft/weights/detail/floats.hpp>

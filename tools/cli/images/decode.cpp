@@ -1,7 +1,7 @@
 #include "decode.hpp"
 
+#include <graft/core/detail/git_lfs.hpp>
 #include <graft/core/error.hpp>
-#include <graft/core/git_lfs.hpp>
 
 #include "codec.hpp"
 #include "orientation.hpp"

@@ -1,6 +1,6 @@
 #include "recipe.hpp"
 
-#include <graft/data/convert.hpp>
+#include <graft/data/detail/convert.hpp>
 
 #include <algorithm>
 #include <array>

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <graft/core/samples.hpp>
-#include <graft/data/convert.hpp>
+#include <graft/data/detail/convert.hpp>
 #include <graft/data/sample_options.hpp>
 #include <graft/ir/interface.hpp>
 

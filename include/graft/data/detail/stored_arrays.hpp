@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/core/git_lfs.hpp>
+#include <graft/core/detail/git_lfs.hpp>
 #include <graft/core/os/mapped_file.hpp>
 #include <graft/data/detail/zip.hpp>
 #include <graft/data/file_names.hpp>

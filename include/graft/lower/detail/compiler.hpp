@@ -3,16 +3,16 @@
 #include <graft/core/progress.hpp>
 #include <graft/lower/accepted_by.hpp>
 #include <graft/lower/compile.hpp>
-#include <graft/lower/expand.hpp>
-#include <graft/lower/extract.hpp>
-#include <graft/lower/hoist.hpp>
-#include <graft/lower/memory.hpp>
+#include <graft/lower/detail/expand.hpp>
+#include <graft/lower/detail/extract.hpp>
+#include <graft/lower/detail/hoist.hpp>
+#include <graft/lower/detail/memory.hpp>
+#include <graft/lower/detail/place.hpp>
+#include <graft/lower/detail/source_graph.hpp>
+#include <graft/lower/detail/split_loops.hpp>
+#include <graft/lower/detail/streams.hpp>
+#include <graft/lower/detail/translate.hpp>
 #include <graft/lower/passes.hpp>
-#include <graft/lower/place.hpp>
-#include <graft/lower/source_graph.hpp>
-#include <graft/lower/split_loops.hpp>
-#include <graft/lower/streams.hpp>
-#include <graft/lower/translate.hpp>
 #include <graft/passes/subgraph_rewrite.hpp>
 
 #include <optional>
@@ -23,76 +23,69 @@
 namespace graft {
 namespace lower::detail {
 
-/// The stages from a model to a listing, in order.
-class compiler {
- public:
-  compiler(model m, const compile_options& options)
-      : model_{std::move(m)}, options_{&options}, context_{options_for_passes(options)} {}
+inline pass_options options_for_passes(const compile_options& options) {
+  pass_options chosen = options.passes;
+  chosen.reserved = either_of(chosen.reserved, accepted_by(options.lowering.devices));
+  if (options.optimize) return chosen;
+  for (const auto* rule : catalogue::table().rules) chosen.rules.disable.emplace_back(rule->name);
+  return chosen;
+}
 
-  code::listing run() {
-    const progress_stage compiling{"compiling"};
-    context_.run_all(model_, [&] {
-      prepare();
-      std::optional<model> portable = run_passes(model_, context_, options_->keep == debug_info::source);
-      lower();
-      if (portable) stage("record_source", [&] { listing_.source = record_source(*std::move(portable)); });
-    });
-    if (options_->keep == debug_info::none) listing_.strip();
-    return std::move(listing_);
-  }
+/// Expansion comes before the passes, so that what it uncovers is laid out and fused like the rest.
+inline void prepare(model& m, const compile_options& options, pass_context& context) {
+  context.run_stage("expand", m, [&] {
+    expand_functions(m);
+    if (options.lowering.expand_composites) expand_composites(m, context.options());
+  });
+  if (options.optimize) context.run_stage("optimize", m, [&] { passes::subgraph_rewrite{}(m, context); });
+}
 
- private:
-  static pass_options options_for_passes(const compile_options& options) {
-    pass_options chosen = options.passes;
-    chosen.reserved = either_of(chosen.reserved, accepted_by(options.lowering.devices));
-    if (options.optimize) return chosen;
-    for (const auto* rule : catalogue::table().rules) chosen.rules.disable.emplace_back(rule->name);
-    return chosen;
-  }
+/// It heeds the user's choice of rules, but not `optimize`. What would grow the file is left to load time.
+inline void clean_up(model& m, rewrite_options rules) {
+  rules.growth_limit = 0;
+  pass_context{{.rules = std::move(rules)}}.rewrite(m, {.built_in = {clean_up_rules()}});
+  ir::infer_shapes(m.graph());
+}
 
-  void stage(std::string_view name, function_ref<void()> work) { context_.run_stage(name, model_, work); }
-
-  /// Expansion comes before the passes, so that what it uncovers is laid out and fused like the rest.
-  void prepare() {
-    stage("expand", [&] {
-      expand_functions(model_);
-      if (options_->lowering.expand_composites) expand_composites(model_, context_.options());
-    });
-    if (options_->optimize) stage("optimize", [&] { passes::subgraph_rewrite{}(model_, context_); });
-  }
-
-  void lower() {
-    const lowering_options& options = options_->lowering;
-    std::vector<aliasing> aliases;
-    if (options.parallel_iterations > 1)
-      stage("split_loops", [&] { split_loops(model_.graph(), options.parallel_iterations); });
-    if (options.clean_up) stage("clean_up", [&] { clean_up(); });
-    stage("translate", [&] { listing_ = translate(model_); });
-    if (options.hoist_invariants) stage("hoist", [&] { hoist_invariants(listing_); });
-    stage("place", [&] { aliases = place(listing_, options); });
-    stage("form_streams", [&] { form_streams(listing_, aliases, options.streams); });
-    stage("plan_memory", [&] { plan_memory(listing_, aliases); });
-  }
-
-  /// It heeds the user's choice of rules, but not `optimize`. What would grow the file is left to load time.
-  void clean_up() {
-    rewrite_options rules = options_->passes.rules;
-    rules.growth_limit = 0;
-    pass_context{{.rules = std::move(rules)}}.rewrite(model_, {.built_in = {clean_up_rules()}});
-    ir::infer_shapes(model_.graph());
-  }
-
-  model model_;
-  const compile_options* options_;
-  pass_context context_;
-  code::listing listing_;
-};
+/// The stages from a graph that the passes have left to a listing, in order.
+inline code::listing to_listing(model& m, const compile_options& all, const device& cpu,
+                                pass_context& context) {
+  const lowering_options& options = all.lowering;
+  const auto stage = [&](std::string_view name, function_ref<void()> work) {
+    context.run_stage(name, m, work);
+  };
+  code::listing listing;
+  std::vector<aliasing> aliases;
+  if (options.parallel_iterations > 1)
+    stage("split_loops", [&] { split_loops(m.graph(), options.parallel_iterations); });
+  if (options.clean_up) stage("clean_up", [&] { clean_up(m, all.passes.rules); });
+  stage("translate", [&] { listing = translate(m); });
+  if (options.hoist_invariants) stage("hoist", [&] { hoist_invariants(listing); });
+  stage("place", [&] { aliases = place(listing, options, cpu); });
+  stage("form_streams", [&] { form_streams(listing, aliases, options.streams); });
+  stage("plan_memory", [&] { plan_memory(listing, aliases); });
+  return listing;
+}
 
 }  // namespace lower::detail
 
 template <class>
 program compile(model m, const compile_options& options) {
-  return program{lower::detail::compiler{std::move(m), options}.run(), {.devices = options.lowering.devices}};
+  code::listing listing;
+  {
+    const progress_stage compiling{"compiling"};
+    pass_context context{lower::detail::options_for_passes(options)};
+    context.run_all(m, [&] {
+      lower::detail::prepare(m, options, context);
+      std::optional<model> portable = lower::run_passes(m, context, options.keep == debug_info::source);
+      listing = lower::detail::to_listing(m, options, cpu_device(), context);
+      if (portable)
+        context.run_stage("record_source", m,
+                          [&] { listing.source = lower::record_source(*std::move(portable)); });
+    });
+  }
+  if (options.keep == debug_info::none) listing.strip();
+  return program{std::move(listing), {.devices = options.lowering.devices}};
 }
 
 template <class>

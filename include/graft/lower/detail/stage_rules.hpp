@@ -1,7 +1,7 @@
 #pragma once
 
-#include <graft/lower/expansions.hpp>
-#include <graft/lower/stage_rules.hpp>
+#include <graft/lower/detail/expansions.hpp>
+#include <graft/lower/detail/lowering_rules.hpp>
 #include <graft/rules/control_flow.hpp>
 #include <graft/rules/folding.hpp>
 #include <graft/rules/redundancy.hpp>

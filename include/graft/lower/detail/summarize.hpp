@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/lower/lifetimes.hpp>
+#include <graft/lower/detail/lifetimes.hpp>
 #include <graft/lower/summary.hpp>
 
 #include <algorithm>

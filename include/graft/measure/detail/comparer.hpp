@@ -1,9 +1,11 @@
 #pragma once
 
 #include <graft/measure/compare.hpp>
+#include <graft/measure/detail/comparison_builder.hpp>
 #include <graft/measure/detail/decisions.hpp>
 #include <graft/measure/detail/disturbance.hpp>
 #include <graft/measure/detail/inner_values.hpp>
+#include <graft/measure/detail/judging.hpp>
 #include <graft/measure/detail/quantities.hpp>
 #include <graft/measure/detail/reference_runs.hpp>
 #include <graft/measure/detail/subgraph_changes.hpp>
@@ -145,3 +147,29 @@ comparison compare_with(comparer& with, const runnable& candidate) {
 }
 
 }  // namespace graft::detail
+
+namespace graft {
+
+template <class>
+model_interface common_interface(const model& a, const model& b) {
+  model_interface ports = interface_of(a);
+  const model_interface others = interface_of(b);
+  ports.frozen.insert(ports.frozen.end(), others.frozen.begin(), others.frozen.end());
+  name_index twins{others.inputs};
+  for (std::size_t i = 0; i < ports.inputs.size(); ++i) {
+    interface_port* port = &ports.inputs[i];
+    const interface_port* twin = twins.find(port->name, i);
+    if (twin == nullptr) continue;
+    const interface_port& other = *twin;
+    port->has_default = port->has_default && other.has_default;
+    if (!port->shape) port->shape = other.shape;
+    if (!port->shape || !other.shape || port->shape->size() != other.shape->size()) continue;
+    for (std::size_t axis = 0; axis < other.shape->size(); ++axis) {
+      if (!(*port->shape)[axis].is_number() && (*other.shape)[axis].is_number())
+        (*port->shape)[axis] = (*other.shape)[axis];
+    }
+  }
+  return ports;
+}
+
+}  // namespace graft

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/core/seeds.hpp>
+#include <graft/core/detail/seeds.hpp>
 #include <graft/ir/infer.hpp>
 #include <graft/ir/model.hpp>
 #include <graft/ir/traverse.hpp>

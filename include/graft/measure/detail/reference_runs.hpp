@@ -108,8 +108,8 @@ class reference_runs {
   }
 
   std::string walk_made_up(visitor visit, const progress_stage& stage) {
-    if (!shapes_ && made_up_obstacle_.empty()) choose_shapes(made_);
-    if (!shapes_) return made_up_obstacle_;
+    if (!shapes_ && why_no_made_up_inputs_.empty()) choose_shapes(made_);
+    if (!shapes_) return why_no_made_up_inputs_;
     bool goes_on = true;
     const auto visit_next = [&](const reference_run& run) { return goes_on = visit(run); };
     std::size_t number = made_;
@@ -200,9 +200,9 @@ class reference_runs {
       if (full) original_.remember(number, found);
       if (full || ++empty_tries == most_empty_tries) return;
     }
-    if (!shapes_) made_up_obstacle_ = text("the model refuses made-up inputs: ", first_refusal);
+    if (!shapes_) why_no_made_up_inputs_ = text("the model refuses made-up inputs: ", first_refusal);
   } catch (const error& e) {
-    made_up_obstacle_ = e.what();
+    why_no_made_up_inputs_ = e.what();
   }
 
   /// The first run at these shapes that the model takes, of as many as its scalars have values.
@@ -226,7 +226,7 @@ class reference_runs {
   double usual_work_ = 0;  ///< Of the first run.
   std::optional<made_up_inputs> maker_;
   std::optional<shapes> shapes_;
-  std::string made_up_obstacle_;
+  std::string why_no_made_up_inputs_;
 };
 
 }  // namespace graft::detail

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/ir/availability.hpp>
+#include <graft/ir/detail/availability.hpp>
 #include <graft/onnx/detail/late_features.hpp>
 #include <graft/onnx/detail/spelling.hpp>
 
@@ -249,7 +249,7 @@ inline spelling spell(const ir::node& n, int opset) {
           oldest_opset, " to ", newest_opset);
   const special_downgrade* special = find_downgrade(op.name, opset);
   const int covered = special != nullptr && special->covers_until > opset ? special->covers_until : opset;
-  if (const std::string obstacle = ir::obstacle_at_opset(n, covered); !obstacle.empty()) fail(obstacle);
+  if (const std::string refusal = ir::why_unavailable_at(n, covered); !refusal.empty()) fail(refusal);
   refuse_late_features(node, n, opset);
   if (special != nullptr) special->apply(node, n, opset);
   inputs_to_attributes(node, op, opset);

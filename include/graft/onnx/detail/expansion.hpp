@@ -1,9 +1,9 @@
 #pragma once
 
-#include <graft/ir/copy.hpp>
+#include <graft/ir/detail/copy.hpp>
+#include <graft/ir/detail/supersede.hpp>
 #include <graft/ir/infer.hpp>
 #include <graft/ir/model.hpp>
-#include <graft/ir/supersede.hpp>
 #include <graft/ir/traverse.hpp>
 #include <graft/onnx/detail/late_features.hpp>
 #include <graft/onnx/detail/opset_disputes.hpp>

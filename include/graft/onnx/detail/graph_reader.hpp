@@ -236,10 +236,10 @@ class graph_reader {
     }
     std::optional<bound_node>& known = found.node;
     if (!known) {
-      const std::string cause = found.obstacle.empty()
+      const std::string cause = found.refusal.empty()
                                     ? ""
                                     : text("Graft cannot read this ", parsed.spelled.op_type,
-                                           opset ? text(" of opset ", *opset) : "", ": ", found.obstacle);
+                                           opset ? text(" of opset ", *opset) : "", ": ", found.refusal);
       return catalog_.bind_foreign(std::move(parsed.spelled), trait::foreign, cause);
     }
     for (std::size_t i = 0; i < parsed.spelled.inputs.size() && i < known->inputs.size(); ++i) {

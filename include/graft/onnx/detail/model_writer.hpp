@@ -1,7 +1,7 @@
 #pragma once
 
 #include <graft/core/os/output_file.hpp>
-#include <graft/ir/verify_types.hpp>
+#include <graft/ir/detail/verify_types.hpp>
 #include <graft/onnx/detail/expansion.hpp>
 #include <graft/onnx/detail/graph_writer.hpp>
 #include <graft/onnx/detail/model_site.hpp>

@@ -28,7 +28,7 @@ struct binding {
   std::optional<bound_node> node =
       std::nullopt;  ///< Its canonical form, or the one that `spell_out` starts from.
   definition spell_out = nullptr;
-  std::string obstacle = {};  ///< Why it has none, unless Graft lacks the operator.
+  std::string refusal = {};  ///< Why it has none, unless Graft lacks the operator.
 };
 
 /// Finds the descriptor for each node of one model, and makes one up where there is none.
@@ -44,14 +44,14 @@ class operator_catalog {
   [[nodiscard]] binding bind(const spelling& node, const reading_context& context) const {
     if (!node.domain.empty()) return bind_as_spelled(node, context, true);
     if (context.opset < oldest_opset || context.opset > newest_opset) {
-      return {.obstacle = text("that opset is ", context.opset > newest_opset ? "newer" : "older",
-                               " than those that Graft knows, ", oldest_opset, " to ", newest_opset)};
+      return {.refusal = text("that opset is ", context.opset > newest_opset ? "newer" : "older",
+                              " than those that Graft knows, ", oldest_opset, " to ", newest_opset)};
     }
     const special_upgrade* special = find_upgrade(node.op_type, context.opset);
     if (special == nullptr) return bind_as_spelled(node, context, true);
     spelling edited = node;
     const upgraded result = special->apply(edited, context);
-    if (!result.obstacle.empty()) return {.obstacle = std::string{result.obstacle}};
+    if (!result.refusal.empty()) return {.refusal = std::string{result.refusal}};
     binding bound = bind_as_spelled(std::move(edited), context, false);
     if (bound.node) bound.spell_out = result.spell_out;
     return bound;
@@ -94,11 +94,11 @@ class operator_catalog {
     const op_descriptor& op = *found->second;
     if (op.name != node.op_type || op.domain != node.domain) return {};
     if (std::string late = check_opset ? later_part(node, op, context.opset) : ""; !late.empty())
-      return {.obstacle = std::move(late)};
+      return {.refusal = std::move(late)};
     attributes_to_inputs(node, op, context.opset);
     node.trim_inputs();
     if (std::string unknown = unknown_part(node, op, context.outputs.size()); !unknown.empty())
-      return {.obstacle = std::move(unknown)};
+      return {.refusal = std::move(unknown)};
     std::vector<attribute_value> slots = bind_attributes(node, op);
     return {bound_node{&op, std::move(node.inputs), std::move(slots)}};
   }

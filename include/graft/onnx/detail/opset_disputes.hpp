@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/ir/dispute.hpp>
+#include <graft/ir/detail/dispute.hpp>
 #include <graft/ir/infer.hpp>
 #include <graft/ir/model.hpp>
 #include <graft/ir/traverse.hpp>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/core/git_lfs.hpp>
+#include <graft/core/detail/git_lfs.hpp>
 #include <graft/core/os/file_claim.hpp>
 #include <graft/core/os/mapped_file.hpp>
 #include <graft/core/tensor.hpp>

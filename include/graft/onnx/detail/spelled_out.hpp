@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/ir/copy.hpp>
+#include <graft/ir/detail/copy.hpp>
 #include <graft/onnx/detail/spelling.hpp>
 #include <graft/ops/standard.hpp>
 

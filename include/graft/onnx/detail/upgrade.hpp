@@ -25,7 +25,7 @@ struct reading_context {
 
 /// What a conversion made of a node. With neither member, the edited spelling is its canonical form.
 struct upgraded {
-  std::string_view obstacle = {};  ///< Why the node has no equivalent.
+  std::string_view refusal = {};   ///< Why the node has no equivalent.
   definition spell_out = nullptr;  ///< Makes the equivalent, if that takes more than the one node.
 };
 
@@ -50,7 +50,7 @@ inline upgraded upsample(spelling& node, const reading_context& /*context*/) {
 inline upgraded resize_10(spelling& node, const reading_context& context) {
   if (node.find("scales") != nullptr) return {"its scales are an input at this opset, not an attribute"};
   const upgraded like_upsample = upsample(node, context);
-  if (!like_upsample.obstacle.empty() || node.find("nearest_mode") == nullptr) return like_upsample;
+  if (!like_upsample.refusal.empty() || node.find("nearest_mode") == nullptr) return like_upsample;
   const tensor& scales = node.input(2).constant();
   if (!scales) return {.spell_out = spell_out::resize};
   if (scales.type() != element_type::float32) return {"its scales are not float32"};
@@ -92,7 +92,7 @@ inline upgraded typed_input(spelling& node, const reading_context& context, std:
 inline upgraded clip(spelling& node, const reading_context& context) {
   if (node.inputs.size() != 1) return wrong_input_count;
   const upgraded low = typed_input(node, context, "min", 1);
-  return low.obstacle.empty() ? typed_input(node, context, "max", 2) : low;
+  return low.refusal.empty() ? typed_input(node, context, "max", 2) : low;
 }
 
 inline upgraded pad(spelling& node, const reading_context& context) {

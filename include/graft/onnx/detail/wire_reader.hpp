@@ -1,7 +1,7 @@
 #pragma once
 
+#include <graft/core/detail/protobuf.hpp>
 #include <graft/core/extents.hpp>
-#include <graft/core/protobuf.hpp>
 
 #include <cstdint>
 #include <string_view>

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <graft/ops/attribute.hpp>
-#include <graft/simd/tables/elementwise.hpp>
+#include <graft/simd/detail/tables/elementwise.hpp>
 
 #include <algorithm>
 #include <array>

@@ -10,6 +10,8 @@
 #include <span>
 #include <vector>
 
+// The reference convolution: im2col and a matrix product, and for ConvTranspose a product and col2im. The
+// `cpu` device's is in simd/detail/dense/implicit_gemm.hpp.
 namespace graft::ops::detail {
 
 template <class Signature>
@@ -77,8 +79,8 @@ struct convolution_layout {
 
 /// Adds a [taps, width] matrix of columns onto the image elements that they stand for.
 template <class T>
-[[gnu::noinline]] void add_columns(std::span<const window_run> runs, std::size_t step, const T* columns,
-                                   std::size_t width, T* image) {
+[[gnu::noinline]] void col2im(std::span<const window_run> runs, std::size_t step, const T* columns,
+                              std::size_t width, T* image) {
   for (const window_run& run : runs) {
     const T* from = columns + run.tap * width + run.position;
     for (std::size_t i = 0; i < run.length; ++i) image[run.element + i * step] += from[i];
@@ -87,8 +89,8 @@ template <class T>
 
 /// Fills a [taps, width] matrix from an image, and leaves the padding's entries as they are.
 template <class T>
-[[gnu::noinline]] void copy_columns(std::span<const window_run> runs, std::size_t step, const T* image,
-                                    T* columns, std::size_t width) {
+[[gnu::noinline]] void im2col(std::span<const window_run> runs, std::size_t step, const T* image, T* columns,
+                              std::size_t width) {
   for (const window_run& run : runs) {
     T* to = columns + run.tap * width + run.position;
     if (step == 1) {
@@ -151,7 +153,7 @@ template <class T>
     for (std::size_t part = 0; part < of.batch * of.groups; ++part) {
       const T* image = x + part * of.image_channels * image_size;
       for (std::size_t c = 0; !pointwise && c < of.image_channels; ++c)
-        copy_columns<T>(runs, of.window.step(), image + c * image_size, &columns[c * taps * width], width);
+        im2col<T>(runs, of.window.step(), image + c * image_size, &columns[c * taps * width], width);
       multiply_matrices<T>(of.output_channels, width, depth,
                            {w + part % of.groups * of.output_channels * depth, depth},
                            {pointwise ? image : columns.data(), width},
@@ -178,8 +180,8 @@ template <class T>
           height, width, of.output_channels, {w + part % of.groups * of.output_channels * height, 1, height},
           {y + part * of.output_channels * positions + first, positions}, columns.data(), width, pool);
       for (std::size_t c = 0; c < of.image_channels; ++c) {
-        add_columns<T>(runs, of.window.step(), &columns[c * taps * width], width,
-                       image + (part * of.image_channels + c) * image_size);
+        col2im<T>(runs, of.window.step(), &columns[c * taps * width], width,
+                  image + (part * of.image_channels + c) * image_size);
       }
     }
   }

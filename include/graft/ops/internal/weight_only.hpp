@@ -2,7 +2,7 @@
 
 #include <graft/ops/detail/copying.hpp>
 #include <graft/ops/detail/fused_operands.hpp>
-#include <graft/ops/detail/scale_grid.hpp>
+#include <graft/ops/detail/scale_blocks.hpp>
 #include <graft/ops/quantization.hpp>
 
 #include <algorithm>
@@ -18,16 +18,16 @@ namespace detail {
 inline constexpr type_set signed_codes = type_set{element_type::int4} | element_type::int8;
 
 template <class Signature>
-constexpr auto with_scale_grid(Signature signature) {
+constexpr auto with_scale_blocks(Signature signature) {
   return signature.attributes(attribute<std::int64_t>("axis", 1), attribute<std::int64_t>("block_size", 0));
 }
 
 template <class Op>
-void check_scale_grid(inference<Op> op, std::size_t codes, std::size_t scales) {
+void check_scale_blocks(inference<Op> op, std::size_t codes, std::size_t scales) {
   static_cast<void>(op.shape(codes, 2));
   const std::optional<extents> matrix = op.input(codes).fixed_shape();
-  const std::optional<extents> grid = op.input(scales).fixed_shape();
-  if (matrix && grid) scale_grid::of(*matrix, *grid, op[attr<"axis">], op[attr<"block_size">]);
+  const std::optional<extents> blocks = op.input(scales).fixed_shape();
+  if (matrix && blocks) scale_blocks::of(*matrix, *blocks, op[attr<"axis">], op[attr<"block_size">]);
 }
 
 }  // namespace detail
@@ -36,7 +36,7 @@ void check_scale_grid(inference<Op> op, std::size_t codes, std::size_t scales) {
 struct weight_only_matmul {
   static constexpr std::size_t scales = 4;
 
-  static constexpr auto signature = detail::with_scale_grid(detail::with_fused_matmul_attributes(
+  static constexpr auto signature = detail::with_scale_blocks(detail::with_fused_matmul_attributes(
       internal("WeightOnlyMatMul")
           .inputs(port("X", types::float32), port("W", detail::signed_codes),
                   port("bias", types::float32).optional(), port("residual", types::float32).optional(),
@@ -44,7 +44,7 @@ struct weight_only_matmul {
           .outputs(port("Y", types::float32))));
 
   static void infer(inference<weight_only_matmul> op) {
-    detail::check_scale_grid(op, detail::fused_input::weights, scales);
+    detail::check_scale_blocks(op, detail::fused_input::weights, scales);
     detail::infer_fused_matmul(op);
   }
 
@@ -62,36 +62,36 @@ struct weight_only_matmul {
 /// Gather of rows from a dequantized matrix. Only those rows are decoded.
 struct gather_codes {
   static constexpr auto signature =
-      detail::with_scale_grid(internal("GatherCodes")
-                                  .inputs(port("codes", detail::signed_codes),
-                                          port("indices", types::indices), port("scales", types::float32))
-                                  .outputs(port("Y", types::float32)));
+      detail::with_scale_blocks(internal("GatherCodes")
+                                    .inputs(port("codes", detail::signed_codes),
+                                            port("indices", types::indices), port("scales", types::float32))
+                                    .outputs(port("Y", types::float32)));
 
-  /// Writes `grid.columns` floats.
-  static void decode_row(const detail::scale_grid& grid, const std::byte* codes, element_type type,
+  /// Writes `blocks.columns` floats.
+  static void decode_row(const detail::scale_blocks& blocks, const std::byte* codes, element_type type,
                          const float* scales, std::int64_t index, float* to) {
-    const std::size_t row = to_size(detail::checked_index(index, to_int(grid.rows)));
-    const float* scale = scales + grid.scale_at(row, 0);
-    for (std::size_t column = 0; column < grid.columns; ++scale) {
-      for (const std::size_t end = std::min(column + grid.block_columns, grid.columns); column < end;
+    const std::size_t row = to_size(detail::checked_index(index, to_int(blocks.rows)));
+    const float* scale = scales + blocks.scale_at(row, 0);
+    for (std::size_t column = 0; column < blocks.columns; ++scale) {
+      for (const std::size_t end = std::min(column + blocks.block_columns, blocks.columns); column < end;
            ++column)
-        to[column] = static_cast<float>(detail::code_at(codes, type, row * grid.columns + column)) * *scale;
+        to[column] = static_cast<float>(detail::code_at(codes, type, row * blocks.columns + column)) * *scale;
     }
   }
 
   static void infer(inference<gather_codes> op) {
-    detail::check_scale_grid(op, 0, 2);
+    detail::check_scale_blocks(op, 0, 2);
     op.output().shape.emplace(op.shape(1)).push_back(op.shape(0)[1]);
   }
 
   static void compute(call<gather_codes> op) {
-    const auto grid =
-        detail::scale_grid::of(op.shape(0), op.shape(2), op[attr<"axis">], op[attr<"block_size">]);
+    const auto blocks =
+        detail::scale_blocks::of(op.shape(0), op.shape(2), op[attr<"axis">], op[attr<"block_size">]);
     const float* scales = op.read<float>(2).data();
     float* to = op.write<float>().data();
     for (const std::int64_t index : op.read<std::int64_t>(1)) {
-      decode_row(grid, op.input(0).bytes().data(), op.input(0).type(), scales, index, to);
-      to += grid.columns;
+      decode_row(blocks, op.input(0).bytes().data(), op.input(0).type(), scales, index, to);
+      to += blocks.columns;
     }
   }
 };

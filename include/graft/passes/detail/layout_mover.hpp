@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/ir/supersede.hpp>
+#include <graft/ir/detail/supersede.hpp>
 #include <graft/ops/indexing.hpp>
 #include <graft/passes/channels_last.hpp>
 #include <graft/passes/detail/editing.hpp>
@@ -13,7 +13,6 @@
 namespace graft::passes::detail {
 
 /// Moves convolutions and pools to channels-last, and with them every node that can follow a moved one.
-template <class Lazy>
 class layout_mover {
  public:
   explicit layout_mover(const node_filter& stays) : stays_{&stays} {}
@@ -146,9 +145,9 @@ class layout_mover {
   twins converted_;
 };
 
-template <class Lazy>
+template <class>
 void move_channels_last(ir::graph& main, const node_filter& stays) {
-  layout_mover<Lazy>{stays}.run(main);
+  layout_mover{stays}.run(main);
 }
 
 }  // namespace graft::passes::detail

@@ -47,7 +47,6 @@ enum class hazard : std::uint8_t {
 
 /// Only products cast activations down. Other nodes follow once all their computed operands are narrow, so a
 /// mask, a position or an input never meets 16 bits by accident, and no constant has to be clamped.
-template <class Lazy>
 class narrower {
  public:
   narrower(element_type to, const std::vector<std::string>& kept)
@@ -223,9 +222,9 @@ class narrower {
 
 }  // namespace graft::passes::detail
 
-template <class Lazy>
+template <class>
 graft::precision_report graft::narrow_floats(ir::graph& main, element_type to,
                                              const std::vector<std::string>& keep_float32) {
   require(passes::detail::half_floats.contains(to), "mixed precision takes float16 or bfloat16, not ", to);
-  return passes::detail::narrower<Lazy>{to, keep_float32}.run(main);
+  return passes::detail::narrower{to, keep_float32}.run(main);
 }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <graft/core/os/allocation.hpp>
-#include <graft/ir/supersede.hpp>
+#include <graft/ir/detail/supersede.hpp>
 #include <graft/ops/conversion.hpp>
 #include <graft/passes/detail/editing.hpp>
 

@@ -8,11 +8,11 @@
 
 namespace graft::passes::detail {
 
-template <class Lazy>
+template <class>
 int quantize_selected(ir::graph& main, const pass_context& context) {
   const pass_options& options = context.options();
   weights::detail::exclusions none{{}};
-  weights::detail::installer<Lazy> installer;
+  weights::detail::installer<void> installer;
   int least_opset = 0;
   ir::infer_shapes(main);
   for (const weights::stored_tensor& stored : weights::survey(main, options.quantize)) {

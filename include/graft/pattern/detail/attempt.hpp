@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/ir/detail/dispute.hpp>
 #include <graft/ir/prune.hpp>
 #include <graft/ops/conversion.hpp>
 #include <graft/pattern/detail/draft.hpp>
@@ -36,7 +37,7 @@ class attempt {
         if (!terms.holds(*guard)) return explains ? text("the guard ", guard->name, " declined") : "declined";
       }
       for (const matched_node& matched : found_->nodes) {
-        if (std::string dispute = ir::obstacle_to_rewriting(*matched.node, built_.opset()); !dispute.empty())
+        if (std::string dispute = ir::why_not_rewritable(*matched.node, built_.opset()); !dispute.empty())
           return dispute;
       }
       if (std::string wrong = safety<Lazy>::before_building(*found_, is_careful); !wrong.empty())
@@ -75,7 +76,7 @@ class attempt {
     const std::vector<ir::node*> made = added();
     for (int opset = built_.opset(); opset <= newest_opset; ++opset) {
       if (std::ranges::all_of(made,
-                              [&](const ir::node* n) { return ir::obstacle_at_opset(*n, opset).empty(); }))
+                              [&](const ir::node* n) { return ir::why_unavailable_at(*n, opset).empty(); }))
         return opset > built_.opset() ? opset : 0;
     }
     return 0;

@@ -2,7 +2,8 @@
 
 #include <graft/core/os/allocation.hpp>
 #include <graft/core/os/mapped_file.hpp>
-#include <graft/ir/copy.hpp>
+#include <graft/ir/detail/copy.hpp>
+#include <graft/ir/detail/dispute.hpp>
 #include <graft/ir/infer.hpp>
 #include <graft/ops/invoke.hpp>
 #include <graft/pattern/rewrite_options.hpp>
@@ -66,7 +67,7 @@ class draft final : public rewriter {
                                    std::size_t output_count) override {
     ir::node& added = graph_->insert(successor_, op, inputs, std::move(attributes), output_count);
     if (const std::optional<error> refusal = ir::infer_shapes(added)) throw error{*refusal};
-    if (const std::string dispute = ir::obstacle_to_rewriting(added, opset_); !dispute.empty()) fail(dispute);
+    if (const std::string dispute = ir::why_not_rewritable(added, opset_); !dispute.empty()) fail(dispute);
     std::vector<ir::value*> results = fold(added);
     if (!results.empty()) {
       graph_->erase(added);

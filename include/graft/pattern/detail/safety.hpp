@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/ir/availability.hpp>
+#include <graft/ir/detail/availability.hpp>
 #include <graft/ir/infer.hpp>
 #include <graft/measure/detail/steps.hpp>
 #include <graft/pattern/detail/draft.hpp>
@@ -77,7 +77,8 @@ class safety {
           has_only_constants(*n)) {
         return text("the constant ", n->op().name, " in the replacement is too large to fold");
       }
-      if (std::string obstacle = ir::obstacle_at_opset(*n, built.opset()); !obstacle.empty()) return obstacle;
+      if (std::string obstacle = ir::why_unavailable_at(*n, built.opset()); !obstacle.empty())
+        return obstacle;
     }
     if (approximate && overflows(built)) return "the new constants are not finite";
     const std::size_t growth = growth_of(found, built, replacement);

@@ -14,6 +14,15 @@ namespace graft::pattern::detail {
 
 /// Finds out whether a pattern matches all that a term can stand for.
 class subsumption {
+  // Clang can evaluate a member template only if it is defined before its first use.
+  template <class Test>
+  constexpr bool attempt(const Test& test) {
+    subsumption tried = *this;
+    if (!test(tried)) return false;
+    *this = tried;
+    return true;
+  }
+
  public:
   constexpr bool holds(const outline& general, const outline& special, bool may_share = false) {
     if (special.kind == term_kind::named && special.child(0).kind != term_kind::node)
@@ -41,14 +50,6 @@ class subsumption {
   }
 
  private:
-  template <class Test>
-  constexpr bool attempt(const Test& test) {
-    subsumption tried = *this;
-    if (!test(tried)) return false;
-    *this = tried;
-    return true;
-  }
-
   constexpr bool holds_of_operations(const outline& general, const outline& special, bool may_share) {
     // An operation on constants is folded as it is built, and so never met.
     if (general.op_id == 0 || general.op_id != special.op_id || !contains(special, term_kind::value))

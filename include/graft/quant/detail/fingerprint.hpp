@@ -1,7 +1,7 @@
 #pragma once
 
+#include <graft/core/detail/seeds.hpp>
 #include <graft/core/fixed_string.hpp>
-#include <graft/core/seeds.hpp>
 #include <graft/ir/model.hpp>
 #include <graft/ir/print.hpp>
 #include <graft/ir/traverse.hpp>

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <graft/ir/builder.hpp>
-#include <graft/ir/dispute.hpp>
+#include <graft/ir/detail/dispute.hpp>
 #include <graft/ops/padding.hpp>
 #include <graft/ops/pooling.hpp>
 

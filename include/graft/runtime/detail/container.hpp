@@ -1,7 +1,7 @@
 #pragma once
 
+#include <graft/core/detail/protobuf.hpp>
 #include <graft/core/function_ref.hpp>
-#include <graft/core/protobuf.hpp>
 #include <graft/runtime/code.hpp>
 #include <graft/runtime/detail/checksum.hpp>
 

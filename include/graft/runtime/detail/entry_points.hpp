@@ -43,13 +43,4 @@ void save_program(const code::listing& listing, const std::filesystem::path& pat
 template <class = void>
 std::unique_ptr<runner> make_runner(std::shared_ptr<linked_program> linked, session_options options);
 
-#ifdef GRAFT_COMPILED
-extern template program_state link_program<>(code::listing, const program_options&);
-extern template program_state read_program<>(shared_bytes, const program_options&);
-extern template program_state open_program<>(const std::filesystem::path&, const program_options&);
-extern template void write_program<>(const code::listing&, function_ref<void(std::span<const std::byte>)>);
-extern template void save_program<>(const code::listing&, const std::filesystem::path&);
-extern template std::unique_ptr<runner> make_runner<>(std::shared_ptr<linked_program>, session_options);
-#endif
-
 }  // namespace graft::detail

@@ -1,7 +1,7 @@
 #pragma once
 
+#include <graft/core/detail/seeds.hpp>
 #include <graft/core/os/allocation.hpp>
-#include <graft/core/seeds.hpp>
 #include <graft/runtime/detail/bound_step.hpp>
 #include <graft/runtime/detail/linked_program.hpp>
 #include <graft/runtime/detail/plan_check.hpp>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/core/protobuf.hpp>
+#include <graft/core/detail/protobuf.hpp>
 #include <graft/runtime/code.hpp>
 #include <graft/runtime/detail/schema.hpp>
 

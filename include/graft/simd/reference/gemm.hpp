@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/simd/tables/gemm.hpp>
+#include <graft/simd/detail/tables/gemm.hpp>
 
 #include <cstddef>
 

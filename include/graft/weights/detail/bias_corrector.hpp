@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/core/convert.hpp>
+#include <graft/core/detail/convert.hpp>
 #include <graft/ir/graph.hpp>
 #include <graft/ops/convolution.hpp>
 #include <graft/ops/invoke.hpp>

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <graft/core/progress.hpp>
-#include <graft/ir/ties.hpp>
+#include <graft/ir/detail/ties.hpp>
 #include <graft/ops/indexing.hpp>
 #include <graft/ops/movement.hpp>
 #include <graft/ops/quantization.hpp>

@@ -1,0 +1,131 @@
+#pragma once
+
+#include <graft/core/os/allocation.hpp>
+#include <graft/core/thread_pool.hpp>
+#include <graft/simd/detail/pieces.hpp>
+#include <graft/simd/detail/tables/weight_only.hpp>
+#include <graft/simd/isa.hpp>
+#ifndef GRAFT_COMPILED
+#include <graft/simd/detail/kernels/weight_only.hpp>
+#endif
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+namespace graft::simd::detail {
+
+/// The right operand of a product as `code_strips`. It takes as much memory as its codes and scales did.
+class code_matrix {
+ public:
+  struct layout {
+    std::size_t depth;
+    std::size_t columns;
+    std::size_t block;  ///< Rows that share a scale: whole words of them, or all.
+  };
+
+  /// Packed without gaps, the first in the lowest bits.
+  struct stored_codes {
+    const std::byte* data;
+    bool is_transposed;  ///< As [columns, depth].
+  };
+
+  /// `scale(row, column)` is a float.
+  code_matrix(const code_width& width, layout shape, thread_pool& pool, stored_codes codes, const auto& scale)
+      : width_{&width}, shape_{shape} {
+    const std::size_t depth_words = piece_count(shape.depth, width.per_word);
+    const std::size_t block_words = piece_count(shape.block, width.per_word);
+    const std::size_t strip_size = (depth_words + piece_count(depth_words, block_words)) * width.lanes;
+    const std::size_t groups = piece_count(shape.columns, group_columns());
+    memory_ = os::allocate_huge_pages(groups * code_strips::group * strip_size * sizeof(std::uint32_t));
+    auto* all = reinterpret_cast<std::uint32_t*>(memory_.bytes.data());
+    strips_ = {all, strip_size, depth_words, block_words};
+    pool.for_each(groups * code_strips::group, [&](std::size_t strip) {
+      pack(strip * width.lanes, all + strip * strip_size, codes, scale);
+    });
+  }
+
+  [[nodiscard]] const code_width& width() const { return *width_; }
+  [[nodiscard]] const layout& shape() const { return shape_; }
+  [[nodiscard]] const code_strips& strips() const { return strips_; }
+  [[nodiscard]] std::size_t group_columns() const { return code_strips::group * width_->lanes; }
+  [[nodiscard]] std::size_t padded_depth() const { return strips_.depth_words * width_->per_word; }
+
+ private:
+  void pack(std::size_t first, std::uint32_t* to, stored_codes codes, const auto& scale) const {
+    const std::size_t lanes = width_->lanes;
+    const std::size_t used = std::min(lanes, shape_.columns - std::min(first, shape_.columns));
+    std::fill_n(to, strips_.strip_size, 0U);
+    for (std::size_t word = 0; word < strips_.depth_words; ++word, to += lanes) {
+      const std::size_t top = word * width_->per_word;
+      if (word % strips_.block_words == 0) {
+        for (std::size_t lane = 0; lane < used; ++lane)
+          to[lane] = std::bit_cast<std::uint32_t>(scale(top, first + lane));
+        to += lanes;
+      }
+      const region part{top, first, std::min(width_->per_word, shape_.depth - top), used};
+      width_->per_word == 8 ? pack_words<4>(codes, part, to) : pack_words<8>(codes, part, to);
+    }
+  }
+
+  /// A word for each column of `part`.
+  template <std::size_t Bits>
+  void pack_words(stored_codes codes, const region& part, std::uint32_t* to) const {
+    constexpr std::size_t per_word = 32 / Bits;
+    if (codes.is_transposed) {
+      for (std::size_t j = 0; j < part.columns; ++j)
+        to[j] = word_at<Bits>(codes.data, (part.column + j) * shape_.depth + part.row, part.rows);
+      return;
+    }
+    for (std::size_t j = 0; j < part.columns; j += per_word) {
+      const std::size_t count = std::min(per_word, part.columns - j);
+      std::array<std::uint32_t, per_word> square{};
+      for (std::size_t i = 0; i < part.rows; ++i)
+        square[i] = word_at<Bits>(codes.data, (part.row + i) * shape_.columns + part.column + j, count);
+      transpose(square);
+      std::copy_n(square.begin(), count, to + j);
+    }
+  }
+
+  /// `count` neighbouring codes from number `index` on, and then zeros.
+  template <std::size_t Bits>
+  static std::uint32_t word_at(const std::byte* data, std::size_t index, std::size_t count) {
+    const std::byte* from = data + index * Bits / 8;
+    const std::size_t skipped = index * Bits % 8;
+    std::uint32_t whole = 0;
+    if (skipped == 0 && count * Bits == 32) [[likely]] {
+      std::memcpy(&whole, from, sizeof whole);
+      return whole;
+    }
+    std::uint64_t bits = 0;
+    std::memcpy(&bits, from, piece_count(skipped + count * Bits, 8));
+    return static_cast<std::uint32_t>(bits >> skipped & ((std::uint64_t{1} << (count * Bits)) - 1));
+  }
+
+  /// Each word is a row of codes. Swaps the blocks across the diagonal, and then those within each block.
+  template <std::size_t Side>
+  static void transpose(std::array<std::uint32_t, Side>& rows) {
+#pragma GCC unroll 3
+    for (std::size_t step = Side / 2; step > 0; step /= 2) {
+      const std::size_t shift = step * 32 / Side;
+      const std::uint32_t low_halves = ~0U / ((1U << shift) + 1);
+#pragma GCC unroll 8
+      for (std::size_t i = 0; i < Side; ++i) {
+        if ((i & step) != 0) continue;
+        const std::uint32_t differs = (rows[i] >> shift ^ rows[i | step]) & low_halves;
+        rows[i | step] ^= differs;
+        rows[i] ^= differs << shift;
+      }
+    }
+  }
+
+  const code_width* width_;
+  layout shape_;
+  writable_bytes memory_;
+  code_strips strips_{};
+};
+
+}  // namespace graft::simd::detail
