@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(graft VERSION 0.1.0 DESCRIPTION "Makes trained neural networks smaller and faster" LANGUAGES CXX)
 
 option(GRAFT_BUILD_COMMAND "Build the graft command" ${PROJECT_IS_TOP_LEVEL})
+option(GRAFT_BUILD_IMAGES "Build graft::images, which the command needs anyway" OFF)
 option(GRAFT_BUILD_TESTS "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL})
 option(GRAFT_BUILD_BENCHMARKS "Build the benchmarks" OFF)
 option(GRAFT_STRICT_WARNINGS "Turn on many warnings, as errors, for work on Graft itself" OFF)
@@ -32,15 +33,16 @@ target_link_libraries(graft INTERFACE graft_hana graft_xsimd graft_protozero gra
 
 add_subdirectory(cmake/compiled)
 
+if(GRAFT_BUILD_IMAGES OR GRAFT_BUILD_COMMAND)
+  add_subdirectory(cmake/images)
+endif()
+
 if(GRAFT_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
 endif()
 
-if(GRAFT_BUILD_COMMAND)
-  add_subdirectory(tools/cli)
-endif()
-
+add_subdirectory(tools)
 add_subdirectory(examples)
 
 if(GRAFT_BUILD_BENCHMARKS)

@@ -55,6 +55,8 @@ if(GRAFT_BUILD_COMMAND)
   graft_header_library(json nlohmann/json v3.11.2 PACKAGE nlohmann_json 3.9 TARGET nlohmann_json::nlohmann_json
                        INCLUDE include)
   graft_find_command_libraries()
+elseif(GRAFT_BUILD_IMAGES)
+  graft_find_image_libraries()
 endif()
 if(GRAFT_BUILD_TESTS)
   graft_header_library(doctest doctest/doctest v2.4.9 PACKAGE doctest 2.4.9 TARGET doctest::doctest INCLUDE .)

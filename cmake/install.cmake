@@ -15,6 +15,11 @@ set_target_properties(graft_compiled PROPERTIES EXPORT_NAME compiled EXCLUDE_FRO
 install(TARGETS graft_compiled EXPORT graft-compiled COMPONENT compiled)
 install(EXPORT graft-compiled NAMESPACE graft:: DESTINATION ${config_folder} COMPONENT compiled)
 
+if(TARGET graft_images)
+  set_target_properties(graft_images PROPERTIES EXPORT_NAME images)
+  install(TARGETS graft_images EXPORT graft-compiled COMPONENT compiled)
+endif()
+
 if(GRAFT_BUILD_COMMAND)
   install(TARGETS graft_command COMPONENT command)
   set_target_properties(graft_command_library PROPERTIES EXPORT_NAME command_library)

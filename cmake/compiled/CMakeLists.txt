@@ -1,4 +1,4 @@
-# graft::compiled instantiates, once, the templates that the headers declare `extern` under GRAFT_COMPILED.
+# graft::compiled instantiates, once, the entry points whose bodies the headers leave out under GRAFT_COMPILED.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(graft_compiled STATIC EXCLUDE_FROM_ALL ${sources})
 add_library(graft::compiled ALIAS graft_compiled)
@@ -13,6 +13,9 @@ if(MINGW)
   # g++ spills AVX registers as if Windows aligned the stack for them.
   target_compile_options(graft_compiled PRIVATE -Wa,-mbig-obj $<$<CXX_COMPILER_ID:GNU>:-Wa,-muse-unaligned-vector-move>)
 endif()
+
+# The image decoders are in graft::images.
+set_source_files_properties(images.cpp PROPERTIES COMPILE_DEFINITIONS GRAFT_COMPILED_IMAGES)
 
 file(GLOB generated_parts CONFIGURE_DEPENDS *.cmake)
 foreach(part IN LISTS generated_parts)

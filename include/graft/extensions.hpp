@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/lower/options.hpp>
 #include <graft/ops/descriptor.hpp>
 #include <graft/pattern/rule_set.hpp>
 #include <graft/runtime/device.hpp>
@@ -18,6 +19,15 @@ struct extensions {
   pattern::rule_table variants = {};
   pattern::rule_table fusions = {};
   std::vector<device> devices = {};
+
+  /// Leaves the devices out if every node is to run on `reference`.
+  [[nodiscard]] compile_options added_to(compile_options options) const {
+    options.passes.rewrites = rewrites;
+    options.passes.variants = variants;
+    options.passes.fusions = fusions;
+    if (options.lowering.default_device != reference_device_name) options.lowering.devices = devices;
+    return options;
+  }
 };
 
 }  // namespace graft

@@ -14,7 +14,7 @@ function(compile_each_alone)
   endforeach()
   file(WRITE ${WORK}/module.modulemap "module headers {\n${submodules}}\n")
   execute_process(
-    COMMAND ${CLANG} -std=c++20 -DGRAFT_COMPILED -I${ROOT}/include ${search}
+    COMMAND ${CLANG} -std=c++20 -DGRAFT_COMPILED -DGRAFT_COMPILED_IMAGES -I${ROOT}/include ${search}
             -fmodules -fno-implicit-modules -fno-implicit-module-maps -fmodule-name=headers
             -Xclang -fmodules-local-submodule-visibility -Xclang -emit-module
             -x c++ -c ${WORK}/module.modulemap -o ${WORK}/headers.pcm
@@ -26,6 +26,8 @@ file(GLOB_RECURSE headers RELATIVE ${ROOT}/include ${ROOT}/include/*.hpp)
 if(NOT headers)
   message(FATAL_ERROR "there are no headers under ${ROOT}")
 endif()
+# The decoders need the image libraries, or Windows. graft::images compiles them.
+list(FILTER headers EXCLUDE REGEX "/data/detail/decoders/")
 # Beside the dispatcher, the kernels would be instantiated for instruction sets that these flags lack.
 set(kernels ${headers})
 list(FILTER kernels INCLUDE REGEX "/simd/detail/kernels/")

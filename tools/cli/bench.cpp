@@ -1,3 +1,4 @@
+#include <graft/lower/timing.hpp>
 #include <graft/measure/comparison.hpp>
 #include <graft/simd/isa.hpp>
 
@@ -9,7 +10,6 @@
 #include "reports.hpp"
 #include "running_arguments.hpp"
 #include "subcommand.hpp"
-#include "timing.hpp"
 
 namespace graft::cli {
 namespace {

@@ -1,13 +1,13 @@
 #include "data_arguments.hpp"
 
 #include <graft/data/file_names.hpp>
+#include <graft/data/images.hpp>
 #include <graft/data/samples.hpp>
 
 #include <algorithm>
 #include <cstdint>
 #include <limits>
 
-#include "images/samples.hpp"
 #include "output_guard.hpp"
 
 namespace graft::cli {
@@ -68,10 +68,15 @@ bool data_arguments::gives(std::string_view input) const {
 
 sample_source data_arguments::open_files(const model_interface& ports,
                                          const data::sample_options& options) const {
-  const image_folder found = find_images(*path_);
+  const data::image_folder found = data::find_images(*path_);
   const bool has_images = !found.images.empty() || !found.undecodable.empty();
-  if (has_images && (images_.any_given() || !has_arrays_on_top(*path_)))
-    return open_images(found, images_, ports, options);
+  if (has_images && (images_.any_given() || !has_arrays_on_top(*path_))) {
+    try {
+      return data::open_images(found, ports, images_.parsed(), options);
+    } catch (const data::image_option_error& e) {
+      throw usage_error{e.what()};
+    }
+  }
 
   if (std::error_code absent;
       std::filesystem::is_directory(*path_, absent) && found.arrays.empty() && found.unlisted.empty())

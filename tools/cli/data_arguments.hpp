@@ -11,7 +11,7 @@
 #include <string_view>
 #include <vector>
 
-#include "images/arguments.hpp"
+#include "image_arguments.hpp"
 #include "subcommand.hpp"
 
 namespace graft::cli {

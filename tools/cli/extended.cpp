@@ -4,6 +4,7 @@
 #include <graft/rules/catalogue.hpp>
 
 #include <initializer_list>
+#include <utility>
 
 namespace graft::cli {
 namespace {
@@ -30,13 +31,7 @@ std::vector<const pattern::rule_info*> listed_rules() {
   return rules_of({own().rewrites, catalogue::table(), own().variants, own().fusions});
 }
 
-compile_options extended(compile_options options) {
-  options.passes.rewrites = own().rewrites;
-  options.passes.variants = own().variants;
-  options.passes.fusions = own().fusions;
-  if (options.lowering.default_device != reference_device_name) options.lowering.devices = own().devices;
-  return options;
-}
+compile_options extended(compile_options options) { return own().added_to(std::move(options)); }
 
 program open_extended(const std::string& path, thread_pool& pool) {
   return program::open(path, {.operators = own().operators, .devices = own().devices, .pool = &pool});

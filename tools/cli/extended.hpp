@@ -18,7 +18,6 @@ std::vector<const pattern::rule_info*> rewrite_rules();
 /// Those, and then your variants and fusions.
 std::vector<const pattern::rule_info*> listed_rules();
 
-/// Leaves the devices out if every node is to run on `reference`.
 compile_options extended(compile_options options);
 
 program open_extended(const std::string& path, thread_pool& pool);

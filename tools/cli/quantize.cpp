@@ -1,5 +1,6 @@
 #include <graft/onnx/save.hpp>
 #include <graft/quantize.hpp>
+#include <graft/report/float_models.hpp>
 
 #include <array>
 #include <cmath>
@@ -9,7 +10,6 @@
 #include "extended.hpp"
 #include "model_arguments.hpp"
 #include "output_guard.hpp"
-#include "report/float_models.hpp"
 #include "report_arguments.hpp"
 #include "reports.hpp"
 #include "rule_arguments.hpp"

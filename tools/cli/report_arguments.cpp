@@ -5,9 +5,8 @@
 #include <filesystem>
 #include <utility>
 
+#include "extended.hpp"
 #include "output_guard.hpp"
-#include "report/privacy.hpp"
-#include "report/sections.hpp"
 
 namespace graft::cli {
 namespace {
@@ -33,12 +32,16 @@ void report_arguments::check_path(std::vector<std::string> inputs_and_outputs) {
   plan_output(*path_);
 }
 
-void report_arguments::write(page::findings found, outcome& result) const {
-  found.transcript = result.text;
-  page::drop_folders(found, others_);
+void report_arguments::write(const page::draft& drafted, outcome& result) const {
+  const std::string html =
+      page::to_html(drafted, {.own = own(),
+                              .transcript = result.text,
+                              .private_paths = others_,
+                              .why_no_check = "--no-check keeps the model from being run",
+                              .maker = "Graft " GRAFT_VERSION});
   require_harmless();  // A link may lead to an output that was not there before.
   os::output_file file{*path_};
-  file.write(page::whole_page(found));
+  file.write(html);
   file.commit();
   if (!result.is_the_product) result.text += text("Wrote the report ", *path_, '\n');
   result.object.set("report", *path_);

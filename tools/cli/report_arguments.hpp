@@ -1,10 +1,11 @@
 #pragma once
 
+#include <graft/report/page.hpp>
+
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "report/gather.hpp"
 #include "subcommand.hpp"
 
 namespace graft::cli {
@@ -20,7 +21,7 @@ class report_arguments {
   void check_path(std::vector<std::string> inputs_and_outputs);
 
   /// Writes the page, whole or not at all, and adds it to the outcome.
-  void write(page::findings found, outcome& result) const;
+  void write(const page::draft& drafted, outcome& result) const;
 
  private:
   void require_harmless() const;

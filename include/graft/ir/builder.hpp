@@ -2,6 +2,7 @@
 
 #include <graft/ir/graph.hpp>
 #include <graft/ir/infer.hpp>
+#include <graft/ops/invoke.hpp>
 #include <graft/ops/standard.hpp>
 
 #include <initializer_list>

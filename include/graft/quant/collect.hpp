@@ -4,6 +4,7 @@
 #include <graft/quant/sample_set.hpp>
 #include <graft/quant/statistics.hpp>
 #include <graft/simd/detail/channel_fold.hpp>
+#include <graft/simd/detail/channel_rounding.hpp>
 #include <graft/simd/min_max.hpp>
 #include <graft/simd/rounding.hpp>
 

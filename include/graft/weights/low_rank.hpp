@@ -2,6 +2,7 @@
 
 #include <graft/codec/weight_stream.hpp>
 #include <graft/core/detail/seeds.hpp>
+#include <graft/core/os/allocation.hpp>
 #include <graft/simd/float_view.hpp>
 #include <graft/weights/cholesky.hpp>
 #include <graft/weights/detail/floats.hpp>

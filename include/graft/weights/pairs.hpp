@@ -2,6 +2,7 @@
 
 #include <graft/core/tensor.hpp>
 #include <graft/core/thread_pool.hpp>
+#include <graft/simd/detail/channel_rounding.hpp>
 #include <graft/simd/min_max.hpp>
 #include <graft/simd/rounding.hpp>
 #include <graft/weights/encoding.hpp>

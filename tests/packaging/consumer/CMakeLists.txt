@@ -17,6 +17,12 @@ endif()
 add_executable(consumer main.cpp)
 target_link_libraries(consumer PRIVATE ${GRAFT_TARGET})
 
+if(WITH_IMAGES)
+  find_package(graft 0.1 REQUIRED COMPONENTS images)
+  add_executable(photo_report ${WITH_IMAGES})
+  target_link_libraries(photo_report PRIVATE graft::compiled graft::images)
+endif()
+
 if(EXTENSION)
   graft_add_command(own_graft ${EXTENSION})
 endif()

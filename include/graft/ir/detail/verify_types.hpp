@@ -1,6 +1,7 @@
 #pragma once
 
 #include <graft/ir/graph.hpp>
+#include <graft/ops/detail/invocation.hpp>
 #include <graft/ops/invoke.hpp>
 
 #include <algorithm>

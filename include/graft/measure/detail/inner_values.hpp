@@ -1,6 +1,7 @@
 #pragma once
 
 #include <graft/measure/comparison.hpp>
+#include <graft/measure/detail/comparison_builder.hpp>
 #include <graft/measure/detail/layer_pairs.hpp>
 #include <graft/measure/detail/lockstep.hpp>
 #include <graft/measure/detail/reference_runs.hpp>

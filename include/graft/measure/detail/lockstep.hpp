@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/ir/detail/evaluation.hpp>
 #include <graft/ir/evaluator.hpp>
 #include <graft/measure/detail/layer_pairs.hpp>
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <graft/core/detail/seeds.hpp>
+#include <graft/ir/detail/printer.hpp>
 #include <graft/ir/evaluator.hpp>
 #include <graft/ir/graph.hpp>
 #include <graft/ir/print.hpp>

@@ -2,6 +2,7 @@
 
 #include <graft/ir/detail/supersede.hpp>
 #include <graft/ops/indexing.hpp>
+#include <graft/ops/invoke.hpp>
 #include <graft/passes/channels_last.hpp>
 #include <graft/passes/detail/editing.hpp>
 #include <graft/passes/detail/layout_plans.hpp>

@@ -3,6 +3,7 @@
 #include <graft/lower/runnable.hpp>
 #include <graft/measure/compare.hpp>
 #include <graft/measure/detail/decisions.hpp>
+#include <graft/measure/detail/judging.hpp>
 #include <graft/quant/annotate.hpp>
 #include <graft/quant/calibrate.hpp>
 #include <graft/quant/collect.hpp>

@@ -2,6 +2,7 @@
 
 #include <graft/core/os/allocation.hpp>
 #include <graft/measure/comparison.hpp>
+#include <graft/measure/detail/comparison_builder.hpp>
 #include <graft/measure/detail/quantities.hpp>
 #include <graft/quant/sample_set.hpp>
 

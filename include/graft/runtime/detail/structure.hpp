@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/ops/detail/invocation.hpp>
 #include <graft/ops/invoke.hpp>
 #include <graft/runtime/code.hpp>
 

@@ -3,6 +3,7 @@
 #include <graft/core/extents.hpp>
 #include <graft/core/numeric.hpp>
 #include <graft/simd/bias_correction.hpp>
+#include <graft/simd/detail/channel_rounding.hpp>
 #include <graft/simd/float_view.hpp>
 #include <graft/simd/min_max.hpp>
 #include <graft/simd/rounding.hpp>

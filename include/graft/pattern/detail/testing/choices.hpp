@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/core/detail/seeds.hpp>
 #include <graft/ir/evaluator.hpp>
 
 #include <cstddef>

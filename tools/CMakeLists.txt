@@ -1,0 +1,10 @@
+if(GRAFT_BUILD_COMMAND)
+  add_subdirectory(cli)
+endif()
+
+if(GRAFT_BUILD_TESTS)
+  add_executable(operator_table operator_table.cpp)
+  target_link_libraries(operator_table PRIVATE graft::compiled)
+  target_compile_options(operator_table PRIVATE -O0)
+  add_test(NAME operator_table COMMAND operator_table --check ${PROJECT_SOURCE_DIR}/docs/operators.md)
+endif()
