@@ -72,7 +72,9 @@ def _print_costs(cases: dict[str, tuple[str, list[str]]], scratch: Path) -> None
 def rule_compile_time(_names: Sequence[str], scratch: Path) -> None:
     compiled = ["-DGRAFT_COMPILED"]
     cases = {f"{count} rules": (_rules_source(count), compiled) for count in (10, 100)}
-    _print_costs(cases | {"10 rules, through graft.hpp": (_rules_source(10, ["graft"]), compiled)}, scratch)
+    cases["10 rules, through graft.hpp"] = (_rules_source(10, ["graft"]), compiled)
+    cases["the README's example"] = (Path("examples/tour.cpp").read_text(), compiled)
+    _print_costs(cases, scratch)
 
 
 def header_only_compile_time(_names: Sequence[str], scratch: Path) -> None:

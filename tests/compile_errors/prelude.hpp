@@ -5,6 +5,6 @@
 #include <graft/ops/arithmetic.hpp>
 #include <graft/ops/movement.hpp>
 #include <graft/ops/softmax.hpp>
-#include <graft/pattern/detail/vocabulary.hpp>
 #include <graft/pattern/rule_set.hpp>
+#include <graft/pattern/vocabulary.hpp>
 #include <graft/quant/forward_rewrite.hpp>

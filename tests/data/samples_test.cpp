@@ -1,3 +1,5 @@
+#include <graft/data/detail/convert.hpp>
+#include <graft/data/file_names.hpp>
 #include <graft/data/npz_writer.hpp>
 #include <graft/data/samples.hpp>
 

@@ -1,4 +1,6 @@
 #include <graft/core/detail/protobuf.hpp>
+#include <graft/data/detail/zip.hpp>
+#include <graft/data/npy.hpp>
 #include <graft/data/samples.hpp>
 
 #include <cstdint>

@@ -69,7 +69,7 @@ endforeach()
 
 # A public header that opens only a `detail` namespace is an internal one in the wrong place.
 foreach(header IN LISTS headers)
-  file(STRINGS ${ROOT}/${header} opened REGEX "^namespace ")
+  file(STRINGS ${ROOT}/${header} opened REGEX "^ *namespace ")
   set(public ${opened})
   list(FILTER public EXCLUDE REGEX "detail")
   if(opened AND NOT public AND NOT header MATCHES "/(detail|quant|weights)/")

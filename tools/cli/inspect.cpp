@@ -138,12 +138,14 @@ outcome describe(const std::string& path, const code::listing& listing) {
   census parts;
   counts devices;
   for (const code::value& v : listing.values) parts.weigh(v.constant);
-  lower::for_each_function(listing, [&](const code::function& function) {
+  const auto count_steps = [&](const code::function& function) {
     for (const code::step& s : function.steps) {
       ++parts.operators[std::string{s.op->name}];
       ++devices[s.device];
     }
-  });
+  };
+  count_steps(listing.main);
+  for (const code::function& body : listing.bodies) count_steps(body);
   counts at_load;
   for (const code::step& s : listing.load.steps) ++at_load[std::string{s.op->name}];
   const plan_summary plan = summarize(listing);

@@ -3,8 +3,8 @@
 #include <graft/core/os/spool_file.hpp>
 #include <graft/core/printable.hpp>
 #include <graft/core/samples.hpp>
+#include <graft/data/detail/npy_format.hpp>
 #include <graft/data/detail/zip.hpp>
-#include <graft/data/npy.hpp>
 
 #include <algorithm>
 #include <cstddef>

@@ -7,7 +7,7 @@
 #include <graft/ops/movement.hpp>
 #include <graft/ops/normalization.hpp>
 #include <graft/ops/recurrent.hpp>
-#include <graft/pattern/detail/vocabulary.hpp>
+#include <graft/pattern/vocabulary.hpp>
 #include <graft/weights/rule.hpp>
 
 #include <algorithm>

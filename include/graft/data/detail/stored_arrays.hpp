@@ -2,9 +2,9 @@
 
 #include <graft/core/detail/git_lfs.hpp>
 #include <graft/core/os/mapped_file.hpp>
+#include <graft/data/detail/npy_format.hpp>
 #include <graft/data/detail/zip.hpp>
 #include <graft/data/file_names.hpp>
-#include <graft/data/npy.hpp>
 #include <graft/onnx/load.hpp>
 
 #include <cstdint>

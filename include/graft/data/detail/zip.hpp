@@ -4,8 +4,8 @@
 #include <graft/core/limits.hpp>
 #include <graft/core/os/allocation.hpp>
 #include <graft/core/os/output_file.hpp>
+#include <graft/data/detail/npy_format.hpp>
 #include <graft/data/detail/zip_codec.hpp>
-#include <graft/data/npy.hpp>
 
 #include <cstddef>
 #include <cstdint>

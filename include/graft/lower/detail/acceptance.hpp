@@ -10,7 +10,8 @@
 namespace graft {
 namespace lower::detail {
 
-/// Lowering finds this out for certain. Here it is enough to see a weight behind its quantizer.
+/// Whether a value depends on constants alone. It looks only a few nodes back, which finds a quantized
+/// weight.
 inline bool is_invariant(const ir::value* v, int depth = 3) {
   if (v == nullptr || v->constant()) return true;
   const ir::node* maker = v->producer();

@@ -38,7 +38,7 @@ class cost_model {
     return largest;
   }
 
-  /// Of two branches one runs, and a lone body runs again and again.
+  /// An If runs one of its two subgraphs, and a Loop or Scan repeats its one.
   [[nodiscard]] double estimate_bodies(const code::step& s) const {
     double costliest = 0;
     for (const std::uint32_t index : s.bodies) {

@@ -10,7 +10,7 @@
 
 namespace graft::lower {
 
-/// Stands numbers in for the sizes that only a run tells, so that costs and memory can be weighed. A name
+/// Guesses numbers for dynamic dimensions, to estimate costs and memory. A name
 /// that only ever leads an input's shape is taken for a batch of one. No answer depends on these guesses.
 class nominal_sizes {
  public:
@@ -55,7 +55,7 @@ class nominal_sizes {
     return static_cast<std::size_t>(std::ceil(exact / code::alignment)) * code::alignment;
   }
 
-  /// Beyond any machine's memory, and yet sums of such sizes do not overflow.
+  /// A cap on guessed sizes, low enough that their sums do not overflow.
   static constexpr double most_elements = 0x1p40;
 
  private:

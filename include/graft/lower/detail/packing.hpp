@@ -23,8 +23,8 @@ struct packing {
 
 namespace detail {
 
-/// Memory as a stack of strips, each with the blocks that take turns in it. Those are ordered among
-/// themselves, so a newcomer need only fit between two of them.
+/// Memory as a stack of address ranges, or strips. The blocks that share a strip have disjoint lifetimes and
+/// are kept in order, so a new one need only fit between two neighbours.
 class strip_stack {
  public:
   explicit strip_stack(const step_order& order) : order_{&order} {}

@@ -33,7 +33,7 @@ inline void require_known_rules(const pass_options& options, std::vector<pattern
   }
 }
 
-/// What the passes that ONNX can express make of a model.
+/// The model after only those passes whose result is standard ONNX.
 inline model portable_form(model m, const pass_context& context) {
   const pass_options& options = context.options();
   pass_context unwatched;

@@ -29,7 +29,7 @@ inline std::vector<const device*> devices_in_order(const lowering_options& optio
 
 namespace detail {
 
-/// A misspelt name must not pass for an operator that the model happens to lack.
+/// Fails on a name that is no operator, which would otherwise silently match nothing.
 inline void require_operator(const code::listing& listing, const std::string& name) {
   bool found = standard_operators().find({}, name) != nullptr ||
                internal_operators().find(internal_domain, name) != nullptr;

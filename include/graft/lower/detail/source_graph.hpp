@@ -120,7 +120,7 @@ inline code::source_graph record_source(model m) {
   return source;
 }
 
-/// Computes what Graft's own operators make of constants, which leaves ordinary ONNX.
+/// Constant-folds Graft's internal operators, which leaves standard ONNX.
 inline model restore_source(const code::listing& listing, operator_set operators, thread_pool& pool) {
   const code::source_graph& source = listing.source;
   for (const op_descriptor& op : detail::source_operators()) operators.add(std::array{&op});

@@ -56,7 +56,7 @@ class loop_splitter {
  public:
   explicit loop_splitter(ir::node& loop) : loop_{&loop}, builder_{loop} {}
 
-  /// A part may get no trip unless their number is known, and only a slice of fixed shape then still fits.
+  /// With an unknown trip count a part may run zero times, so its outputs need a fixed shape.
   [[nodiscard]] std::int64_t possible_parts(std::int64_t wanted) const {
     for (std::size_t i = 0; i < loop_->output_count(); ++i) {
       std::optional<symbolic_shape> shape = loop_->output(i).info.shape;
@@ -89,7 +89,7 @@ class loop_splitter {
   }
 
  private:
-  /// No run makes this many, and products with it do not overflow.
+  /// Stands for an unbounded trip count. Products with it do not overflow.
   static constexpr std::int64_t most_trips = std::int64_t{1} << 40U;
 
   ir::value* number(std::int64_t n) { return builder_.constant(tensor::list(ints{n})); }

@@ -14,7 +14,8 @@
 namespace graft::lower {
 namespace detail {
 
-/// Hangs each task off the producer that finishes last. Vertex 0 is the root, and task i is vertex i + 1.
+/// A spanning tree, in which the parent of a task is the producer that finishes last. Vertex 0 is the root,
+/// and task i is vertex i + 1.
 class critical_tree {
  public:
   struct link {
@@ -37,7 +38,7 @@ class critical_tree {
   }
 
   [[nodiscard]] std::span<const std::size_t> children(std::size_t v) const { return vertices_[v].children; }
-  /// The dependencies outside the tree whose ends part ways at `v`.
+  /// The dependencies outside the tree whose ends have `v` as their lowest common ancestor.
   [[nodiscard]] std::span<const link> links(std::size_t v) const { return vertices_[v].links; }
 
  private:

@@ -34,7 +34,7 @@ class layout_mover {
     return n.is<ops::dequantize_linear>() || n.is<ops::fake_quantize>();
   }
 
-  /// Whether the value can be had with its channels last, without a Transpose.
+  /// Whether a channels-last form of the value needs no Transpose.
   [[nodiscard]] bool is_in_region(const ir::value* v) const {
     if (v == nullptr || v->producer() == nullptr) return false;
     return moved_.contains(v->id()) ||

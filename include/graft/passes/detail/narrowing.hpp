@@ -84,7 +84,7 @@ class narrower {
            given->variable == n.op().variables[0].name();
   }
 
-  /// A square is the start of a variance.
+  /// Squaring, as in a variance, easily overflows 16 bits.
   static bool grows(const ir::node& n) {
     return is_listed(n, precision_lists::growing) || (n.is<ops::mul>() && n.input(0) == n.input(1));
   }

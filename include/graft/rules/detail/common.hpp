@@ -1,8 +1,8 @@
 #pragma once
 
 #include <graft/pattern/apply.hpp>
-#include <graft/pattern/detail/vocabulary.hpp>
 #include <graft/pattern/rule_set.hpp>
+#include <graft/pattern/vocabulary.hpp>
 
 #include <cmath>
 
