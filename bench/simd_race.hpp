@@ -1,6 +1,7 @@
 #pragma once
 
 #include <graft/core/function_ref.hpp>
+#include <graft/simd/detail/tables/peaks.hpp>
 #include <graft/simd/isa.hpp>
 #include <graft/simd/peaks.hpp>
 
