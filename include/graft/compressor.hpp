@@ -5,7 +5,7 @@
 #include <graft/compress.hpp>
 #include <graft/core/progress.hpp>
 #include <graft/ir/infer.hpp>
-#include <graft/lower/expand.hpp>
+#include <graft/lower/detail/expand.hpp>
 #include <graft/passes/context.hpp>
 #include <graft/quant/detail/acceptance.hpp>
 #include <graft/quant/detail/stored_sizes.hpp>

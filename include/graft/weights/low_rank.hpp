@@ -1,7 +1,8 @@
 #pragma once
 
-#include <graft/core/seeds.hpp>
-#include <graft/ops/entropy/weight_stream.hpp>
+#include <graft/codec/weight_stream.hpp>
+#include <graft/core/detail/seeds.hpp>
+#include <graft/core/os/allocation.hpp>
 #include <graft/simd/float_view.hpp>
 #include <graft/weights/cholesky.hpp>
 #include <graft/weights/detail/floats.hpp>

@@ -1,7 +1,8 @@
 #pragma once
 
-#include <graft/ir/supersede.hpp>
+#include <graft/ir/detail/supersede.hpp>
 #include <graft/ops/indexing.hpp>
+#include <graft/ops/invoke.hpp>
 #include <graft/passes/channels_last.hpp>
 #include <graft/passes/detail/editing.hpp>
 #include <graft/passes/detail/layout_plans.hpp>
@@ -13,7 +14,6 @@
 namespace graft::passes::detail {
 
 /// Moves convolutions and pools to channels-last, and with them every node that can follow a moved one.
-template <class Lazy>
 class layout_mover {
  public:
   explicit layout_mover(const node_filter& stays) : stays_{&stays} {}
@@ -34,7 +34,7 @@ class layout_mover {
     return n.is<ops::dequantize_linear>() || n.is<ops::fake_quantize>();
   }
 
-  /// Whether the value can be had with its channels last, without a Transpose.
+  /// Whether a channels-last form of the value needs no Transpose.
   [[nodiscard]] bool is_in_region(const ir::value* v) const {
     if (v == nullptr || v->producer() == nullptr) return false;
     return moved_.contains(v->id()) ||
@@ -146,9 +146,9 @@ class layout_mover {
   twins converted_;
 };
 
-template <class Lazy>
+template <class>
 void move_channels_last(ir::graph& main, const node_filter& stays) {
-  layout_mover<Lazy>{stays}.run(main);
+  layout_mover{stays}.run(main);
 }
 
 }  // namespace graft::passes::detail

@@ -2,7 +2,8 @@
 
 #include <graft/core/os/allocation.hpp>
 #include <graft/core/os/mapped_file.hpp>
-#include <graft/ir/copy.hpp>
+#include <graft/ir/detail/copy.hpp>
+#include <graft/ir/detail/dispute.hpp>
 #include <graft/ir/infer.hpp>
 #include <graft/ops/invoke.hpp>
 #include <graft/pattern/rewrite_options.hpp>
@@ -72,7 +73,7 @@ class draft final : public rewriter {
               "the attribute '", op.attributes[slot].name, "' is missing");
     }
     if (const std::optional<error> refusal = ir::infer_shapes(added)) throw error{*refusal};
-    if (const std::string dispute = ir::obstacle_to_rewriting(added, opset_); !dispute.empty()) fail(dispute);
+    if (const std::string dispute = ir::why_not_rewritable(added, opset_); !dispute.empty()) fail(dispute);
     std::vector<ir::value*> results = fold(added);
     if (!results.empty()) {
       graph_->erase(added);
