@@ -219,20 +219,6 @@ struct inspection {
     return {};
   }
 
-  /// The first finding of `check` on the operations that `capture` names.
-  template <class Check>
-  static constexpr finding for_operators_of(const outline& form, const outline& capture, bool is_named,
-                                            const Check& check) {
-    if (is_named && form.kind == term_kind::operation) return check(form);
-    if (form.kind == term_kind::named && form.child(0).id == capture.id)
-      return for_operators_of(form.child(1), capture, true, check);
-    is_named = is_named || (form.kind == term_kind::node && form.id == capture.id);
-    for (const outline* child : form.children) {
-      if (const finding found = for_operators_of(*child, capture, is_named, check)) return found;
-    }
-    return {};
-  }
-
   /// Holds `amend` to each operator that its capture may have.
   [[nodiscard]] constexpr finding of_node_reader(const outline& form) const {
     const outline& capture = form.child(0);
