@@ -14,6 +14,7 @@ from .four_bits import four_bit_perplexity, four_bit_speed
 from .growth import growth
 from .harness import MODELS
 from .int8_weights import agreement, int8_weights
+from .modes import modes
 from .precision import half_precision
 from .programs import programs
 from .quantizers import quantizers
@@ -33,6 +34,7 @@ ON_MODELS: list[Benchmark] = [
     int8_weights,
     agreement,
     half_precision,
+    modes,
     quantizers,
     static_int8,
     calibration_cost,
