@@ -1,4 +1,4 @@
-#include <graft/quantize.hpp>
+#include <graft/quant/detail/pipeline.hpp>
 
 template std::vector<graft::weights::stored_tensor> graft::weights::survey<>(ir::graph&,
                                                                              std::span<const weight_rule>);

@@ -1,20 +1,12 @@
-#include <graft/quant/linear_sensitivity.hpp>
-#include <graft/quant/sensitivity.hpp>
-#include <graft/quant/weight_samples.hpp>
+#include <graft/quant/detail/sensitivity.hpp>
+#include <graft/quant/detail/weight_statistics.hpp>
 
-namespace graft::quant {
+namespace graft::quant::detail {
 
-template weight_samples sample_weights<>(const model&, std::span<const weights::stored_tensor>,
-                                         const sample_set&, gradients);
-template std::vector<std::optional<double>> output_noise<>(const model&,
-                                                           std::span<const weights::stored_tensor>,
-                                                           function_ref<tensor(std::size_t)>,
+template weight_statistics gather_hessians<>(const model&, std::span<const weights::stored_tensor>,
+                                             const data_set&, gradients);
+template std::vector<std::optional<double>> output_noise<>(const model&, std::span<const rounded_value>,
                                                            std::span<const named_tensors>,
-                                                           const compare_options&);
-template std::vector<std::optional<double>> linear_output_noise<>(const model&,
-                                                                  std::span<const weights::stored_tensor>,
-                                                                  function_ref<tensor(std::size_t)>,
-                                                                  std::span<const named_tensors>,
-                                                                  const compare_options&);
+                                                           const compare_options&, gradients);
 
-}  // namespace graft::quant
+}  // namespace graft::quant::detail

@@ -116,18 +116,18 @@ def test_bias_correction_cancels_the_mean_error(graft, product):
     assert corrected.sqnr(other) > left.sqnr(other) + 10
 
 
-def test_the_minimum_sqnr_spares_only_the_culprit(graft):
+def test_the_minimum_sqnr_leaves_only_the_culprit_in_float(graft):
     assert quantize(graft, fragile_network(), ROWS, *UNBOUND).sqnr(ROWS) < 20
     q = quantize(graft, fragile_network(), ROWS)
-    assert q.report["activations"]["spared"] == ["large"]
+    assert q.report["activations"]["left_in_float"] == ["large"]
     assert [reason is None for reason in q.reasons("MatMul")] == [True, False, True]
     assert q.report["check"]["worst_sqnr"] >= 20 and q.sqnr(ROWS) >= 20
 
 
-def test_the_minimum_sqnr_then_spares_weights_and_then_fails(graft):
+def test_the_minimum_sqnr_then_leaves_weights_in_float_and_then_fails(graft):
     q = quantize(graft, fragile_network(), ROWS, "--min-sqnr", 90)
-    assert {"wa", "wy"} <= set(q.report["activations"]["spared"]) and "wb" not in q.report["activations"][
-        "spared"
+    assert {"wa", "wy"} <= set(q.report["activations"]["left_in_float"]) and "wb" not in q.report["activations"][
+        "left_in_float"
     ]
     message = graft.error(
         "quantize",
@@ -138,6 +138,7 @@ def test_the_minimum_sqnr_then_spares_weights_and_then_fails(graft):
         "data.npz",
         "--min-sqnr",
         90,
+        "--quiet",
     )
     assert "reaches 90 dB; the best was 4" in message
     assert not (graft.folder / "no.onnx").exists()

@@ -340,4 +340,39 @@ def test_the_dynamic_mode(graft):
     assert 25 < sqnr(alone, together) < 80
 
     bounded = quantize(graft, fragile_network(), ROWS, "--mode", "dynamic", "--min-sqnr", 20)
-    assert bounded.report["activations"]["spared"] == ["large"]
+    assert bounded.report["activations"]["left_in_float"] == ["large"]
+
+
+TOKENS = {"ids": np.random.default_rng(0).integers(0, 300, (40, 6))}
+TABLE = noise(300, 64)
+OUTPUT_LAYERS = {
+    "transposed": ("t = Transpose(table)  y = MatMul(h, t)", {}),
+    "read in place": ("y = Gemm <transB = 1> (h, table)", {}),
+    "stored twice": ("y = MatMul(h, copy)", {"copy": TABLE.T.copy()}),
+}
+
+
+def tied_network(form: str) -> onnx.ModelProto:
+    layer, more = OUTPUT_LAYERS[form]
+    body = f"e = Gather(table, ids)  m = ReduceMean <axes = [1], keepdims = 0> (e)  h = Tanh(m)  {layer}"
+    return network(f"g (int64[n, 6] ids) => (float[n, 300] y) {{ {body} }}", table=TABLE, **more)
+
+
+def stored_like_the_table(model: onnx.ModelProto) -> list[int]:
+    return sorted(t.data_type for t in model.graph.initializer if np.prod(t.dims) == TABLE.size)
+
+
+@pytest.mark.parametrize("form", OUTPUT_LAYERS)
+@pytest.mark.parametrize("mode", ["static", "dynamic"])
+def test_a_tied_output_layer_runs_as_integers_on_the_codes_of_its_embedding(graft, mode, form):
+    q = quantize(graft, tied_network(form), TOKENS, "--mode", mode)
+    assert q.reasons("MatMul") + q.reasons("Gemm") == [None]
+    assert stored_like_the_table(q.model) == [onnx.TensorProto.INT8]
+    assert {"MatMulIntegerToFloat", "QGemm", "DynamicQuantizeMatMul"} & set(q.kernels())
+    assert q.sqnr(TOKENS) > 33
+
+
+def test_an_excluded_embedding_keeps_its_output_layer_in_float(graft):
+    q = quantize(graft, tied_network("transposed"), TOKENS, "--exclude", "table")
+    assert stored_like_the_table(q.model) == [onnx.TensorProto.FLOAT]
+    assert q.sqnr(TOKENS) > 100

@@ -4,6 +4,7 @@
 #include <graft/onnx/save.hpp>
 #include <graft/ops/activation.hpp>
 #include <graft/ops/matrix.hpp>
+#include <graft/optimize.hpp>
 #include <graft/quantize.hpp>
 
 #include <doctest/doctest.h>
@@ -70,7 +71,7 @@ TEST_CASE("cancelled work leaves the model as it was") {
       cancel_everywhere([](model& m) { quantize(m, {.checking = with_samples()}); }).contains("calibrating"));
   CHECK(cancel_everywhere([](model& m) {
           compress(m, {.aim = goal::min_sqnr{20}, .checking = with_samples()});
-        }).contains("compiling"));
+        }).contains("searching for the step"));
 }
 
 }  // namespace

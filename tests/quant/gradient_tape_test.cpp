@@ -1,7 +1,7 @@
 #include <graft/ir/builder.hpp>
 #include <graft/ir/evaluator.hpp>
 #include <graft/ops/math.hpp>
-#include <graft/quant/gradient_tape.hpp>
+#include <graft/quant/detail/gradient_tape.hpp>
 
 #include <doctest/doctest.h>
 

@@ -7,7 +7,6 @@
 #include <graft/quant/collect.hpp>
 #include <graft/quant/partition.hpp>
 #include <graft/quant/realize.hpp>
-#include <graft/quant/spare.hpp>
 #include <graft/quant/statistics_file.hpp>
 
 #include <doctest/doctest.h>
@@ -99,7 +98,7 @@ TEST_CASE("a calibrator of one's own sets the limits") {
   annotate(m);
   const statistics seen = collect(m, sample_set{{.samples = std::vector{image(0), image(1)}}});
   calibrate(m, seen, fixed_range{255});
-  CHECK(quantizer::all_in(m.graph())[0].grids()[0].scale == 1);
+  CHECK(quantizer::all_in(m.graph())[0].parameters()[0].scale == 1);
   CHECK_THROWS_AS(calibrate(m, seen, fixed_range{std::numeric_limits<float>::infinity()}), error);
 }
 
@@ -149,7 +148,7 @@ TEST_CASE("the calibrators that search cut a long tail") {
   seen.add(values);
   const activation_format four_bits{.bits = 4};
   const auto error_of = [&](range r) {
-    const grid g = four_bits.fit(r);
+    const qparams g = four_bits.fit(r);
     double sum = 0;
     for (const float x : values)
       sum += std::pow(x - static_cast<float>(g.code_of(x) - g.zero_point) * g.scale, 2);
@@ -160,23 +159,6 @@ TEST_CASE("the calibrators that search cut a long tail") {
     CHECK(least < 1.03 * error_of({share * seen.extremes().low, share * seen.extremes().high}));
   CHECK(entropy::choose(seen, {}).high < seen.extremes().high);
   CHECK(percentile{99}.choose(seen, {}).high == doctest::Approx(2.326 * 2.326).epsilon(0.03));
-}
-
-TEST_CASE("activations come back once the guilty weight is spared") {
-  const std::map<std::string, double> noises{{"a", 1}, {"b", 8}, {"c", 2}, {"v", 1}, {"w", 50}};
-  const auto spare = [&](double allowed) {
-    return fewest_to_spare(
-        {"a", "b", "c"}, {"v", "w"}, [&](const std::string& name) { return -noises.at(name); },
-        [&](const tensor_names& spared) {
-          double noise = 62;
-          for (const std::string& name : spared) noise -= noises.at(name);
-          return noise <= allowed;
-        });
-  };
-  CHECK(spare(55) == tensor_names{"b"});
-  CHECK(spare(20) == tensor_names{"w"});
-  CHECK(spare(2) == tensor_names{"w", "b", "c"});
-  CHECK_FALSE(spare(0.5));
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include <graft/ir/verify.hpp>
 #include <graft/ops/matrix.hpp>
 #include <graft/quantize.hpp>
+#include <graft/weights/detail/glob.hpp>
 
 #include <cmath>
 #include <limits>

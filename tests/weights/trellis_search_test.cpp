@@ -1,5 +1,5 @@
 #include <graft/codec/weight_stream.hpp>
-#include <graft/weights/trellis_search.hpp>
+#include <graft/weights/detail/trellis_search.hpp>
 
 #include <doctest/doctest.h>
 
@@ -11,6 +11,8 @@
 
 namespace graft::weights::trellis_search_test {
 namespace {
+
+using detail::trellis_search;
 
 std::vector<float> normal(std::size_t count, float deviation) {
   std::mt19937 bits{1};

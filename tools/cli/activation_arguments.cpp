@@ -102,7 +102,7 @@ json to_json(const quant::report& report) {
                        {"calibration_samples", report.calibration_samples},
                        {"held_out", report.held_out},
                        {"steps", steps},
-                       {"spared", report.spared},
+                       {"left_in_float", report.left_in_float},
                        {"integer_products", report.integer_products()},
                        {"nodes", nodes}});
 }

@@ -1,6 +1,7 @@
 #pragma once
 
-#include <graft/quant/pipeline.hpp>
+#include <graft/quant/report.hpp>
+#include <graft/quant/settings.hpp>
 
 #include <cstddef>
 #include <optional>

@@ -1,85 +1,26 @@
 #pragma once
 
+#include <graft/core/thread_pool.hpp>
 #include <graft/ir/model.hpp>
 #include <graft/quant/calibrators.hpp>
 #include <graft/quant/config.hpp>
-#include <graft/quant/detail/layers.hpp>
 #include <graft/quant/statistics.hpp>
-#include <graft/weights/encode.hpp>
-#include <graft/weights/pairs.hpp>
-
-#include <algorithm>
-#include <optional>
-#include <vector>
 
 namespace graft::quant {
-namespace detail {
 
-/// Nothing if an element is NaN or infinite. Codes of under 8 bits keep the bound on pairs anyway.
-inline std::optional<std::vector<float>> choose_scales(const quantizer& weight, std::size_t axis,
-                                                       const weights::encoding& how, thread_pool& pool) {
-  const tensor& floats = weight.source().constant();
-  if (how.bits == 8 && needs_bounded_pairs(weight))
-    return weights::pair_scales(floats, axis, how.scales.value_or(weights::scale_choice::least_error), pool);
-  const std::optional<weights::encoded_weight> encoded = weights::encode(floats, axis, how, pool);
-  return encoded ? std::optional{encoded->scales.to_vector<float>()} : std::nullopt;
-}
+/// Sets the limits of an annotated model's FakeQuantize nodes: those of activations by `method`, and those of
+/// weights symmetrically for each output channel. The model is then a simulation: it runs in float, and
+/// rounds as the integer one will, but for the few pairs of weights that `realize` clips.
+template <class = void>
+void calibrate(model& m, const statistics& seen, const calibrator& method = least_error{},
+               const config& how = {}, thread_pool& pool = thread_pool::serial());
 
-}  // namespace detail
-
-/// Sets the limits of an annotated model's weights: symmetric, and one pair for each output channel.
-inline void calibrate_weights(model& m, const config& how, thread_pool& pool) {
-  const auto highest = static_cast<float>((1 << (how.weights.bits - 1)) - 1);
-  for (const quantizer& q : quantizer::all_in(m.graph())) {
-    if (!q.is_weight()) continue;
-    const ir::node& layer = *q.result().uses()[0].user;
-    const tensor& weight = q.source().constant();
-    const std::size_t axis = detail::weight_axis(layer);
-    const std::optional<std::vector<float>> scales = detail::choose_scales(q, axis, how.weights, pool);
-    if (!scales) {
-      throw error{{},
-                  to_string(layer),
-                  text("its weight '", q.name(),
-                       "' has NaN or infinite elements. If it is meant to, exclude it by name")};
-    }
-    std::vector<float> low;
-    std::vector<float> high;
-    for (const float scale : *scales) {
-      const double step = how.activations.power_of_two ? detail::next_power_of_two(scale) : scale;
-      high.push_back(highest * static_cast<float>(step));
-      low.push_back(-high.back());
-    }
-    extents shape(weight.rank(), 1);
-    shape[axis] = weight.shape()[axis];
-    q.set_limits(tensor::of(shape, low), tensor::of(shape, high));
-  }
-}
-
-/// Sets the limits of an annotated model's activations. What only moves codes keeps their grid.
-inline void calibrate_activations(model& m, const statistics& seen, const calibrator& method,
-                                  const config& how) {
-  for (const quantizer& q : quantizer::all_in(m.graph())) {
-    if (q.is_weight()) continue;
-    require(q.fake() != nullptr, "the model has not been annotated");
-    const ir::node* maker = q.source().producer();
-    if (const auto moved =
-            detail::is_among<detail::movers>(maker) ? quantizer::of(maker->input(0)) : std::nullopt) {
-      q.set_limits(moved->fake()->input(1)->constant(), moved->fake()->input(2)->constant());
-    } else {
-      range chosen = method(seen.of(q.name()).values, how.activations);
-      if (const std::optional<range> bounds = detail::bounds_of(maker))
-        chosen = {std::max(chosen.low, bounds->low), std::min(chosen.high, bounds->high)};
-      q.set_grid(how.activations.fit(chosen));
-    }
-  }
-}
-
-/// After this the model is a simulation: it runs in float, and rounds as the integer one will, but for the
-/// few pairs of weights that the last stage clips.
-inline void calibrate(model& m, const statistics& seen, const calibrator& method = least_error{},
-                      const config& how = {}, thread_pool& pool = thread_pool::serial()) {
-  calibrate_weights(m, how, pool);
-  calibrate_activations(m, seen, method, how);
-}
+#ifdef GRAFT_COMPILED
+extern template void calibrate<>(model&, const statistics&, const calibrator&, const config&, thread_pool&);
+#endif
 
 }  // namespace graft::quant
+
+#ifndef GRAFT_COMPILED
+#include <graft/quant/detail/calibration.hpp>
+#endif

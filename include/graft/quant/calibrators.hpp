@@ -1,7 +1,7 @@
 #pragma once
 
 #include <graft/quant/detail/range_losses.hpp>
-#include <graft/quant/grid.hpp>
+#include <graft/quant/format.hpp>
 #include <graft/quant/histogram.hpp>
 
 #include <algorithm>

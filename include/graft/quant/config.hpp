@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/quant/grid.hpp>
+#include <graft/quant/format.hpp>
 #include <graft/weights/encoding.hpp>
 
 #include <string>

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <graft/core/numeric.hpp>
-#include <graft/quant/grid.hpp>
+#include <graft/quant/format.hpp>
 
 #include <algorithm>
 #include <bit>
@@ -36,21 +36,21 @@ class histogram {
   histogram(range extremes, std::uint64_t zeros, std::span<const std::uint64_t, slots> counts)
       : extremes_{extremes} {
     counts_[0] = zeros;
-    std::copy(counts.begin(), counts.end(), counts_.begin() + spare);
+    std::copy(counts.begin(), counts.end(), counts_.begin() + zero_counters);
   }
 
   /// No value may lie outside `extremes`.
   void add(std::span<const float> values, range extremes) {
     widen(extremes);
-    const std::int32_t offset = spare - 2 * bins_per_octave * first_octave();
+    const std::int32_t offset = zero_counters - 2 * bins_per_octave * first_octave();
     std::uint64_t* const counts = counts_.data();
     for (std::size_t i = 0; i < values.size(); ++i) {
       const auto bits = std::bit_cast<std::uint32_t>(values[i]);
       const auto slot = static_cast<std::int32_t>(((bits >> 13U) & 0x3fffeU) | (bits >> 31U));
       // Zeros come in runs, and would wait for each other on a single counter.
-      ++counts[std::max(slot + offset, static_cast<std::int32_t>(i % spare))];
+      ++counts[std::max(slot + offset, static_cast<std::int32_t>(i % zero_counters))];
     }
-    gather_zeros(spare);
+    gather_zeros(zero_counters);
   }
 
   void add(std::span<const float> values) {
@@ -68,7 +68,9 @@ class histogram {
   /// The least and the greatest of the values and 0.
   [[nodiscard]] range extremes() const { return extremes_; }
   [[nodiscard]] std::uint64_t zeros() const { return counts_[0]; }
-  [[nodiscard]] std::span<const std::uint64_t> counts() const { return std::span{counts_}.subspan(spare); }
+  [[nodiscard]] std::span<const std::uint64_t> counts() const {
+    return std::span{counts_}.subspan(zero_counters);
+  }
   [[nodiscard]] std::uint64_t total() const {
     return std::accumulate(counts_.begin(), counts_.end(), std::uint64_t{0});
   }
@@ -94,7 +96,7 @@ class histogram {
 
  private:
   /// Counters of zeros, in front of the bins.
-  static constexpr std::int32_t spare = 8;
+  static constexpr std::int32_t zero_counters = 8;
 
   /// As a biased exponent. That of zero and the denormals is never within the window.
   [[nodiscard]] std::int32_t first_octave() const {
@@ -119,12 +121,12 @@ class histogram {
     const std::ptrdiff_t dropped =
         std::ptrdiff_t{2} * bins_per_octave * std::min(first_octave() - before, octaves);
     if (dropped == 0) return;
-    gather_zeros(spare + dropped);
-    std::rotate(counts_.begin() + spare, counts_.begin() + spare + dropped, counts_.end());
+    gather_zeros(zero_counters + dropped);
+    std::rotate(counts_.begin() + zero_counters, counts_.begin() + zero_counters + dropped, counts_.end());
   }
 
   range extremes_;
-  std::vector<std::uint64_t> counts_ = std::vector<std::uint64_t>(spare + slots);
+  std::vector<std::uint64_t> counts_ = std::vector<std::uint64_t>(zero_counters + slots);
 };
 
 }  // namespace graft::quant

@@ -2,9 +2,10 @@
 
 #include <graft/ir/model.hpp>
 #include <graft/quant/config.hpp>
-#include <graft/quant/detail/obstacles.hpp>
+#include <graft/quant/detail/eligibility.hpp>
 #include <graft/quant/detail/plain_forms.hpp>
 #include <graft/quant/detail/plain_pools.hpp>
+#include <graft/quant/detail/tied_weights.hpp>
 #include <graft/quant/forward_rewrite.hpp>
 
 #include <cstdint>
@@ -70,7 +71,7 @@ struct product_rule {
   using operators = products;
   static std::optional<open_region> apply(partitioner::step step) {
     const ir::node& n = step.node();
-    if (!obstacle_to(n, step.pass().how()).empty()) return std::nullopt;
+    if (!why_float(n, step.pass().how()).empty()) return std::nullopt;
     step.pass().read_codes(step, 0);
     if (!n.input(1)->constant()) step.pass().read_codes(step, 1);
     return n.is<ops::conv>() ? std::optional{open_region::must_close} : std::nullopt;
@@ -109,6 +110,7 @@ template <class... Rules>
 void partition(model& m, const config& how = {}) {
   how.activations.require_usable();
   ir::infer_shapes(m.graph());
+  detail::untie_output_layers(m.graph(), how);
   detail::make_gemms_plain(m.graph(), how);
   if (!how.dynamic) detail::make_pools_plain(m.graph());
   detail::name_values(m.graph());

@@ -3,7 +3,7 @@
 #include <graft/core/diagnostics.hpp>
 #include <graft/measure/compare_options.hpp>
 #include <graft/pattern/rewrite_options.hpp>
-#include <graft/quant/pipeline.hpp>
+#include <graft/quant/settings.hpp>
 #include <graft/weights/encoding.hpp>
 #include <graft/weights/rule.hpp>
 

@@ -47,7 +47,7 @@ struct quantize_report {
 
 namespace detail {
 
-inline std::string fate_of(const weights::tensor_report& t, int usual_bits) {
+inline std::string describe_rounding(const weights::tensor_report& t, int usual_bits) {
   if (!t.sqnr) return weights::why_not_rounded(t);
   return text(is_finite(*t.sqnr) ? decibels(*t.sqnr) : "exact", ", ",
               t.bits && *t.bits != usual_bits ? text(*t.bits, " bits, ") : "",
@@ -70,7 +70,7 @@ inline std::string to_string(const quantize_report& report) {
                 report.bits < 8 && !has_blocks ? " (each code still takes 8)" : "", '\n');
   }
   for (const weights::tensor_report& t : report.tensors)
-    out += text("  ", weights::label_of(t), ": ", detail::fate_of(t, report.bits), '\n');
+    out += text("  ", weights::label_of(t), ": ", detail::describe_rounding(t, report.bits), '\n');
   if (report.opset_after != report.opset_before)
     out += text("Raised the opset from ", report.opset_before, " to ", report.opset_after, '\n');
   out += text("Stored tensors: ", readable_size(report.bytes_before), " -> ",

@@ -5,7 +5,7 @@
 #include <graft/ops/internal.hpp>
 #include <graft/ops/markers.hpp>
 #include <graft/ops/quantization.hpp>
-#include <graft/quant/grid.hpp>
+#include <graft/quant/format.hpp>
 
 #include <optional>
 #include <string>
@@ -65,18 +65,18 @@ class quantizer {
     fake()->input(2)->info = value_info::of(high);
   }
 
-  void set_grid(const grid& chosen) const {
+  void set_parameters(const qparams& chosen) const {
     set_limits(tensor::scalar(chosen.limits().low), tensor::scalar(chosen.limits().high));
   }
 
   /// One for each channel of a weight, or the only one of an activation.
-  [[nodiscard]] std::vector<grid> grids() const {
+  [[nodiscard]] std::vector<qparams> parameters() const {
     require(is_calibrated(), "the quantizer of '", name(), "' has not been calibrated");
     const auto levels = static_cast<std::int32_t>(fake()->attribute<ops::fake_quantize, "levels">());
     const std::int32_t lowest = activation_format{type()}.is_signed() ? -(levels / 2) : 0;
     const elements<double> low = fake()->input(1)->constant().values<double>();
     const elements<double> high = fake()->input(2)->constant().values<double>();
-    std::vector<grid> all;
+    std::vector<qparams> all;
     for (std::size_t i = 0; i < low.size(); ++i) {
       const double scale = (high[i] - low[i]) / (levels - 1);
       all.push_back({static_cast<float>(scale),

@@ -40,7 +40,7 @@ struct report {
   bool held_out = false;
   std::vector<step_report> steps = {};
   /// The activations and weights that were left in float to meet the minimum SQNR.
-  std::vector<std::string> spared = {};
+  std::vector<std::string> left_in_float = {};
   std::vector<node_report> nodes = {};
 
   [[nodiscard]] std::size_t integer_products() const {
@@ -51,7 +51,7 @@ struct report {
 
 namespace detail {
 
-/// A line for each product, and one for all the other nodes that share a fate.
+/// A line for each product, and one for all the other nodes that have the same reason.
 inline std::string describe_nodes(const report& r) {
   std::string products;
   std::size_t all = 0;
@@ -92,8 +92,8 @@ inline std::string to_string(const report& r) {
                 step.places == 1 ? " place: " : " places: ", decibels(step.sqnr_before), " -> ",
                 decibels(step.sqnr_after), step.kept ? ", kept\n" : ", dropped\n");
   }
-  if (!r.spared.empty())
-    out += text("Left in float to meet the minimum SQNR: ", printable(text(r.spared)), '\n');
+  if (!r.left_in_float.empty())
+    out += text("Left in float to meet the minimum SQNR: ", printable(text(r.left_in_float)), '\n');
   return out + detail::describe_nodes(r);
 }
 

@@ -10,7 +10,6 @@
 #include <graft/runtime/session.hpp>
 
 #include <algorithm>
-#include <bit>
 #include <cstdint>
 #include <functional>
 #include <iterator>
@@ -160,42 +159,5 @@ class sample_set {
   std::function<bool(std::uint64_t)> has_ = [](std::uint64_t) { return true; };
   shard part_;
 };
-
-struct sample_split {
-  sample_set calibration;
-  /// Nothing if all the samples are the same one.
-  std::optional<sample_set> held_out;
-  /// How many different samples there are, or 32 if there are more.
-  std::size_t distinct;
-};
-
-/// Holds out the samples whose hash is a multiple of 8. Of few samples that would be too few or too many, so
-/// it then holds out a quarter, up to 8. At `depth` 1 it splits a calibration part again, by other bits.
-inline sample_split split_samples(const sample_set& all, unsigned depth = 0) {
-  constexpr std::size_t enough_held = 8;
-  constexpr std::size_t enough = 4 * enough_held;
-  // The bits that decide come first, so the multiples have the lowest ranks.
-  const auto rank = [depth](std::uint64_t hash) { return std::rotr(hash, 3 * static_cast<int>(depth + 1)); };
-  constexpr std::uint64_t first_other = std::uint64_t{1} << 61U;
-
-  std::set<std::uint64_t> ranks;
-  std::size_t multiples = 0;
-  const auto is_plenty = [&] {
-    return multiples >= enough_held && ranks.size() >= multiples + enough - enough_held;
-  };
-  const sample_source::reader read = all.options().samples.read();
-  for (std::optional<sample> next; !is_plenty() && (next = read());) {
-    if (!all.has(*next)) continue;
-    const auto [place, is_new] = ranks.insert(rank(detail::fingerprint(next->inputs)));
-    if (is_new && *place < first_other) ++multiples;
-  }
-  require(!ranks.empty(), "there are no samples");
-  if (ranks.size() == 1) return {all, std::nullopt, 1};
-
-  const std::size_t few = std::clamp<std::size_t>(ranks.size() / 4, 1, enough_held);
-  const std::uint64_t border = is_plenty() ? first_other : *std::next(ranks.begin(), to_int(few));
-  const auto is_held = [rank, border](std::uint64_t hash) { return rank(hash) < border; };
-  return {all.where(std::not_fn(is_held)), all.where(is_held), std::min(ranks.size(), enough)};
-}
 
 }  // namespace graft::quant

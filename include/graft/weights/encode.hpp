@@ -24,6 +24,9 @@ struct encoded_weight {
   tensor codes;   ///< int8, or for blocks perhaps int4, in the weight's shape.
   tensor scales;  ///< Of the weight's type: one for each channel or block, or a scalar.
   double sqnr;    ///< In dB; infinite if nothing was lost.
+  int bits = 8;
+  std::optional<std::size_t> axis = std::nullopt;  ///< That of the channels or the blocks.
+  std::size_t block = 0;                           ///< If not 0, so many elements along `axis` share a scale.
 };
 
 namespace detail {
@@ -78,7 +81,8 @@ inline std::optional<encoded_weight> encode(const tensor& weight, std::optional<
   const std::vector<simd::channel_error> errors =
       simd::round_to_codes(floats.bytes(), split, {scales, range}, codes.values<std::int8_t>(), pool);
   const tensor stored_scales = axis ? tensor::list(scales) : tensor::scalar(scales[0]);
-  return encoded_weight{codes.share(), stored_scales.converted(weight.type()), detail::sqnr_of(errors)};
+  return encoded_weight{codes.share(), stored_scales.converted(weight.type()), detail::sqnr_of(errors),
+                        how.bits, axis};
 }
 
 }  // namespace graft::weights

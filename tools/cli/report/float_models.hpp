@@ -1,7 +1,7 @@
 #pragma once
 
-#include <graft/quant/pipeline.hpp>
 #include <graft/quant/quantizer.hpp>
+#include <graft/quant/settings.hpp>
 
 #include <string_view>
 #include <utility>

@@ -1,7 +1,8 @@
 #pragma once
 
 #include <graft/passes/selective_quantize.hpp>
-#include <graft/weights/detail/quantizer.hpp>
+#include <graft/weights/detail/emitter.hpp>
+#include <graft/weights/detail/sites.hpp>
 
 #include <algorithm>
 #include <optional>
@@ -12,7 +13,7 @@ template <class Lazy>
 int quantize_selected(ir::graph& main, const pass_context& context) {
   const pass_options& options = context.options();
   weights::detail::exclusions none{{}};
-  weights::detail::installer<Lazy> installer;
+  weights::detail::emitter<Lazy> emitter;
   int least_opset = 0;
   ir::infer_shapes(main);
   for (const weights::stored_tensor& stored : weights::survey(main, options.quantize)) {
@@ -26,7 +27,7 @@ int quantize_selected(ir::graph& main, const pass_context& context) {
     }
     // DequantizeLinear has scales for channels from opset 13, and 16-bit floats from 19.
     least_opset = std::max(least_opset, stored.contents().type() == element_type::float32 ? 13 : 19);
-    installer.install(stored, *encoded);
+    emitter.emit(stored, *encoded);
   }
   return least_opset;
 }

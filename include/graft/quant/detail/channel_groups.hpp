@@ -3,6 +3,7 @@
 #include <graft/ops/normalization.hpp>
 #include <graft/quant/detail/plain_forms.hpp>
 #include <graft/quant/detail/probes.hpp>
+#include <graft/quant/detail/tied_weights.hpp>
 
 #include <optional>
 #include <set>
@@ -74,7 +75,9 @@ struct channel_group {
 class group_finder {
  public:
   /// The graph must not change while this is in use.
-  explicit group_finder(const config& how) : how_{&how} {}
+  group_finder(ir::graph& annotated, const config& how) : how_{&how} {
+    for (const auto& [table, weight] : find_tied_tables(annotated, how)) tied_.insert(weight);
+  }
 
   std::optional<channel_group> find(const quantizer& start) {
     const channel_layout layout = layout_of(start);
@@ -118,9 +121,9 @@ class group_finder {
            std::all_of(v.shape->begin() + 2, v.shape->end(), [](const dim& d) { return same(d, 1); });
   }
 
-  static bool owns_weight(const ir::node& layer) {
+  [[nodiscard]] bool owns_weight(const ir::node& layer) const {
     const std::optional<quantizer> weight = weight_of(layer);
-    return weight && weight->result().uses().size() == 1;
+    return weight && weight->result().uses().size() == 1 && !tied_.contains(weight->name());
   }
 
   bool visit(ir::value& v, std::size_t axis) {
@@ -186,6 +189,7 @@ class group_finder {
 
   channel_group group_;
   const config* how_;
+  std::set<std::string> tied_;  ///< Weights that must stay equal to an embedding.
   std::unordered_set<const ir::value*> visited_;
   /// Where floods have failed. Without this, each activation on a residual path would walk all of it.
   std::set<dead_end> dead_ends_;

@@ -10,6 +10,7 @@
 #include <graft/ops/reshaping.hpp>
 #include <graft/quant/forward_rewrite.hpp>
 #include <graft/quant/quantizer.hpp>
+#include <graft/weights/detail/edits.hpp>
 
 #include <algorithm>
 #include <limits>
@@ -18,14 +19,19 @@
 #include <utility>
 #include <vector>
 
-// The operators that have integer forms, and small edits around them.
+// The operators that have integer forms.
 namespace graft::quant::detail {
+
+using weights::detail::builder_after;
+using weights::detail::interpose;
+using weights::detail::set_constant;
+using weights::detail::set_operand;
 
 using products = ops::family<ops::conv, ops::gemm, ops::matmul>;
 using clamps = ops::family<ops::relu, ops::clip>;
 /// These compute on codes, and round again.
 using combiners = ops::family<ops::add, ops::concat, ops::average_pool, ops::global_average_pool>;
-/// These only move or pick codes, so their result has the grid of their first operand.
+/// These only move or pick codes, so their result has the scale of their first operand.
 using movers =
     ops::family<ops::max_pool, ops::flatten, ops::reshape, ops::transpose, ops::squeeze, ops::unsqueeze>;
 
@@ -93,32 +99,6 @@ inline std::optional<quantizer> closing_quantizer(const ir::node& n) {
   ir::node* reader = sole_reader(n.output());
   if (bounds_of(reader)) return closing_quantizer(*reader);
   return reader != nullptr && reader->is<ops::cast_hint>() ? std::optional{quantizer{*reader}} : std::nullopt;
-}
-
-inline ir::builder builder_after(ir::node& n) {
-  return n.next() != nullptr ? ir::builder{*n.next()} : ir::builder{n.owner()};
-}
-
-/// Sets an operand, and erases the old one if that was a constant which nothing else reads.
-inline void set_operand(ir::node& n, std::size_t index, ir::value* operand) {
-  ir::value* old = n.input(index);
-  n.set_input(index, operand);
-  if (old != nullptr && old->is_initializer() && old->uses().empty()) old->owner().erase(*old);
-}
-
-/// Only for this reader: others keep the old constant.
-inline void set_constant(ir::node& n, std::size_t index, tensor contents) {
-  const std::string name = n.input(index) != nullptr ? n.input(index)->name : "";
-  set_operand(n, index, &n.owner().add_constant(std::move(contents), name));
-}
-
-/// Gives the present readers of `v` what `make()` returns, which may itself read `v`.
-template <class Make>
-ir::value& interpose(ir::value& v, const Make& make) {
-  const std::vector<ir::use> readers{v.uses().begin(), v.uses().end()};
-  ir::value* made = make();
-  for (const ir::use& use : readers) use.user->set_input(use.index, made);
-  return *made;
 }
 
 }  // namespace graft::quant::detail

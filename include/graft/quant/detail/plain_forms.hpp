@@ -2,7 +2,7 @@
 
 #include <graft/core/os/allocation.hpp>
 #include <graft/ir/traverse.hpp>
-#include <graft/quant/detail/obstacles.hpp>
+#include <graft/quant/detail/eligibility.hpp>
 
 #include <span>
 #include <string>
@@ -10,7 +10,7 @@
 #include <unordered_set>
 #include <vector>
 
-// What the later stages take for granted.
+// Canonical forms, which partitioning sets up and the later stages assume.
 namespace graft::quant::detail {
 
 /// Statistics and reports find tensors by name. A made-up name tells where the value comes from, not where it
@@ -85,8 +85,8 @@ inline void make_plain(ir::node& gemm) {
 inline void make_gemms_plain(ir::graph& main, const config& how) {
   for (ir::node& n : main.nodes()) {
     if (!n.is<ops::gemm>() || n.input(1)->constant().rank() != 2) continue;
-    const std::string_view obstacle = obstacle_to(n, how);
-    if (obstacle.empty() || obstacle == "its bias is computed") make_plain(n);
+    const std::string_view reason = why_float(n, how);
+    if (reason.empty() || reason == "its bias is computed") make_plain(n);
   }
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <graft/ir/model.hpp>
-#include <graft/quant/detail/obstacles.hpp>
+#include <graft/quant/detail/eligibility.hpp>
 
 #include <optional>
 #include <vector>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/quant/grid.hpp>
+#include <graft/quant/format.hpp>
 #include <graft/quant/histogram.hpp>
 
 #include <algorithm>
@@ -11,7 +11,7 @@
 // What the calibrators that search minimize.
 namespace graft::quant::detail {
 
-/// The squared error of rounding a histogram's values to a grid, in logarithmic time.
+/// The squared error of rounding a histogram's values to codes, in logarithmic time.
 class error_estimate {
  public:
   explicit error_estimate(const histogram& seen) {
@@ -24,7 +24,7 @@ class error_estimate {
     }
   }
 
-  double operator()(const grid& g) const {
+  double operator()(const qparams& g) const {
     constexpr double far = std::numeric_limits<double>::max();
     const auto [low, high] = g.limits();
     const double step = g.scale;

@@ -4,7 +4,7 @@
 #include <graft/ir/model.hpp>
 #include <graft/ir/traverse.hpp>
 #include <graft/pattern/rewrite_options.hpp>
-#include <graft/quant/detail/obstacles.hpp>
+#include <graft/quant/detail/eligibility.hpp>
 #include <graft/weights/detail/exclusions.hpp>
 
 #include <algorithm>
@@ -13,8 +13,23 @@
 #include <string_view>
 #include <vector>
 
-// How the rewrite rules run before activations are quantized.
+// How the rewrite rules run before anything is rounded.
 namespace graft::quant::detail {
+
+inline std::size_t stored_bytes(ir::graph& main) {
+  std::size_t bytes = 0;
+  for (const weights::stored_tensor& stored : weights::survey(main, {}))
+    bytes += stored.contents().bytes().size();
+  return bytes;
+}
+
+/// Leaves so little room to grow that no rule copies a tied weight. One that is stored twice is left for the
+/// quantizer, which knows whether both readers can share one set of codes.
+inline void keep_weights_tied(rewrite_options& rules) {
+  rules.growth_limit =
+      std::min(rules.growth_limit, byte_size(element_type::float16, weights::least_elements) - 1);
+  rules.disable.emplace_back("tie_transposed_embedding");
+}
 
 /// Merged layers would have to share one range for their results, and a Split to undo the merge.
 inline void keep_siblings_apart(rewrite_options& rules) {

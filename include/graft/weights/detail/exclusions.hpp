@@ -36,22 +36,25 @@ class exclusions {
         if (n.is<ops::constant>()) consider(n.output());
       }
     });
+    std::vector<ir::value*> inputs;
     for (ir::value* v : named) {
-      shielded_.push_back(&main.add_input(v->name, {v->info.type, v->info.shape, v->constant()}));
-      v->replace_uses_with(*shielded_.back());
+      shielded_.push_back(v->constant());
+      inputs.push_back(&main.add_input(v->name, {v->info.type, v->info.shape, v->constant()}));
+      v->replace_uses_with(*inputs.back());
       v->is_initializer() ? v->owner().erase(*v) : v->owner().erase(*v->producer());
     }
     rewrite();
-    std::erase_if(shielded_, [&](ir::value* v) {
+    for (ir::value* v : inputs) {
       main.freeze_input(*v, v->declared->default_value);
-      const bool unused = v->uses().empty();
-      if (unused) main.erase(*v);
-      return unused;
-    });
+      if (v->uses().empty()) main.erase(*v);
+    }
   }
 
+  /// Shielded weights are known by their storage, so this holds in copies of the model too.
   bool cover(const ir::value& v) {
-    return names(v) || std::find(shielded_.begin(), shielded_.end(), &v) != shielded_.end();
+    return names(v) || std::ranges::any_of(shielded_, [&](const tensor& shielded) {
+             return v.constant() && v.constant().bytes().data() == shielded.bytes().data();
+           });
   }
 
   void require_all_matched() const {
@@ -90,7 +93,7 @@ class exclusions {
 
   std::vector<entry> globs_;
   std::vector<std::string> tried_;
-  std::vector<ir::value*> shielded_;
+  std::vector<tensor> shielded_;
 };
 
 }  // namespace graft::weights::detail

@@ -1,0 +1,104 @@
+#pragma once
+
+#include <graft/quant/detail/probes.hpp>
+#include <graft/quant/detail/promotion.hpp>
+#include <graft/quant/detail/sensitivity.hpp>
+#include <graft/quant/detail/weight_statistics.hpp>
+#include <graft/weights/detail/blocks.hpp>
+#include <graft/weights/detail/store.hpp>
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <map>
+#include <optional>
+#include <span>
+#include <utility>
+#include <vector>
+
+namespace graft::quant::detail {
+
+/// Blocks run along the longest axis but that of the channels. Nothing if they would be so short that their
+/// scales took more than the codes save.
+inline std::optional<weights::blocking> blocking_of(const weights::stored_tensor& stored, std::size_t size) {
+  constexpr std::int64_t shortest_axis = 16;
+  const std::optional<std::size_t> channels = stored.leading().axis;
+  if (!channels) return std::nullopt;
+  extents others = stored.contents().shape();
+  others[*channels] = 0;
+  const auto longest = std::max_element(others.begin(), others.end());
+  if (*longest < shortest_axis) return std::nullopt;
+  return weights::blocking{to_size(longest - others.begin()), size};
+}
+
+/// Rounds the weights of a model in blocks, by GPTQ if samples are held out. Those that blocks do not suit
+/// get 8 bits and a scale for each channel. A weight's number is its place among those that are due.
+class block_rounding {
+ public:
+  static constexpr int wide_bits = 8;
+
+  block_rounding(const model& m, std::span<const weights::weight_rule> rules,
+                 weights::detail::exclusions excluded, const weights::encoding& how, const data_set& data)
+      : model_{inferred_copy(m)}, plan_{model_.graph(), rules, excluded}, how_{how}, data_{&data} {
+    std::size_t number = 0;
+    for (const weights::detail::planned_tensor* next : plan_.due()) {
+      if (blocking_of(next->stored, how.block)) {
+        weights::detail::require_finite(*next, data.pool());
+        places_.emplace(number, blocked_.size());
+        blocked_.push_back(next->stored);
+      }
+      ++number;
+    }
+    if (data.has_held_out() && !blocked_.empty())
+      seen_ = gather_hessians(model_, blocked_, data, gradients::skipped);
+  }
+
+  weights::encoded_weight round(const weights::detail::planned_tensor& weight, std::size_t number,
+                                bool is_wide) {
+    if (!places_.contains(number)) return weights::detail::round_to_nearest(weight, {}, data_->pool());
+    return in_blocks(places_.at(number), is_wide ? wide_bits : how_.bits);
+  }
+
+  /// The weights that could take 8 bits. Without held-out samples, each one's own error stands for its noise.
+  std::vector<promotable> sensitivities() {
+    if (how_.bits >= wide_bits) return {};
+    std::vector<rounded_value> sites;
+    std::vector<std::optional<double>> noise;
+    for (std::size_t i = 0; i < blocked_.size(); ++i) {
+      const weights::encoded_weight& narrow = in_blocks(i, how_.bits);
+      sites.push_back(
+          {blocked_[i].value, [&narrow](const tensor&) { return weights::detail::decoded(narrow); }});
+      noise.emplace_back(std::pow(10, -narrow.sqnr / 10));
+    }
+    if (!seen_.probes.empty())
+      noise = output_noise(model_, sites, seen_.probes, data_->all(), gradients::estimated);
+    std::vector<promotable> found;
+    found.reserve(places_.size());
+    // A weight that no sample reached may matter to other inputs, so it counts as ruinous.
+    for (const auto& [number, i] : places_)
+      found.push_back({number, noise[i].value_or(1), static_cast<double>(blocked_[i].contents().size())});
+    return found;
+  }
+
+ private:
+  const weights::encoded_weight& in_blocks(std::size_t i, int bits) {
+    weights::encoded_weight& known = rounded_[{i, bits}];
+    if (known.codes) return known;
+    const tensor& weight = blocked_[i].contents();
+    return known = weights::detail::encode_blocks(
+               weight, blocking_of(blocked_[i], how_.block).value(), bits,
+               seen_.hessians.empty() ? weights::detail::hessian::uniform(weight) : seen_.hessians[i],
+               data_->pool());
+  }
+
+  model model_;
+  weights::detail::weight_plan plan_;
+  weights::encoding how_;
+  const data_set* data_;
+  std::vector<weights::stored_tensor> blocked_;
+  std::map<std::size_t, std::size_t> places_;  ///< In `blocked_`, by number.
+  weight_statistics seen_;
+  std::map<std::pair<std::size_t, int>, weights::encoded_weight> rounded_;  ///< By place and bits.
+};
+
+}  // namespace graft::quant::detail

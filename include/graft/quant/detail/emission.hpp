@@ -1,0 +1,108 @@
+#pragma once
+
+#include <graft/onnx/opset.hpp>
+#include <graft/quant/detail/block_rounding.hpp>
+#include <graft/quant/detail/plan.hpp>
+#include <graft/quant/detail/realization.hpp>
+#include <graft/quant/detail/rewriting.hpp>
+#include <graft/quant/detail/tied_weights.hpp>
+#include <graft/quant/quantize_options.hpp>
+
+#include <algorithm>
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace graft::quant::detail {
+
+/// DequantizeLinear has scales for channels from opset 13, 16-bit floats from 19, and blocks from 21.
+inline void raise_opset_for(model& m, std::span<const weights::tensor_report> tensors) {
+  int needed = 0;
+  for (const weights::tensor_report& t : tensors) {
+    if (t.what == weights::outcome::quantized)
+      needed = std::max(needed, t.block != 0 ? 21 : t.type == element_type::float32 ? 13 : 19);
+  }
+  try {
+    raise_opset(m, needed);
+  } catch (const error& e) {
+    throw error{{},
+                e.node(),
+                text("these weights need opset ", needed, ", and the model cannot be raised from ", m.opset,
+                     ": ", e.cause())};
+  }
+}
+
+struct emitted {
+  model quantized;
+  std::vector<weights::tensor_report> stored = {};  ///< The weights, but for those of integer layers.
+};
+
+/// Rounds, and writes the codes into a copy of a plan's model: first the integer layers, if there are any,
+/// and then the other weights.
+template <class Lazy>
+struct emission {
+  const quantize_options& options;
+  thread_pool& pool;
+  std::optional<config> layers = std::nullopt;  ///< In the modes with integer layers.
+  tied_tables ties = {};
+  weights::detail::exclusions excluded{options.exclude};  ///< In the others.
+  std::optional<block_rounding> blocks = std::nullopt;
+
+  emitted operator()(const plan& decided, bool simulate = false) {
+    emitted made{decided.without_floats()};
+    model& m = made.quantized;
+    layer_weights realized;
+    if (layers) {
+      shift_biases(m, decided.corrections);
+      if (simulate) {
+        drop_markers(m, pool);
+      } else {
+        realized = realize_layers(m, layers->dynamic, pool);
+      }
+      ir::infer_shapes(m.graph());
+    }
+    weights::detail::exclusions kept = layers ? kept_beside_layers(m, decided) : excluded;
+    weights::detail::weight_plan due{m.graph(), options.weight_rules, kept};
+    std::vector<std::pair<const layer_weight*, ir::value*>> shared;
+    weights::detail::store_weights<Lazy>(m.graph(), due, kept, [&](const auto& weight, std::size_t number) {
+      if (blocks) return blocks->round(weight, number, std::ranges::count(decided.widened, number) > 0);
+      const auto tie = ties.find(weight.report.name);
+      if (tie == ties.end() || !realized.contains(tie->second) || weight.stored.leading().axis != 0U)
+        return weights::detail::round_to_nearest(weight, options.encoding, pool);
+      return as_table(*shared.emplace_back(&realized.at(tie->second), weight.stored.value).first);
+    });
+    for (const auto& [layer, table] : shared) tie_to_table(*layer, *table);
+
+    made.stored = due.reports();
+    if (layers) {
+      std::erase_if(made.stored, [](const auto& t) { return t.what == weights::outcome::already_quantized; });
+      for (weights::tensor_report& t : made.stored) {
+        if (t.what == weights::outcome::excluded && !is_named(t.name, decided))
+          t.what = weights::outcome::too_small;
+      }
+    }
+    raise_opset_for(m, made.stored);
+    return made;
+  }
+
+  [[nodiscard]] bool is_named(const std::string& name, const plan& decided) const {
+    return decided.floats.contains(name) || is_skipped(name, layers.value());
+  }
+
+  /// Those that were named, and those so small a part of the file that rounding would add noise for nothing.
+  [[nodiscard]] weights::detail::exclusions kept_beside_layers(model& m, const plan& decided) const {
+    const std::size_t least_bytes = std::min<std::size_t>(stored_bytes(m.graph()) / 1000, 16 << 10);
+    std::vector<std::string> names;
+    for (const weights::stored_tensor& stored : weights::survey(m.graph(), {})) {
+      const tensor& t = stored.contents();
+      const bool is_small = t.rank() > 1 && t.bytes().size() < least_bytes;
+      if (is_float(t.type()) && (is_small || is_named(stored.value->name, decided)))
+        names.push_back(stored.value->name);
+    }
+    return weights::detail::exclusions{names};
+  }
+};
+
+}  // namespace graft::quant::detail

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <graft/measure/verdict.hpp>
+#include <graft/quant/detail/matmul_nbits.hpp>
+#include <graft/quant/quantize_options.hpp>
+
+#include <cstddef>
+#include <optional>
+
+namespace graft::quant::detail {
+
+inline quantize_mode mode_of(const quantize_options& options) {
+  const bool can_calibrate = options.checking.samples || options.activations.gathered;
+  return options.mode.value_or(can_calibrate ? quantize_mode::static_activations : quantize_mode::weights);
+}
+
+/// What the user asked to be met. 0 asks for nothing.
+inline std::optional<double> bound_of(const quantize_options& options) {
+  return options.min_sqnr.value_or(0) != 0 ? options.min_sqnr : std::nullopt;
+}
+
+inline void require_usable(const quantize_options& options) {
+  const bool has_samples = static_cast<bool>(options.checking.samples);
+  const bool is_static = mode_of(options) == quantize_mode::static_activations;
+  require(!is_static || has_samples || options.activations.gathered,
+          "the static mode needs samples or statistics");
+  require(is_static ||
+              (!options.activations.gathered && !options.activations.ranges && !options.activations.simulate),
+          "statistics, calibrators and simulation are for the static mode");
+  require(options.encoding.bits >= 2 && options.encoding.bits <= 8, "weights take from 2 to 8 bits, not ",
+          options.encoding.bits);
+  require(options.encoding.block == 0 || mode_of(options) == quantize_mode::weights,
+          "blocks are for the mode `weights`");
+  require(options.encoding.block == 0 || options.encoding.scales != weights::scale_choice::min_max,
+          "the scales of blocks are always searched for");
+  require(options.encoding.block <= largest_fused_block || !is_fused_block(options.encoding.block),
+          "ONNX Runtime 1.26 computes garbage with blocks of ", options.encoding.block, "; take ",
+          largest_fused_block, " or fewer");
+  require(is_finite(options.min_sqnr.value_or(0)), "the minimum SQNR must be finite");
+  require(!bound_of(options) || (options.check && has_samples), "a minimum SQNR needs samples and the check");
+}
+
+/// What a mode asks of each stage of the pipeline.
+struct preset {
+  /// Sites: whether products and their activations are among them, beside the stored weights.
+  bool integer_layers = false;
+  /// Statistics: histograms for the ranges of activations, or Hessians for GPTQ.
+  bool ranges = false;
+  bool hessians = false;
+  /// Allocation: tensors are promoted until the outputs reach this many dB.
+  std::optional<double> goal = std::nullopt;
+
+  static preset of(const quantize_options& options) {
+    const std::optional<double> bound = bound_of(options);
+    if (mode_of(options) == quantize_mode::weights)
+      return options.encoding.block == 0 ? preset{} : preset{.hessians = true, .goal = bound};
+    if (mode_of(options) == quantize_mode::dynamic_activations)
+      return {.integer_layers = true, .goal = bound};
+    const bool has_default = !options.min_sqnr && options.check && options.checking.samples &&
+                             options.encoding.bits == 8 && options.activations.format.width() == 8;
+    return {.integer_layers = true, .ranges = true, .goal = has_default ? worrying_sqnr : bound};
+  }
+};
+
+}  // namespace graft::quant::detail

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <graft/core/function_ref.hpp>
+#include <graft/core/progress.hpp>
+#include <graft/weights/detail/bias_corrector.hpp>
+#include <graft/weights/detail/emitter.hpp>
+#include <graft/weights/detail/float_layers.hpp>
+#include <graft/weights/detail/sites.hpp>
+
+#include <cstddef>
+#include <optional>
+#include <utility>
+#include <vector>
+
+namespace graft::weights::detail {
+
+/// With a scale for each channel.
+inline encoded_weight round_to_nearest(const planned_tensor& weight, const encoding& how, thread_pool& pool) {
+  std::optional<encoded_weight> encoded =
+      encode(weight.stored.contents(), weight.stored.leading().axis, how, pool);
+  if (!encoded) refuse_non_finite(weight.report);
+  return *std::move(encoded);
+}
+
+inline tensor decoded(const encoded_weight& encoded) {
+  return evaluate<ops::dequantize_linear>({encoded.codes, encoded.scales},
+                                          attr<"axis"> = to_int(encoded.axis.value_or(1)),
+                                          attr<"block_size"> = to_int(encoded.block));
+}
+
+/// Replaces each weight that is due by what `round` makes of it and its number, and fills in its report. The
+/// graph may then need a later opset.
+template <class Lazy>
+void store_weights(ir::graph& main, weight_plan& plan, exclusions& excluded,
+                   function_ref<encoded_weight(const planned_tensor&, std::size_t)> round) {
+  const bias_corrector<Lazy> biases{main};
+  emitter<Lazy> writer;
+  const std::vector<planned_tensor*> due = plan.due();
+  const progress_stage stage{"rounding weights"};
+  for (std::size_t i = 0; i < due.size(); ++i) {
+    stage.reach(i, due.size());
+    const encoded_weight encoded = round(*due[i], i);
+    auto& [stored, report] = *due[i];
+    for (const reading& use : stored.readings) {
+      keep_in_float(*use.reader);
+      ir::value* bias = use.reader->input(2);
+      if (encoded.axis == 0U && bias != nullptr && !excluded.cover(*bias))
+        biases.correct(*use.reader, *stored.value, encoded);
+    }
+    report.axis = encoded.axis;
+    report.block = encoded.block;
+    report.bits = encoded.bits;
+    report.sqnr = encoded.sqnr;
+    report.bytes_after = writer.emit(stored, encoded);
+  }
+}
+
+}  // namespace graft::weights::detail
