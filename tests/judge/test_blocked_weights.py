@@ -191,3 +191,32 @@ def test_blocks_that_a_peer_gets_wrong_are_refused(graft: Command, block: int) -
 @pytest.mark.parametrize("options", ["--block 0", "--block 32 --mode dynamic", "--block 32 --scales minmax"])
 def test_wrong_usage(graft: Command, options: str) -> None:
     graft("quantize", graft.model(network()), "-o", "q.onnx", *options.split(), status=2)
+
+
+def test_named_weights_keep_their_bits_through_a_search(graft: Command) -> None:
+    np.save(graft.folder / "x.npy", images(200, seed=1))
+    options = (*BLOCKS, "--bits-for", "quiet=2", "--data", "x.npy", "--ratio", 1)
+    tensors = quantized(graft, network(), *options)[1]
+    assert (tensors["loud"]["bits"], tensors["quiet"]["bits"]) == (8, 2)
+    arguments = ("quantize", "m.onnx", "-o", "none.onnx", *BLOCKS, "--bits-for")
+    assert "matches no weight" in graft.error(*arguments, "nothing=8")
+    assert "GLOB=N" in graft.error(*arguments, "loud=9", status=2)
+
+
+def test_a_ratio_spends_its_bytes_where_they_matter(graft: Command) -> None:
+    np.save(graft.folder / "x.npy", images(200, seed=1))
+    options = (*BLOCKS, "--data", "x.npy")
+
+    def stored(model: onnx.ModelProto) -> int:
+        return sum(len(t.raw_data) for t in model.graph.initializer)
+
+    narrow = quantized(graft, network(), *options)[0]
+    one_wide = quantized(graft, network(), *options, "--bits-for", "loud=8")[0]
+    ratio = 0.995 * stored(network()) / stored(one_wide)
+    model, tensors = quantized(graft, network(), *options, "--ratio", ratio)
+    assert (tensors["loud"]["bits"], tensors["quiet"]["bits"]) == (8, 4)
+    assert stored(network()) / stored(model) >= ratio
+    assert fresh_sqnr(model) > fresh_sqnr(narrow) + 3
+    arguments = ("quantize", "m.onnx", "-o", "none.onnx", "--ratio", 20)
+    assert "the nearest that can is" in graft.error(*arguments, *BLOCKS)
+    assert "needs --block" in graft.error(*arguments, status=2)

@@ -131,7 +131,9 @@ def test_zero_is_no_bound_also_for_labels(graft: Command, mode: str) -> None:
 
 
 def test_zero_is_no_search(graft: Command) -> None:
-    assert quantize(graft, fragile_network(), ROWS, "--min-sqnr", 0).report["activations"]["left_in_float"] == []
+    assert (
+        quantize(graft, fragile_network(), ROWS, "--min-sqnr", 0).report["activations"]["left_in_float"] == []
+    )
     graft("quantize", "m.onnx", "-o", "q.onnx", "--min-sqnr", 0, "--no-check")
     graft("compress", "m.onnx", "-o", "zero.graft", "--min-sqnr", 0)
     graft("compress", "m.onnx", "-o", "default.graft")

@@ -335,3 +335,11 @@ def test_a_bias_takes_up_the_shift_from_channels_that_rest_far_from_zero(quantiz
     plain, _ = quantize(model, "--exclude", "b1")
     assert any(np.array_equal(numpy_helper.to_array(t), weights["b1"]) for t in plain.graph.initializer)
     assert corrected > sqnr(expected, run_onnxruntime(plain, feeds)[0]) + 15
+
+
+def test_constant_nodes_count_as_stored_tensors(graft):
+    model = model_of("g (float[n, 32] x) => (float[n, 16] y) { y = MatMul(x, w) }", {})
+    model.graph.node.insert(
+        0, onnx.helper.make_node("Constant", [], ["w"], value=onnx.numpy_helper.from_array(normal(32, 16)))
+    )
+    assert "Stored tensors: 2.0 kB -> " in graft("quantize", graft.model(model), "-o", "q.onnx").stdout

@@ -126,9 +126,9 @@ def test_the_minimum_sqnr_leaves_only_the_culprit_in_float(graft):
 
 def test_the_minimum_sqnr_then_leaves_weights_in_float_and_then_fails(graft):
     q = quantize(graft, fragile_network(), ROWS, "--min-sqnr", 90)
-    assert {"wa", "wy"} <= set(q.report["activations"]["left_in_float"]) and "wb" not in q.report["activations"][
-        "left_in_float"
-    ]
+    assert {"wa", "wy"} <= set(q.report["activations"]["left_in_float"]) and "wb" not in q.report[
+        "activations"
+    ]["left_in_float"]
     message = graft.error(
         "quantize",
         graft.model(dense(w=noise(32, 16))),
@@ -169,3 +169,20 @@ def test_a_streaming_model_calibrates_with_its_state(graft):
     late = {"x": x[0], "state": noise(1, 32) + 18}
     assert quantize(graft, model, {"x": x}, "--carry", "next:state").sqnr(late) > 35
     assert quantize(graft, model, {"x": x, "state": np.zeros_like(x)}).sqnr(late) < 10
+
+
+def test_the_search_finds_a_culprit_among_many_layers_in_a_few_trials(graft):
+    """Gradients stop at the Floor, and its operand has to count as an output."""
+    model = fragile_network()
+    rotation = np.linalg.qr(noise(16, 16))[0].astype(np.float32)
+    for i in range(40):
+        model.graph.initializer.append(
+            onnx.numpy_helper.from_array(np.roll(rotation, i, 0) * (1 + i / 1e3), f"r{i}")
+        )
+        model.graph.node.append(onnx.helper.make_node("MatMul", [f"s{i}" if i else "y", f"r{i}"], [f"p{i}"]))
+        model.graph.node.append(onnx.helper.make_node("Identity" if i else "Floor", [f"p{i}"], [f"s{i + 1}"]))
+    model.graph.output[0].name = "s40"
+    np.savez(graft.folder / "data.npz", **ROWS)
+    done = graft("quantize", graft.model(model), "-o", "q.onnx", "--data", "data.npz", "--min-sqnr", 12)
+    assert "minimum SQNR: [large]" in done.stdout
+    assert 1 <= done.stderr.count("tried") <= 6

@@ -376,3 +376,36 @@ def test_an_excluded_embedding_keeps_its_output_layer_in_float(graft):
     q = quantize(graft, tied_network("transposed"), TOKENS, "--exclude", "table")
     assert stored_like_the_table(q.model) == [onnx.TensorProto.FLOAT]
     assert q.sqnr(TOKENS) > 100
+
+
+@pytest.mark.parametrize("mode", ["static", "dynamic"])
+def test_a_tied_output_layer_is_smoothed_and_stays_tied(graft, mode):
+    """The last normalization makes outliers, in channels that the embedding hardly uses."""
+    loud = np.where(np.arange(64) < 2, 400, 1).astype(np.float32)
+    model = network(
+        """g (int64[n, 32] ids) => (float[n, 32, 300] y) {
+          e = Gather(table, ids)  m = MatMul(e, w)  h = LayerNormalization(m, gain)
+          t = Transpose(table)  y = MatMul(h, t) }""",
+        table=TABLE / loud,
+        w=noise(64, 64),
+        gain=loud,
+    )
+    tokens = {"ids": np.random.default_rng(0).integers(0, 300, (40, 32))}
+    q = quantize(graft, model, tokens, "--mode", mode, *UNBOUND)
+    assert q.reasons("MatMul") == [None, None]
+    assert stored_like_the_table(q.model) == [onnx.TensorProto.INT8]
+    assert q.sqnr(tokens) > quantize(graft, model, tokens, *PLAIN).sqnr(tokens) + 15
+
+
+def test_the_dynamic_mode_aims_for_20_db_if_it_has_samples(graft):
+    assert quantize(graft, fragile_network(), ROWS, "--mode", "dynamic", *UNBOUND).sqnr(ROWS) < 20
+    assert quantize(graft, fragile_network(), ROWS, "--mode", "dynamic").sqnr(ROWS) > 20
+
+
+@pytest.mark.parametrize("mode", ["static", "dynamic", "weights"])
+def test_some_weights_get_other_bits(graft, mode):
+    text = "g (float[n, 32] x) => (float[n, 16] y) { a = MatMul(x, u)  t = Tanh(a)  y = MatMul(t, v) }"
+    model = network(text, u=noise(32, 32, size=0.1), v=noise(32, 16))
+    q = quantize(graft, model, ROWS, "--mode", mode, "--bits-for", "*=6", "--bits-for", "y=4", *UNBOUND)
+    assert [np.abs(q.constant(f"{name}_codes")).max() for name in "uv"] == [31, 7]
+    assert q.sqnr(ROWS) > 15

@@ -35,6 +35,16 @@ json describe(const quantize_report& report) {
   return object;
 }
 
+std::vector<quant::bits_override> bits_overrides(const std::vector<std::string>& arguments) {
+  std::vector<quant::bits_override> overrides;
+  for (const std::string& each : arguments) {
+    if (each.size() < 3 || each[each.size() - 2] != '=' || each.back() < '2' || each.back() > '8')
+      throw usage_error{text("--bits-for takes GLOB=N, with N from 2 to 8, not '", each, '\'')};
+    overrides.push_back({each.substr(0, each.size() - 2), each.back() - '0'});
+  }
+  return overrides;
+}
+
 class quantize_command final : public subcommand {
  public:
   void declare(const option_list& options) override {
@@ -43,6 +53,8 @@ class quantize_command final : public subcommand {
     options.choice("--mode", {"weights", "dynamic", "static"}, mode_,
                    "What to quantize (default: static with --data or --stats, otherwise weights)");
     options.count("--bits", 2, 8, bits_, "The range of the weights' codes (default: 8)");
+    options.repeated("--bits-for", "GLOB=N", bits_for_,
+                     "Give these weights, or those of these nodes, N bits");
     options.count(
         "--block", 2, 65536, block_,
         "Give so many inputs of a channel one scale, and pack codes of up to 4 bits; for --mode weights");
@@ -53,6 +65,8 @@ class quantize_command final : public subcommand {
                      "Leave these weights, or these nodes and their weights, in float");
     options.option("--min-sqnr", "DB", min_sqnr_,
                    "Keep every output over this many dB, or fail; needs --data, unless it is 0 for no bound");
+    options.option("--ratio", "R", ratio_,
+                   "Give 8 bits to the blocks that need them most, while the tensors stay R times smaller");
     options.flag("--no-check", no_check_, "Do not run the model to see how far its outputs moved");
     options.flag("--external-data", saving_.external_data, "Write the weights to a file of their own");
     activations_.declare(options);
@@ -107,6 +121,9 @@ class quantize_command final : public subcommand {
     if (block_ != 0 && (is_static() || mode_ == "dynamic")) throw usage_error{"--block needs --mode weights"};
     if (block_ != 0 && scales_ == "minmax")
       throw usage_error{"the scales of a --block are always searched for"};
+    if (ratio_ && (block_ == 0 || bits_ > 4))
+      throw usage_error{"--ratio needs --block, and --bits of 4 or fewer"};
+    if (ratio_ && *ratio_ <= 0) throw usage_error{"--ratio must be positive"};
     if (min_sqnr_.value_or(0) == 0) return;
     if (!data_.has_data()) throw usage_error{"--min-sqnr needs --data"};
     if (no_check_) throw usage_error{"--min-sqnr cannot go with --no-check"};
@@ -119,9 +136,11 @@ class quantize_command final : public subcommand {
                              .encoding = {.bits = static_cast<int>(bits_), .block = block_},
                              .activations = activations_.open(),
                              .exclude = exclude_,
+                             .bits_for = bits_overrides(bits_for_),
                              .rules = rules_.open(shared),
                              .check = !no_check_,
                              .min_sqnr = min_sqnr_,
+                             .ratio = ratio_,
                              .checking = data_.open(interface_of(m), shared, is_static() || block_ != 0),
                              .pool = &shared.pool,
                              .diagnostics = shared.diagnostics};
@@ -146,7 +165,9 @@ class quantize_command final : public subcommand {
   std::size_t block_ = 0;
   std::string scales_;
   std::vector<std::string> exclude_;
+  std::vector<std::string> bits_for_;
   std::optional<double> min_sqnr_;
+  std::optional<double> ratio_;
   bool no_check_ = false;
   save_options saving_;
   activation_arguments activations_;

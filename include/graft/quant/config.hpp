@@ -8,6 +8,12 @@
 
 namespace graft::quant {
 
+/// Other bits for the weights that a glob names, by their own names or by those of the nodes that read them.
+struct bits_override {
+  std::string glob;
+  int bits = 8;
+};
+
 /// What partition, annotate and calibrate have to agree on.
 struct config {
   activation_format activations = {};
@@ -16,6 +22,8 @@ struct config {
   std::vector<std::string> skip = {};
   /// The model finds each activation's range as it runs. That pays only for products with a weight matrix.
   bool dynamic = false;
+  /// The last one that matches a weight counts.
+  std::vector<bits_override> bits_for = {};
 };
 
 }  // namespace graft::quant

@@ -3,6 +3,7 @@
 #include <graft/core/diagnostics.hpp>
 #include <graft/measure/compare_options.hpp>
 #include <graft/pattern/rewrite_options.hpp>
+#include <graft/quant/config.hpp>
 #include <graft/quant/settings.hpp>
 #include <graft/weights/encoding.hpp>
 #include <graft/weights/rule.hpp>
@@ -28,6 +29,9 @@ struct quantize_options {
   /// Globs, with `*` and `?`, for the names of weights or of nodes that read them. Those weights stay as they
   /// are, bit for bit. A glob that matches nothing is an error.
   std::vector<std::string> exclude = {};
+  /// Other bits than the encoding's for some weights, by their names after the rewrite rules. The last glob
+  /// that matches a weight counts, and one that matches nothing is an error.
+  std::vector<quant::bits_override> bits_for = {};
   /// Your own, which go before `weights::standard_rules`.
   std::vector<weights::weight_rule> weight_rules = {};
   /// For the rewrite rules, which run first. Their `growth_limit` is lowered to under the size of any weight,
@@ -37,8 +41,11 @@ struct quantize_options {
   bool check = true;
   /// Fails if an output is under this many dB on samples that nothing was fitted to, once tensors have been
   /// left in float or widened. It needs the check and samples, unless it is 0, which is no bound and no
-  /// search. Without it, 8-bit static quantization aims for 20, and settles for less if it must.
+  /// search. Without it, the 8-bit static and dynamic modes aim for 20 if they have samples.
   std::optional<double> min_sqnr = std::nullopt;
+  /// For blocks of up to 4 bits: gives 8 to the weights that need them most, as long as the stored tensors
+  /// stay this many times smaller than the original's. `min_sqnr` is then only checked.
+  std::optional<double> ratio = std::nullopt;
   /// The samples, for calibration too.
   compare_options checking = {};
   /// For every step that has none of its own; null for the calling thread alone.

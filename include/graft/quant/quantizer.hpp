@@ -7,6 +7,7 @@
 #include <graft/ops/quantization.hpp>
 #include <graft/quant/format.hpp>
 
+#include <bit>
 #include <optional>
 #include <string>
 #include <vector>
@@ -53,6 +54,11 @@ class quantizer {
   [[nodiscard]] ir::value& result() const {
     ir::node& rounded = fake() != nullptr ? *fake() : *hint_;
     return (is_weight() ? rounded : *next<ops::barrier>(rounded)).output();
+  }
+
+  /// Of the codes, from `annotate` on.
+  [[nodiscard]] int bits() const {
+    return std::countr_zero(std::bit_ceil(to_size(fake()->attribute<ops::fake_quantize, "levels">())));
   }
 
   /// Limits are NaN until they are calibrated.

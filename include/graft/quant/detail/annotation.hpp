@@ -21,8 +21,6 @@ inline ir::value* add_free_quantizer(ir::builder at, ir::value& hinted, std::int
 
 template <class>
 void annotate(model& m, const config& how) {
-  require(how.weights.bits >= 2 && how.weights.bits <= 8, "weights take from 2 to 8 bits, not ",
-          how.weights.bits);
   ir::infer_shapes(m.graph());
   std::vector<ir::node*> layers;
   for (ir::node& n : m.graph().nodes()) {
@@ -45,10 +43,12 @@ void annotate(model& m, const config& how) {
     ir::value* weight = layer->input(1);
     ir::value*& shared = rounded[weight];
     if (shared == nullptr) {
+      const int bits = detail::bits_asked_for(*weight, how.bits_for).value_or(how.weights.bits);
+      require(bits >= 2 && bits <= 8, "weights take from 2 to 8 bits, not ", bits);
       ir::builder before{*layer};
       ir::value* hinted = before.add<ops::cast_hint>({weight}, attr<"to"> = element_type::int8);
       hinted->producer()->name = weight->name;
-      shared = detail::add_free_quantizer(before, *hinted, (1 << how.weights.bits) - 1);
+      shared = detail::add_free_quantizer(before, *hinted, (1 << bits) - 1);
     }
     layer->set_input(1, shared);
   }

@@ -4,6 +4,7 @@
 #include <graft/quant/detail/promotion.hpp>
 #include <graft/quant/detail/sensitivity.hpp>
 #include <graft/quant/detail/weight_statistics.hpp>
+#include <graft/quant/quantize_options.hpp>
 #include <graft/weights/detail/blocks.hpp>
 #include <graft/weights/detail/store.hpp>
 
@@ -37,17 +38,19 @@ class block_rounding {
  public:
   static constexpr int wide_bits = 8;
 
-  block_rounding(const model& m, std::span<const weights::weight_rule> rules,
-                 weights::detail::exclusions excluded, const weights::encoding& how, const data_set& data)
-      : model_{inferred_copy(m)}, plan_{model_.graph(), rules, excluded}, how_{how}, data_{&data} {
-    std::size_t number = 0;
+  block_rounding(const model& m, const quantize_options& options, weights::detail::exclusions excluded,
+                 const data_set& data)
+      : model_{inferred_copy(m)},
+        plan_{model_.graph(), options.weight_rules, excluded},
+        how_{options.encoding},
+        data_{&data} {
     for (const weights::detail::planned_tensor* next : plan_.due()) {
-      if (blocking_of(next->stored, how.block)) {
+      if (blocking_of(next->stored, how_.block)) {
         weights::detail::require_finite(*next, data.pool());
-        places_.emplace(number, blocked_.size());
+        places_.emplace(asked_.size(), blocked_.size());
         blocked_.push_back(next->stored);
       }
-      ++number;
+      asked_.push_back(bits_asked_for(*next->stored.value, options.bits_for));
     }
     if (data.has_held_out() && !blocked_.empty())
       seen_ = gather_hessians(model_, blocked_, data, gradients::skipped);
@@ -55,28 +58,28 @@ class block_rounding {
 
   weights::encoded_weight round(const weights::detail::planned_tensor& weight, std::size_t number,
                                 bool is_wide) {
-    if (!places_.contains(number)) return weights::detail::round_to_nearest(weight, {}, data_->pool());
-    return in_blocks(places_.at(number), is_wide ? wide_bits : how_.bits);
+    if (!places_.contains(number))
+      return weights::detail::round_to_nearest(weight, {asked_[number].value_or(wide_bits)}, data_->pool());
+    return in_blocks(places_.at(number), asked_[number].value_or(is_wide ? wide_bits : how_.bits));
   }
 
-  /// The weights that could take 8 bits. Without held-out samples, each one's own error stands for its noise.
+  /// The weights that could take 8 bits, each at the cost of its elements. Without held-out samples, a
+  /// weight's own error stands for its noise.
   std::vector<promotable> sensitivities() {
-    if (how_.bits >= wide_bits) return {};
+    std::vector<promotable> found;
     std::vector<rounded_value> sites;
-    std::vector<std::optional<double>> noise;
-    for (std::size_t i = 0; i < blocked_.size(); ++i) {
+    for (const auto& [number, i] : places_) {
+      if (asked_[number] || how_.bits >= wide_bits) continue;
       const weights::encoded_weight& narrow = in_blocks(i, how_.bits);
       sites.push_back(
           {blocked_[i].value, [&narrow](const tensor&) { return weights::detail::decoded(narrow); }});
-      noise.emplace_back(std::pow(10, -narrow.sqnr / 10));
+      found.push_back({number, std::pow(10, -narrow.sqnr / 10), static_cast<double>(narrow.codes.size())});
     }
-    if (!seen_.probes.empty())
-      noise = output_noise(model_, sites, seen_.probes, data_->all(), gradients::estimated);
-    std::vector<promotable> found;
-    found.reserve(places_.size());
+    if (seen_.probes.empty() || found.empty()) return found;
+    const std::vector<std::optional<double>> noise =
+        output_noise(model_, sites, seen_.probes, data_->all(), gradients::estimated);
     // A weight that no sample reached may matter to other inputs, so it counts as ruinous.
-    for (const auto& [number, i] : places_)
-      found.push_back({number, noise[i].value_or(1), static_cast<double>(blocked_[i].contents().size())});
+    for (std::size_t i = 0; i < found.size(); ++i) found[i].noise = noise[i].value_or(1);
     return found;
   }
 
@@ -97,6 +100,7 @@ class block_rounding {
   const data_set* data_;
   std::vector<weights::stored_tensor> blocked_;
   std::map<std::size_t, std::size_t> places_;  ///< In `blocked_`, by number.
+  std::vector<std::optional<int>> asked_;      ///< The user's own bits, by number.
   weight_statistics seen_;
   std::map<std::pair<std::size_t, int>, weights::encoded_weight> rounded_;  ///< By place and bits.
 };

@@ -25,13 +25,14 @@ inline std::optional<std::vector<float>> choose_scales(const quantizer& weight, 
 
 /// Sets the limits of an annotated model's weights: symmetric, and one pair for each output channel.
 inline void calibrate_weights(model& m, const config& how, thread_pool& pool) {
-  const auto highest = static_cast<float>((1 << (how.weights.bits - 1)) - 1);
   for (const quantizer& q : quantizer::all_in(m.graph())) {
     if (!q.is_weight()) continue;
     const ir::node& layer = *q.result().uses()[0].user;
     const tensor& weight = q.source().constant();
     const std::size_t axis = weight_axis(layer);
-    const std::optional<std::vector<float>> scales = choose_scales(q, axis, how.weights, pool);
+    const auto highest = static_cast<float>((1 << (q.bits() - 1)) - 1);
+    const std::optional<std::vector<float>> scales =
+        choose_scales(q, axis, {q.bits(), how.weights.scales}, pool);
     if (!scales) {
       throw error{{},
                   to_string(layer),

@@ -5,6 +5,7 @@
 #include <graft/quant/detail/probes.hpp>
 #include <graft/quant/detail/tied_weights.hpp>
 
+#include <map>
 #include <optional>
 #include <set>
 #include <span>
@@ -29,6 +30,7 @@ struct channel_group {
   std::vector<quantizer> activations = {};
   std::vector<constant> makers = {};
   std::vector<ir::node*> readers = {};  ///< Products.
+  std::vector<ir::value*> tables = {};  ///< Embeddings that must stay equal to the weights of readers.
   bool is_made_by_layers = false;
   /// There is no constant to divide, so the only activation needs a Mul in front of it.
   bool needs_mul = false;
@@ -38,6 +40,7 @@ struct channel_group {
     for (const float factor : factors) inverses.push_back(1 / factor);
     for (const constant& maker : makers) scale(maker, inverses);
     for (ir::node* layer : readers) scale_inputs(*layer, factors);
+    for (ir::value* table : tables) scale_columns(*table, factors, inverses);
     if (!needs_mul) return;
 
     const quantizer& only = activations[0];
@@ -55,6 +58,19 @@ struct channel_group {
   static void scale(const constant& c, std::span<const float> factors) {
     const tensor t = c.reader->input(c.index)->constant();
     set_constant(*c.reader, c.index, scaled(t, split_at(t.shape(), c.axis - (c.rank - t.rank())), factors));
+  }
+
+  /// A Mul after each lookup undoes it.
+  static void scale_columns(ir::value& table, std::span<const float> factors,
+                            const std::vector<float>& inverses) {
+    table.info = value_info::of(scaled(table.constant(), split_at(table.constant().shape(), 1), factors));
+    ir::value* undoing = &table.owner().add_constant(tensor::list(inverses), table.name + "_smoothing");
+    for (const ir::use& use : table.uses()) {
+      ir::value& rows = use.user->output();
+      interpose(rows, [&] {
+        return builder_after(*use.user).add<ops::mul>({&rows, undoing});
+      }).name = rows.name + "_restored";
+    }
   }
 
   static void scale_inputs(ir::node& layer, std::span<const float> factors) {
@@ -75,9 +91,8 @@ struct channel_group {
 class group_finder {
  public:
   /// The graph must not change while this is in use.
-  group_finder(ir::graph& annotated, const config& how) : how_{&how} {
-    for (const auto& [table, weight] : find_tied_tables(annotated, how)) tied_.insert(weight);
-  }
+  group_finder(ir::graph& annotated, const config& how)
+      : how_{&how}, tied_{find_tied_tables(annotated, how)} {}
 
   std::optional<channel_group> find(const quantizer& start) {
     const channel_layout layout = layout_of(start);
@@ -121,9 +136,9 @@ class group_finder {
            std::all_of(v.shape->begin() + 2, v.shape->end(), [](const dim& d) { return same(d, 1); });
   }
 
-  [[nodiscard]] bool owns_weight(const ir::node& layer) const {
+  static bool owns_weight(const ir::node& layer) {
     const std::optional<quantizer> weight = weight_of(layer);
-    return weight && weight->result().uses().size() == 1 && !tied_.contains(weight->name());
+    return weight && weight->result().uses().size() == 1;
   }
 
   bool visit(ir::value& v, std::size_t axis) {
@@ -165,7 +180,8 @@ class group_finder {
     if (n.is<ops::mul>()) return divides(1) || divides(0);
     if (n.is<ops::layer_normalization>()) return divides(1) && (n.input(2) == nullptr || divides(2));
 
-    if (!owns_weight(n) || channel_axis(n, rank) != axis) return false;
+    if (!owns_weight(n) || channel_axis(n, rank) != axis || tied_.contains(weight_of(n)->name()))
+      return false;
     group_.is_made_by_layers = true;
     const quantizer weight = *weight_of(n);
     return add_maker({&weight.hint(), 0, weight.source().constant().rank(), weight_axis(n)}) &&
@@ -183,13 +199,17 @@ class group_finder {
   bool add_reader(const ir::use& use, std::size_t axis) {
     ir::node& n = *use.user;
     if (use.index != 0 || !owns_weight(n) || channel_axis(n, *n.input(0)->info.rank()) != axis) return false;
+    if (const auto tie = tied_.find(weight_of(n)->name()); tie != tied_.end()) {
+      if (!std::ranges::all_of(tie->second->uses(), picks_rows)) return false;
+      group_.tables.push_back(tie->second);
+    }
     group_.readers.push_back(&n);
     return true;
   }
 
   channel_group group_;
   const config* how_;
-  std::set<std::string> tied_;  ///< Weights that must stay equal to an embedding.
+  std::map<std::string, ir::value*> tied_;
   std::unordered_set<const ir::value*> visited_;
   /// Where floods have failed. Without this, each activation on a residual path would walk all of it.
   std::set<dead_end> dead_ends_;

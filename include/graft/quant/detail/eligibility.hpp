@@ -24,6 +24,15 @@ inline bool is_skipped(const ir::node& n, const config& how) {
          std::any_of(n.inputs().begin(), n.inputs().end(), is_skipped_constant);
 }
 
+/// Nothing unless the user has named this weight.
+inline std::optional<int> bits_asked_for(const ir::value& weight, std::span<const bits_override> overrides) {
+  std::optional<int> bits;
+  for (const bits_override& each : overrides) {
+    if (weights::detail::exclusions{{each.glob}}.cover(weight)) bits = each.bits;
+  }
+  return bits;
+}
+
 /// The value whose elements `v` holds in another arrangement.
 inline const ir::value& before_moves(const ir::value& v) {
   const ir::node* n = v.producer();

@@ -9,6 +9,7 @@
 #include <graft/quant/quantize_options.hpp>
 
 #include <algorithm>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -46,7 +47,8 @@ struct emission {
   const quantize_options& options;
   thread_pool& pool;
   std::optional<config> layers = std::nullopt;  ///< In the modes with integer layers.
-  tied_tables ties = {};
+  std::map<std::string, std::string> ties =
+      {};  ///< By the name of an embedding: the weight whose codes it takes.
   weights::detail::exclusions excluded{options.exclude};  ///< In the others.
   std::optional<block_rounding> blocks = std::nullopt;
 
@@ -68,10 +70,14 @@ struct emission {
     std::vector<std::pair<const layer_weight*, ir::value*>> shared;
     weights::detail::store_weights<Lazy>(m.graph(), due, kept, [&](const auto& weight, std::size_t number) {
       if (blocks) return blocks->round(weight, number, std::ranges::count(decided.widened, number) > 0);
+      weights::encoding how = options.encoding;
+      how.bits = bits_asked_for(*weight.stored.value, options.bits_for).value_or(how.bits);
       const auto tie = ties.find(weight.report.name);
-      if (tie == ties.end() || !realized.contains(tie->second) || weight.stored.leading().axis != 0U)
-        return weights::detail::round_to_nearest(weight, options.encoding, pool);
-      return as_table(*shared.emplace_back(&realized.at(tie->second), weight.stored.value).first);
+      const auto layer = tie != ties.end() ? realized.find(tie->second) : realized.end();
+      if (layer == realized.end() || layer->second.encoded.bits != how.bits ||
+          weight.stored.leading().axis != 0U)
+        return weights::detail::round_to_nearest(weight, how, pool);
+      return as_table(*shared.emplace_back(&layer->second, weight.stored.value).first);
     });
     for (const auto& [layer, table] : shared) tie_to_table(*layer, *table);
 

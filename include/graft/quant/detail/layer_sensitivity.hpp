@@ -58,18 +58,22 @@ inline float_candidates measure_layers(const plan& decided, std::span<const weig
   for (const weights::tensor_report& t : stored) {
     if (t.what != weights::outcome::quantized || !constants.contains(t.name)) continue;
     found.names.push_back(t.name);
-    sites.push_back({constants.at(t.name), [&](const tensor& weight) {
-                       return weights::detail::decoded(
-                           weights::encode(weight, t.axis, how.weights, samples.pool()).value());
-                     }});
+    sites.push_back(
+        {constants.at(t.name), [&](const tensor& weight) {
+           return weights::detail::decoded(
+               weights::encode(weight, t.axis, {t.bits.value(), how.weights.scales}, samples.pool()).value());
+         }});
   }
   std::vector<named_tensors> probes;  // With any carried state filled in.
   samples.run("reading samples", m,
               [&](const named_tensors& inputs, const named_tensors&) { probes.push_back(inputs); });
   const std::vector<std::optional<double>> noise =
       output_noise(m, sites, probes, samples.options(), gradients::estimated);
-  for (std::size_t i = 0; i < sites.size(); ++i)
-    (sites[i].is_weight ? found.weights : found.activations).push_back({i, noise[i].value_or(0)});
+  for (std::size_t i = 0; i < sites.size(); ++i) {
+    const auto elements = static_cast<double>(before_moves(*sites[i].value).constant().size());
+    (sites[i].is_weight ? found.weights : found.activations)
+        .push_back({i, noise[i].value_or(0), sites[i].is_weight ? elements : 1});
+  }
   return found;
 }
 

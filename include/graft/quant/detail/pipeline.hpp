@@ -39,6 +39,7 @@ class pipeline {
                 .opset_before = original.opset,
                 .bytes_before = stored_bytes(plan_.calibrated.graph())} {
     rewrite(mine);
+    require_matched(plan_.calibrated.graph(), options.bits_for);
     if (preset_.integer_layers) data_.hold_out(data_set::least_for_ranges);
     if (preset_.hessians) data_.hold_out(data_set::least_for_hessians);
   }
@@ -57,6 +58,7 @@ class pipeline {
     if (preset_.hessians) prepare_blocks();
     show("calibrate", plan_.calibrated);
     if (preset_.goal) allocate(*preset_.goal);
+    if (options_.ratio) widen_within(*options_.ratio);
 
     if (preset_.integer_layers) plan_ = plan_.tidied();
     emitted made = emit_(plan_, options_.activations.simulate);
@@ -97,7 +99,8 @@ class pipeline {
         .activations = preset_.ranges ? format : activation_format{.power_of_two = format.power_of_two},
         .weights = options_.encoding,
         .skip = rewrite_around(m, options_.exclude, apply),
-        .dynamic = !preset_.ranges};
+        .dynamic = !preset_.ranges,
+        .bits_for = options_.bits_for};
   }
 
   void find_layers() {
@@ -108,8 +111,11 @@ class pipeline {
     show("partition", plan_.calibrated);
     annotate(plan_.calibrated, how());
     show("annotate", plan_.calibrated);
+    for (const auto& [weight, table] : find_tied_tables(plan_.calibrated.graph(), how()))
+      emit_.ties.emplace(table->name, weight);
+    if (how().dynamic && options_.activations.smooth && !emit_.ties.empty())
+      smooth_tied_layers(plan_.calibrated, how());
     calibrate_weights(plan_.calibrated, how(), data_.pool());
-    emit_.ties = find_tied_tables(plan_.calibrated.graph(), how());
   }
 
   // Statistics and transforms
@@ -145,7 +151,7 @@ class pipeline {
       say(severity::warning, text("with under ", data_set::least_for_hessians,
                                   " different samples, the weights are rounded without error feedback"));
     }
-    emit_.blocks.emplace(plan_.calibrated, options_.weight_rules, emit_.excluded, options_.encoding, data_);
+    emit_.blocks.emplace(plan_.calibrated, options_, emit_.excluded, data_);
   }
 
   /// How many samples a repeated measurement may use: as many as have `budget` activations.
@@ -184,6 +190,17 @@ class pipeline {
     for (const runnable& form : forms_of(emit_(plan_).quantized)) {
       for (baseline& before : goal.judges) accept_lossy(before.compare(form), goal.decibels);
     }
+  }
+
+  void widen_within(double ratio) {
+    const auto before = static_cast<double>(report_.bytes_before);
+    const auto bytes = [&] { return static_cast<double>(stored_bytes(emit_(plan_).quantized.graph())); };
+    const double least = bytes();
+    require(least <= before / ratio, "a ratio of ", ratio, " cannot be met; the nearest that can is ",
+            graft::detail::with_decimals(std::floor(100 * before / least) / 100, 2));
+    // A code grows by half a byte. Any zero points do too, which only emitting shows.
+    plan_.widened = best_within(emit_.blocks.value().sensitivities(), 2 * (before / ratio - least));
+    while (bytes() > before / ratio) plan_.widened.pop_back();
   }
 
   void leave_in_float(sqnr_goal& goal, double start, const emitted& first) {

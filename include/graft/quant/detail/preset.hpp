@@ -36,6 +36,12 @@ inline void require_usable(const quantize_options& options) {
   require(options.encoding.block <= largest_fused_block || !is_fused_block(options.encoding.block),
           "ONNX Runtime 1.26 computes garbage with blocks of ", options.encoding.block, "; take ",
           largest_fused_block, " or fewer");
+  for (const bits_override& each : options.bits_for)
+    require(each.bits >= 2 && each.bits <= 8, "weights take from 2 to 8 bits, not ", each.bits);
+  require(!options.ratio || (options.encoding.block != 0 && options.encoding.bits <= 4),
+          "a ratio needs blocks of up to 4 bits");
+  require(is_finite(options.ratio.value_or(1)) && options.ratio.value_or(1) > 0,
+          "the ratio must be positive");
   require(is_finite(options.min_sqnr.value_or(0)), "the minimum SQNR must be finite");
   require(!bound_of(options) || (options.check && has_samples), "a minimum SQNR needs samples and the check");
 }
@@ -51,14 +57,17 @@ struct preset {
   std::optional<double> goal = std::nullopt;
 
   static preset of(const quantize_options& options) {
+    const quantize_mode mode = mode_of(options);
     const std::optional<double> bound = bound_of(options);
-    if (mode_of(options) == quantize_mode::weights)
-      return options.encoding.block == 0 ? preset{} : preset{.hessians = true, .goal = bound};
-    if (mode_of(options) == quantize_mode::dynamic_activations)
-      return {.integer_layers = true, .goal = bound};
+    if (mode == quantize_mode::weights)
+      return options.encoding.block == 0
+                 ? preset{}
+                 : preset{.hessians = true, .goal = options.ratio ? std::nullopt : bound};
+    const bool is_static = mode == quantize_mode::static_activations;
     const bool has_default = !options.min_sqnr && options.check && options.checking.samples &&
-                             options.encoding.bits == 8 && options.activations.format.width() == 8;
-    return {.integer_layers = true, .ranges = true, .goal = has_default ? worrying_sqnr : bound};
+                             options.encoding.bits == 8 &&
+                             (!is_static || options.activations.format.width() == 8);
+    return {.integer_layers = true, .ranges = is_static, .goal = has_default ? worrying_sqnr : bound};
   }
 };
 

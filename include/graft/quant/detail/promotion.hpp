@@ -24,8 +24,24 @@ struct promotable {
 
 using site_ids = std::vector<std::size_t>;
 
-/// Mixed precision: finds few tensors to promote so that the outputs reach a goal. The predicted noise orders
-/// the tensors and suggests how many to take, and whole runs decide.
+inline void sort_by_need(std::vector<promotable>& sites) {
+  std::ranges::stable_sort(sites, std::greater{}, [](const promotable& p) { return p.noise / p.cost; });
+}
+
+/// Mixed precision for a size: takes each tensor that the budget still covers, the neediest first.
+inline site_ids best_within(std::vector<promotable> sites, double budget) {
+  sort_by_need(sites);
+  site_ids chosen;
+  for (const promotable& site : sites) {
+    if (site.cost > budget) continue;
+    budget -= site.cost;
+    chosen.push_back(site.id);
+  }
+  return chosen;
+}
+
+/// Mixed precision for an SQNR: finds few tensors to promote so that the outputs reach a goal. The predicted
+/// noise orders the tensors and suggests how many to take, and whole runs decide.
 class promotion_search {
  public:
   static constexpr std::size_t most_steps = 10;  ///< For each of the two lists.
@@ -41,8 +57,8 @@ class promotion_search {
     const progress_stage stage{"searching for the tensors that need more bits"};
     stage_ = &stage;
     total_ = activations.size() + weights.size();
-    for (std::vector<promotable>* sites : {&activations, &weights})
-      std::ranges::stable_sort(*sites, std::greater{}, [](const promotable& p) { return p.noise / p.cost; });
+    sort_by_need(activations);
+    sort_by_need(weights);
     const site_ids needed =
         with_first({}, weights, fewest(with_first({}, activations, activations.size()), weights));
     const bool is_all = !weights.empty() && needed.size() == weights.size();

@@ -9,7 +9,6 @@
 #include <graft/weights/detail/pairs.hpp>
 
 #include <algorithm>
-#include <bit>
 #include <cstdint>
 #include <list>
 #include <map>
@@ -45,8 +44,8 @@ inline weights::encoded_weight round_weight(const quantizer& weight, const std::
                            {scales, {first.lowest, first.highest}}, codes.values<std::int8_t>(), pool);
   if (needs_bounded_pairs(weight))
     weights::detail::bound_pairs(floats, axis, scales, codes.values<std::int8_t>());
-  const int bits = std::countr_one(static_cast<std::uint32_t>(first.highest)) + 1;
-  return {codes.share(), tensor::list(scales), weights::detail::sqnr_of(errors), bits, axis};
+
+  return {codes.share(), tensor::list(scales), weights::detail::sqnr_of(errors), weight.bits(), axis};
 }
 
 inline std::optional<integer_bias> integer_bias_of(ir::node& layer, std::size_t channels) {

@@ -129,4 +129,28 @@ inline std::size_t rescale(model& m, const statistics& some, const statistics& a
   return chosen.size();
 }
 
+/// SmoothQuant without samples, for output layers that are tied to an embedding. The last normalization of a
+/// language model makes outliers that would leave the other channels a code or two. Its gain shows where they
+/// are, so the weight takes over the square root of each large gain.
+inline void smooth_tied_layers(model& m, const config& how) {
+  constexpr float worth_it = 2;
+  ir::infer_shapes(m.graph());
+  group_finder finder{m.graph(), how};
+  for (const quantizer& q : quantizer::all_in(m.graph())) {
+    const ir::node* maker = before_moves(q.source()).producer();
+    if (maker == nullptr ||
+        !is_among<ops::family<ops::layer_normalization, ops::rms_normalization, ops::mul>>(maker))
+      continue;
+    const tensor gain = maker->input(maker->input(1)->constant() ? 1 : 0)->constant();
+    const std::optional<channel_group> group = gain ? finder.find(q) : std::nullopt;
+    if (!group || group->tables.empty() || gain.size() != group->channels) continue;
+    std::vector<float> factors = gain.to_vector<float>();
+    for (float& factor : factors) factor = is_finite(factor) ? std::abs(factor) : 0;
+    const float typical = quantile(factors, 0.5);
+    if (typical == 0) continue;
+    for (float& factor : factors) factor = std::sqrt(std::clamp(factor / typical, 1.0F, 1024.0F));
+    if (std::ranges::max(factors) >= worth_it) group->rescale(factors);
+  }
+}
+
 }  // namespace graft::quant::detail

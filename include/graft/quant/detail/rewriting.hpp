@@ -20,6 +20,10 @@ inline std::size_t stored_bytes(ir::graph& main) {
   std::size_t bytes = 0;
   for (const weights::stored_tensor& stored : weights::survey(main, {}))
     bytes += stored.contents().bytes().size();
+  ir::for_each_written_graph(main, [&](ir::graph& g) {
+    for (const ir::node& n : g.nodes())
+      bytes += n.is<ops::constant>() ? n.output().constant().bytes().size() : 0;
+  });
   return bytes;
 }
 
@@ -60,6 +64,16 @@ inline std::vector<std::string_view> names_in(const ir::graph& g) {
   for (const ir::node& n : g.nodes()) names.emplace_back(n.name);
   for (const ir::value& source : g.sources()) names.emplace_back(source.name);
   return names;
+}
+
+inline void require_matched(ir::graph& main, std::span<const bits_override> overrides) {
+  for (const bits_override& each : overrides) {
+    weights::detail::exclusions alone{{each.glob}};
+    if (weights_covered(main, alone).empty())
+      fail("'", each.glob, "' is to get ", each.bits,
+           " bits, but matches no weight that the rewrite rules left",
+           did_you_mean(each.glob, names_in(main)));
+  }
 }
 
 /// Calls `rewrite` with the excluded weights out of its reach. Returns the globs, and the names of those

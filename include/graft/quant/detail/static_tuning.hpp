@@ -1,6 +1,7 @@
 #pragma once
 
 #include <graft/core/function_ref.hpp>
+#include <graft/core/progress.hpp>
 #include <graft/quant/detail/calibration.hpp>
 #include <graft/quant/detail/collection.hpp>
 #include <graft/quant/detail/data_set.hpp>
@@ -59,11 +60,13 @@ class static_tuning {
   /// The gain, in dB, of a step that risks saturating on rare inputs, which a few samples do not show.
   static constexpr double convincing_gain = 0.75;
   static constexpr std::size_t enough_for_tight_ranges = 24;
+  static constexpr std::size_t most_steps = 5;
   static constexpr float headroom = 1.25F;
 
   bool keep_if_better(std::string name, std::size_t places, plan candidate, double margin = measurable_gain) {
     const double before = score_ ? *score_ : score_of_(best_);
     const double after = score_of_(candidate);
+    stage_.reach(report_.steps.size() + 1, most_steps);
     const bool kept = after > before + margin;
     report_.steps.push_back({std::move(name), places, before, after, kept});
     score_ = kept ? after : before;
@@ -115,6 +118,7 @@ class static_tuning {
   const sample_set& fitting_;
   function_ref<double(const plan&)> score_of_;
   report& report_;
+  progress_stage stage_{"tuning ranges and scales"};
   calibrator method_ = with_.ranges.value_or(min_max{});
   std::optional<double> score_;  ///< That of `best_`, if it is known.
 };

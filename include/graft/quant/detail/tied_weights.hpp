@@ -14,12 +14,12 @@
 // end the table takes the layer's codes, and the copy goes.
 namespace graft::quant::detail {
 
+inline bool picks_rows(const ir::use& use) {
+  return use.user->is<ops::gather>() && use.index == 0 && use.user->attribute<ops::gather, "axis">() == 0;
+}
+
 inline bool is_embedding_table(const ir::value& v) {
-  return v.is_initializer() && v.constant().rank() == 2 &&
-         std::ranges::any_of(v.uses(), [](const ir::use& use) {
-           return use.user->is<ops::gather>() && use.index == 0 &&
-                  use.user->attribute<ops::gather, "axis">() == 0;
-         });
+  return v.is_initializer() && v.constant().rank() == 2 && std::ranges::any_of(v.uses(), picks_rows);
 }
 
 /// Gives each product that reads an embedding's rows as its output channels a weight of its own.
@@ -48,13 +48,11 @@ inline void untie_output_layers(ir::graph& main, const config& how) {
   }
 }
 
-/// By the name of each embedding that can share the codes of an annotated layer: that layer's weight.
-using tied_tables = std::map<std::string, std::string, std::less<>>;
-
-inline tied_tables find_tied_tables(ir::graph& annotated, const config& how) {
-  tied_tables found;
+/// By the name of an annotated layer's weight: the embedding that can share its codes.
+inline std::map<std::string, ir::value*> find_tied_tables(ir::graph& annotated, const config& how) {
+  std::map<std::string, ir::value*> found;
   const std::vector<quantizer> all = quantizer::all_in(annotated);
-  for (const ir::value& table : annotated.sources()) {
+  for (ir::value& table : annotated.sources()) {
     if (!is_embedding_table(table) || is_skipped(table.name, how)) continue;
     const auto twin = std::ranges::find_if(all, [&](const quantizer& q) {
       if (!q.is_weight()) return false;
@@ -62,8 +60,7 @@ inline tied_tables find_tied_tables(ir::graph& annotated, const config& how) {
       return weight_axis(*q.result().uses()[0].user) == 0 ? weight == table.constant()
                                                           : ir::is_transpose_of(table.constant(), weight);
     });
-    const auto is_taken = [&](const auto& entry) { return entry.second == twin->name(); };
-    if (twin != all.end() && std::ranges::none_of(found, is_taken)) found.emplace(table.name, twin->name());
+    if (twin != all.end()) found.emplace(twin->name(), &table);
   }
   return found;
 }
