@@ -5,9 +5,11 @@
 #include <graft/compress.hpp>
 #include <graft/data/samples.hpp>
 #include <graft/extensions.hpp>
+#include <graft/ir/builder.hpp>
 #include <graft/ir/evaluator.hpp>
 #include <graft/ir/print.hpp>
 #include <graft/legalize.hpp>
+#include <graft/lower/runnable.hpp>
 #include <graft/lower/variant.hpp>
 #include <graft/measure/compare.hpp>
 #include <graft/measure/compare_layers.hpp>
@@ -37,3 +39,6 @@
 #include <graft/pattern/check.hpp>
 #include <graft/quantize.hpp>
 #include <graft/simd/isa.hpp>
+#include <graft/weights/encode.hpp>
+#include <graft/weights/standard_rules.hpp>
+#include <graft/weights/survey.hpp>

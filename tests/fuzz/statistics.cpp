@@ -1,6 +1,7 @@
 #include <graft/core/protobuf.hpp>
 #include <graft/quant/calibrators.hpp>
 #include <graft/quant/statistics_file.hpp>
+#include <graft/runtime/detail/checksum.hpp>
 
 #include <algorithm>
 #include <cstring>

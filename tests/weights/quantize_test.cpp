@@ -1,7 +1,11 @@
+#include <graft/ir/builder.hpp>
 #include <graft/ir/verify.hpp>
+#include <graft/ops/arithmetic.hpp>
 #include <graft/ops/matrix.hpp>
+#include <graft/pattern/vocabulary.hpp>
 #include <graft/quantize.hpp>
 #include <graft/weights/detail/glob.hpp>
+#include <graft/weights/encode.hpp>
 
 #include <cmath>
 #include <limits>

@@ -45,17 +45,11 @@ inline void keep_siblings_apart(rewrite_options& rules) {
 
 inline std::vector<std::string> weights_covered(ir::graph& main, weights::detail::exclusions& excluded) {
   std::vector<std::string> names;
-  const auto consider = [&](ir::value& v) {
-    if (v.constant().size() < weights::least_elements || !is_float(v.info.type) || !excluded.cover(v)) return;
-    if (v.name.empty()) v.name = text("excluded_", names.size());
-    names.push_back(v.name);
-  };
-  ir::for_each_graph(main, [&](ir::graph& g) {
-    for (ir::value& source : g.sources()) consider(source);
-    for (const ir::node& n : g.nodes()) {
-      if (n.is<ops::constant>()) consider(n.output());
-    }
-  });
+  for (ir::value* v : weights::detail::large_floats(main)) {
+    if (!excluded.cover(*v)) continue;
+    if (v->name.empty()) v->name = text("excluded_", names.size());
+    names.push_back(v->name);
+  }
   return names;
 }
 

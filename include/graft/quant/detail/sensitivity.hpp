@@ -75,7 +75,9 @@ class sensitivity_meter {
     if (exact.size() == 0) return;
     const tensor changed = rounded(i, exact);
     if (is_reached) {
-      *sum += noise_through(run, gradient, sites_[i], changed, *pool_);
+      const double noise = noise_through(run, gradient, sites_[i], changed, *pool_);
+      // Where the gradient is not finite, the least error may be ruinous.
+      *sum += is_finite(noise) || wanted_ == gradients::exact ? noise : 1;
     } else {
       noise_meter own;
       own.add({&exact, 1}, {&changed, 1});

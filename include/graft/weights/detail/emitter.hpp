@@ -143,18 +143,13 @@ class emitter {
 
     for (const ir::use& use : lookups) {
       ir::node& lookup = *use.user;
-      ir::value& picked = lookup.output();
-      const std::vector<ir::use> readers{picked.uses().begin(), picked.uses().end()};
-      const float_identity floats{picked};
       lookup.set_input(0, bytes);
-      infer_again(lookup);
-      ir::builder after = builder_after(lookup);
-      ir::value* row_scales = after.add<ops::gather>({&scales, lookup.input(1)});
-      ir::value* result = after.add<ops::mul>(
-          {after.add<ops::cast>({&picked}, attr<"to"> = scales.info.type),
-           after.add<ops::gather>({row_scales, blocks}, attr<"axis"> = std::int64_t{-1})});
-      floats.give_to(*result);
-      for (const ir::use& reader : readers) reader.user->set_input(reader.index, result);
+      decode_picked(lookup, [&](ir::builder after) {
+        ir::value* row_scales = after.add<ops::gather>({&scales, lookup.input(1)});
+        return after.add<ops::mul>(
+            {after.add<ops::cast>({&lookup.output()}, attr<"to"> = scales.info.type),
+             after.add<ops::gather>({row_scales, blocks}, attr<"axis"> = std::int64_t{-1})});
+      });
     }
   }
 
@@ -176,28 +171,30 @@ class emitter {
   /// lookup(codes * scales) = lookup(codes) * lookup(scales)
   void decode_after_lookup(const job& current, const ir::use& use, std::optional<std::size_t> axis) {
     ir::node& lookup = *use.user;
-    ir::value& picked = lookup.output();
-    const std::vector<ir::use> readers{picked.uses().begin(), picked.uses().end()};
-    const float_identity floats{picked};
-    infer_again(lookup);
-
     const tensor& scales = current.encoded->scales;
-    ir::builder after = builder_after(lookup);
-    ir::value* picked_scales = nullptr;
-    if (axis) {
-      extents column(current.encoded->codes.rank(), 1);
-      column[*axis] = to_int(scales.size());
-      std::vector<ir::value*> operands{lookup.inputs().begin(), lookup.inputs().end()};
-      operands[use.index] = add_scales(current, lookup.owner(), scales.reshaped(column));
-      picked_scales = &after.add_node(lookup.op(), 1, operands, lookup.attributes).output();
-    } else {
-      picked_scales = add_scales(current, lookup.owner(), scales);
-    }
-    ir::value* one = after.constant(tensor::scalar(1.0F).converted(scales.type()));
-    ir::value* result = after.add<ops::mul>(
-        {after.add<ops::dequantize_linear>({&picked, one, zero_points(lookup.owner(), {})}), picked_scales});
-    floats.give_to(*result);
-    for (const ir::use& reader : readers) reader.user->set_input(reader.index, result);
+    decode_picked(lookup, [&](ir::builder after) {
+      ir::value* picked_scales = nullptr;
+      if (axis) {
+        extents column(current.encoded->codes.rank(), 1);
+        column[*axis] = to_int(scales.size());
+        std::vector<ir::value*> operands{lookup.inputs().begin(), lookup.inputs().end()};
+        operands[use.index] = add_scales(current, lookup.owner(), scales.reshaped(column));
+        picked_scales = &after.add_node(lookup.op(), 1, operands, lookup.attributes).output();
+      } else {
+        picked_scales = add_scales(current, lookup.owner(), scales);
+      }
+      ir::value* one = after.constant(tensor::scalar(1.0F).converted(scales.type()));
+      return after.add<ops::mul>(
+          {after.add<ops::dequantize_linear>({&lookup.output(), one, zero_points(lookup.owner(), {})}),
+           picked_scales});
+    });
+  }
+
+  /// For a lookup that now picks codes: its readers get what `decode` makes of them.
+  static void decode_picked(ir::node& lookup, function_ref<ir::value*(ir::builder)> decode) {
+    const float_identity floats{lookup.output()};
+    infer_again(lookup);
+    floats.give_to(interpose(lookup.output(), [&] { return decode(builder_after(lookup)); }));
   }
 
   ir::value* add_scales(const job& current, ir::graph& home, const tensor& scales) {

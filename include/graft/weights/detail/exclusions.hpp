@@ -15,6 +15,21 @@
 
 namespace graft::weights::detail {
 
+/// The float constants that are large enough to be weights, also those of Constant nodes.
+inline std::vector<ir::value*> large_floats(ir::graph& main) {
+  std::vector<ir::value*> found;
+  const auto consider = [&](ir::value& v) {
+    if (v.constant().size() >= least_elements && is_float(v.info.type)) found.push_back(&v);
+  };
+  ir::for_each_written_graph(main, [&](ir::graph& g) {
+    for (ir::value& source : g.sources()) consider(source);
+    for (const ir::node& n : g.nodes()) {
+      if (n.is<ops::constant>()) consider(n.output());
+    }
+  });
+  return found;
+}
+
 /// The weights that the user names, by their own names or by those of their readers.
 class exclusions {
  public:
@@ -25,19 +40,9 @@ class exclusions {
   /// Rewrite rules merge weights and nodes, and their names with them. So while `rewrite` runs, the excluded
   /// weights are inputs, which no rule changes.
   void shield_during(ir::graph& main, function_ref<void()> rewrite) {
-    std::vector<ir::value*> named;
-    ir::for_each_written_graph(main, [&](ir::graph& g) {
-      const auto consider = [&](ir::value& v) {
-        if (v.constant().size() >= least_elements && is_float(v.info.type) && names(v) && !v.is_output())
-          named.push_back(&v);
-      };
-      for (ir::value& v : g.sources()) consider(v);
-      for (const ir::node& n : g.nodes()) {
-        if (n.is<ops::constant>()) consider(n.output());
-      }
-    });
     std::vector<ir::value*> inputs;
-    for (ir::value* v : named) {
+    for (ir::value* v : large_floats(main)) {
+      if (!names(*v) || v->is_output()) continue;
       shielded_.push_back(v->constant());
       inputs.push_back(&main.add_input(v->name, {v->info.type, v->info.shape, v->constant()}));
       v->replace_uses_with(*inputs.back());
