@@ -1,3 +1,3 @@
-#include <graft/quant/detail/compressor.hpp>
+#include <graft/detail/compressing.hpp>
 
 template graft::compress_result graft::compress<>(const model&, const compress_options&);

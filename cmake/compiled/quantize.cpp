@@ -1,4 +1,4 @@
-#include <graft/quant/detail/pipeline.hpp>
+#include <graft/detail/quantizing.hpp>
 
 template std::vector<graft::weights::stored_tensor> graft::weights::survey<>(ir::graph&,
                                                                              std::span<const weight_rule>);

@@ -25,5 +25,5 @@ extern template compress_result compress<>(const model&, const compress_options&
 }  // namespace graft
 
 #ifndef GRAFT_COMPILED
-#include <graft/quant/detail/compressor.hpp>
+#include <graft/detail/compressing.hpp>
 #endif

@@ -40,5 +40,5 @@ extern template quant::statistics gather_statistics<>(const model&, const quanti
 }  // namespace graft
 
 #ifndef GRAFT_COMPILED
-#include <graft/quant/detail/pipeline.hpp>
+#include <graft/detail/quantizing.hpp>
 #endif

@@ -1,13 +1,14 @@
 #pragma once
 
-#include <graft/compile.hpp>
-#include <graft/compress.hpp>
 #include <graft/core/progress.hpp>
 #include <graft/core/readable_size.hpp>
 #include <graft/ir/infer.hpp>
+#include <graft/lower/compile.hpp>
 #include <graft/lower/expand.hpp>
 #include <graft/lower/runnable.hpp>
 #include <graft/passes/context.hpp>
+#include <graft/quant/compress_options.hpp>
+#include <graft/quant/compress_report.hpp>
 #include <graft/quant/detail/check.hpp>
 #include <graft/quant/detail/monotone_search.hpp>
 #include <graft/quant/detail/rewriting.hpp>
@@ -62,7 +63,8 @@ class compressor {
     report_.bytes_before = original.source_bytes != 0 ? original.source_bytes : stored_bytes(model_.graph());
   }
 
-  compress_result run() && {
+  std::pair<program, compress_report> run(
+      function_ref<comparison(const program&, const compare_options&)> compare) && {
     weights::detail::exclusions excluded{options_.exclude};
     lower::expand_functions(model_);
     ir::infer_shapes(model_.graph());
@@ -75,7 +77,7 @@ class compressor {
     if (stored_.empty()) say(severity::warning, "no weight was compressed");
 
     candidate made = std::visit([&](const auto& aim) { return meet(aim); }, options_.aim);
-    if (options_.check) check(made.compiled);
+    if (options_.check) check(compare(made.compiled, data_.judging()));
     describe(plan.reports(), made);
     return {std::move(made.compiled), std::move(report_)};
   }
@@ -225,9 +227,8 @@ class compressor {
     return steps;
   }
 
-  void check(const program& compiled) {
-    const comparison& moved =
-        report_.moved.emplace(check_program(original_, compiled, data_.judging()).moved);
+  void check(const comparison& moved) {
+    report_.moved = moved;
     if (data_.has_held_out()) report_.held_out_sqnr = moved.worst_sqnr();
     report_.check = accept_lossy(moved, min_sqnr_of(options_));
   }
@@ -261,11 +262,3 @@ class compressor {
 };
 
 }  // namespace graft::quant::detail
-
-template <class Lazy>
-graft::compress_result graft::compress(const model& m, const compress_options& options) try {
-  quant::detail::require_usable(options);
-  return quant::detail::compressor<Lazy>{m, options}.run();
-} catch (const error& e) {
-  throw e.stage().empty() ? e.in_stage("compressing") : e;
-}

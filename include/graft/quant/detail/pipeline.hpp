@@ -1,7 +1,6 @@
 #pragma once
 
 #include <graft/lower/runnable.hpp>
-#include <graft/optimize.hpp>
 #include <graft/quant/detail/annotation.hpp>
 #include <graft/quant/detail/check.hpp>
 #include <graft/quant/detail/emission.hpp>
@@ -9,7 +8,7 @@
 #include <graft/quant/detail/preset.hpp>
 #include <graft/quant/detail/static_tuning.hpp>
 #include <graft/quant/partition.hpp>
-#include <graft/quantize.hpp>
+#include <graft/quant/quantize_report.hpp>
 
 #include <algorithm>
 #include <memory>
@@ -27,7 +26,9 @@ namespace graft::quant::detail {
 template <class Lazy>
 class pipeline {
  public:
-  pipeline(const model& original, const quantize_options& options, const pattern::rule_table& mine)
+  using rewriter = function_ref<rewrite_report(model&, const rewrite_options&)>;
+
+  pipeline(const model& original, const quantize_options& options, rewriter apply_rules)
       : original_{original},
         options_{options},
         preset_{preset::of(options)},
@@ -38,7 +39,7 @@ class pipeline {
                 .bits = options.encoding.bits,
                 .opset_before = original.opset,
                 .bytes_before = stored_bytes(plan_.calibrated.graph())} {
-    rewrite(mine);
+    rewrite(apply_rules);
     require_matched(plan_.calibrated.graph(), options.bits_for);
     if (preset_.integer_layers) data_.hold_out(data_set::least_for_ranges);
     if (preset_.hessians) data_.hold_out(data_set::least_for_hessians);
@@ -84,15 +85,15 @@ class pipeline {
 
   // Sites
 
-  void rewrite(const pattern::rule_table& mine) {
+  void rewrite(rewriter apply_rules) {
     model& m = plan_.calibrated;
-    optimize_options rewriting{.rules = options_.rules, .check = false, .diagnostics = options_.diagnostics};
-    if (rewriting.rules.pool == nullptr) rewriting.rules.pool = options_.pool;
-    keep_weights_tied(rewriting.rules);
-    const auto apply = [&] { report_.rewrites = optimize(m, rewriting, mine).rewrites; };
+    rewrite_options rules = options_.rules;
+    if (rules.pool == nullptr) rules.pool = options_.pool;
+    keep_weights_tied(rules);
+    const auto apply = [&] { report_.rewrites = apply_rules(m, rules); };
     if (!preset_.integer_layers) return emit_.excluded.shield_during(m.graph(), apply);
 
-    keep_siblings_apart(rewriting.rules);
+    keep_siblings_apart(rules);
     const activation_format& format = options_.activations.format;
     // DynamicQuantizeLinear makes nothing but uint8.
     emit_.layers = {
@@ -324,28 +325,3 @@ class pipeline {
 };
 
 }  // namespace graft::quant::detail
-
-namespace graft {
-
-template <class Lazy>
-quantize_report quantize(model& m, const quantize_options& options, const pattern::rule_table& mine) try {
-  quant::detail::require_usable(options);
-  auto [quantized, report] = quant::detail::pipeline<Lazy>{m, options, mine}.run();
-  m = std::move(quantized);
-  return std::move(report);
-} catch (const error& e) {
-  throw e.stage().empty() ? e.in_stage("quantizing") : e;
-}
-
-template <class Lazy>
-quant::statistics gather_statistics(const model& m, const quantize_options& options, quant::shard part,
-                                    const pattern::rule_table& mine) try {
-  require(static_cast<bool>(options.checking.samples), "statistics need samples");
-  quantize_options with_layers = options;
-  if (options.mode == quantize_mode::weights) with_layers.mode.reset();
-  return quant::detail::pipeline<Lazy>{m, with_layers, mine}.gather(part);
-} catch (const error& e) {
-  throw e.stage().empty() ? e.in_stage("calibrating") : e;
-}
-
-}  // namespace graft
