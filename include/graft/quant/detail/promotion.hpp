@@ -71,7 +71,7 @@ class promotion_search {
     return base;
   }
 
-  double sqnr_with(site_ids promoted) {
+  double sqnr_with(const site_ids& promoted) {
     if (promoted.size() == total_) return std::numeric_limits<double>::infinity();
     stage_->reach(tried_.size() - 1, most_trials);
     site_ids key = promoted;
