@@ -63,7 +63,8 @@ inline std::vector<std::string_view> names_in(const ir::graph& g) {
 inline void require_matched(ir::graph& main, std::span<const bits_override> overrides) {
   for (const bits_override& each : overrides) {
     weights::detail::exclusions alone{{each.glob}};
-    if (weights_covered(main, alone).empty())
+    if (std::ranges::none_of(weights::detail::large_floats(main),
+                             [&](const ir::value* v) { return alone.cover(*v); }))
       fail("'", each.glob, "' is to get ", each.bits,
            " bits, but matches no weight that the rewrite rules left",
            did_you_mean(each.glob, names_in(main)));
