@@ -4,7 +4,7 @@
 #include <graft/ir/model.hpp>
 #include <graft/ir/traverse.hpp>
 #include <graft/pattern/rewrite_options.hpp>
-#include <graft/quant/detail/obstacles.hpp>
+#include <graft/quant/detail/eligibility.hpp>
 #include <graft/weights/detail/exclusions.hpp>
 
 #include <algorithm>
@@ -13,8 +13,27 @@
 #include <string_view>
 #include <vector>
 
-// How the rewrite rules run before activations are quantized.
+// How the rewrite rules run before anything is rounded.
 namespace graft::quant::detail {
+
+inline std::size_t stored_bytes(ir::graph& main) {
+  std::size_t bytes = 0;
+  for (const weights::stored_tensor& stored : weights::survey(main, {}))
+    bytes += stored.contents().bytes().size();
+  ir::for_each_written_graph(main, [&](ir::graph& g) {
+    for (const ir::node& n : g.nodes())
+      bytes += n.is<ops::constant>() ? n.output().constant().bytes().size() : 0;
+  });
+  return bytes;
+}
+
+/// Leaves so little room to grow that no rule copies a tied weight. One that is stored twice is left for the
+/// quantizer, which knows whether both readers can share one set of codes.
+inline void keep_weights_tied(rewrite_options& rules) {
+  rules.growth_limit =
+      std::min(rules.growth_limit, byte_size(element_type::float16, weights::least_elements) - 1);
+  rules.disable.emplace_back("tie_transposed_embedding");
+}
 
 /// Merged layers would have to share one range for their results, and a Split to undo the merge.
 inline void keep_siblings_apart(rewrite_options& rules) {
@@ -26,17 +45,11 @@ inline void keep_siblings_apart(rewrite_options& rules) {
 
 inline std::vector<std::string> weights_covered(ir::graph& main, weights::detail::exclusions& excluded) {
   std::vector<std::string> names;
-  const auto consider = [&](ir::value& v) {
-    if (v.constant().size() < weights::least_elements || !is_float(v.info.type) || !excluded.cover(v)) return;
-    if (v.name.empty()) v.name = text("excluded_", names.size());
-    names.push_back(v.name);
-  };
-  ir::for_each_graph(main, [&](ir::graph& g) {
-    for (ir::value& source : g.sources()) consider(source);
-    for (const ir::node& n : g.nodes()) {
-      if (n.is<ops::constant>()) consider(n.output());
-    }
-  });
+  for (ir::value* v : weights::detail::large_floats(main)) {
+    if (!excluded.cover(*v)) continue;
+    if (v->name.empty()) v->name = text("excluded_", names.size());
+    names.push_back(v->name);
+  }
   return names;
 }
 
@@ -45,6 +58,17 @@ inline std::vector<std::string_view> names_in(const ir::graph& g) {
   for (const ir::node& n : g.nodes()) names.emplace_back(n.name);
   for (const ir::value& source : g.sources()) names.emplace_back(source.name);
   return names;
+}
+
+inline void require_matched(ir::graph& main, std::span<const bits_override> overrides) {
+  for (const bits_override& each : overrides) {
+    weights::detail::exclusions alone{{each.glob}};
+    if (std::ranges::none_of(weights::detail::large_floats(main),
+                             [&](const ir::value* v) { return alone.cover(*v); }))
+      fail("'", each.glob, "' is to get ", each.bits,
+           " bits, but matches no weight that the rewrite rules left",
+           did_you_mean(each.glob, names_in(main)));
+  }
 }
 
 /// Calls `rewrite` with the excluded weights out of its reach. Returns the globs, and the names of those
