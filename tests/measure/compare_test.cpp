@@ -140,7 +140,7 @@ TEST_CASE("made-up sizes fall back until the model takes them") {
       return b.add<ops::reshape>({x, b.constant(tensor::list(ints{rows, columns}))});
     });
     const comparison found = compare(m, m);
-    return found.obstacle.empty() ? found.runs.groups.at(0).inputs : found.obstacle;
+    return found.why_not_run.empty() ? found.runs.groups.at(0).inputs : found.why_not_run;
   };
   CHECK(sizes_for(2, 256) == "x: float32[2, 256]");
   CHECK(sizes_for(1, 16) == "x: float32[1, 16]");

@@ -13,7 +13,7 @@ namespace {
 /// Why there are no figures to go by.
 std::vector<std::string> reasons_for_no_answer(const comparison& found) {
   if (!found.breakdown.empty()) return {"the second model fails: " + found.breakdown};
-  if (!found.obstacle.empty()) return {"not checked: " + found.obstacle};
+  if (!found.why_not_run.empty()) return {"not checked: " + found.why_not_run};
   std::vector<std::string> reasons;
   for (const output_error& output : found.outputs) {
     if (output.reshaped_runs == found.runs.count)

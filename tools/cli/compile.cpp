@@ -87,7 +87,7 @@ class compile_command final : public subcommand {
                                     const context& shared) const {
     const std::string off = "the check was switched off";
     compare_options checking = data_.open(made.ports(), shared);
-    if (no_check_) return {{.obstacle = off}, {.unchecked = {off}}};
+    if (no_check_) return {{.why_not_run = off}, {.unchecked = {off}}};
     checking.lossless = options.passes.precision == element_type::float32;
     return check_program(m, made, checking);
   }

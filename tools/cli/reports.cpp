@@ -47,7 +47,7 @@ json to_json(const comparison& found) {
 }
 
 json to_json(const std::optional<comparison>& found, const verdict& judged) {
-  json object = to_json(found ? *found : comparison{.obstacle = joined(judged.unchecked)});
+  json object = to_json(found ? *found : comparison{.why_not_run = joined(judged.unchecked)});
   object.set("status", to_string(judged));
   object.set("not_checked", judged.unchecked);
   object.set("failures", judged.failures);

@@ -64,7 +64,7 @@ struct comparison {
   /// the outputs, with each layer of the changed model going on from the original's values.
   std::vector<output_error> inner_values = {};
   /// Why the comparison could not run, or stopped early. Empty if it ran.
-  std::string obstacle = {};
+  std::string why_not_run = {};
   /// What went wrong in the candidate where the reference ran. Empty if nothing did.
   std::string breakdown = {};
   std::vector<std::string> unrun_subgraphs = {};  ///< Changed, but reached by no run.
@@ -84,7 +84,7 @@ struct comparison {
   /// Everything about which these figures say nothing, each with the reason.
   [[nodiscard]] std::vector<std::string> unchecked() const {
     std::vector<std::string> gaps;
-    if (!obstacle.empty()) gaps.push_back(obstacle);
+    if (!why_not_run.empty()) gaps.push_back(why_not_run);
     if (runs.count == 0 || !breakdown.empty()) return gaps;
     for (const output_error& output : outputs) {
       if (const std::string gap = gap_in(output); !gap.empty())

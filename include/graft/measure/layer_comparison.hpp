@@ -58,7 +58,7 @@ struct layer_comparison {
   std::vector<compared_layer> layers = {};  ///< In the order of the reference's main graph.
   std::size_t unpaired = 0;                 ///< Float values of the reference that the candidate lacks.
   std::size_t reshaped = 0;                 ///< Those that it has in another shape or as integers.
-  std::string obstacle = {};                ///< Why there are no layers, if a model could not run.
+  std::string why_not_run = {};             ///< Why there are no layers, if a model could not run.
 };
 
 struct layer_options {

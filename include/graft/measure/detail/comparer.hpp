@@ -64,13 +64,13 @@ class comparer {
       running =
           options.samples ? changed.start(std::move(how)) : start_within_limits(changed, std::move(how), 4);
     } catch (const error& e) {
-      return {.obstacle = e.what()};
+      return {.why_not_run = e.what()};
     }
 
     comparison result;
     comparison_builder builder{quantities_};
     carried_state state = reference_.fresh_state();
-    result.obstacle = reference_.walk([&](const reference_run& run) {
+    result.why_not_run = reference_.walk([&](const reference_run& run) {
       try {
         follower.start_run(run.found.decisions);
         const named_tensors inputs = state.inputs_for(run.given);
@@ -125,8 +125,8 @@ class comparer {
     const std::optional<runnable> plain = changed.on_evaluator();
     if (!plain) return std::nullopt;
     comparison aligned = evaluated_->compare(*plain);
-    return aligned.obstacle.empty() && aligned.breakdown.empty() ? std::optional{std::move(aligned)}
-                                                                 : std::nullopt;
+    return aligned.why_not_run.empty() && aligned.breakdown.empty() ? std::optional{std::move(aligned)}
+                                                                    : std::nullopt;
   }
 
   reference_runs reference_;

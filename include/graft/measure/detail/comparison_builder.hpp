@@ -116,7 +116,7 @@ comparison compare(const runner& reference, const runner& candidate, const sampl
   }
   comparison result;
   builder.write_to(result);
-  if (result.runs.count == 0) result.obstacle = "there were no samples";
+  if (result.runs.count == 0) result.why_not_run = "there were no samples";
   return result;
 }
 

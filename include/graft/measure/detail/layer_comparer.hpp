@@ -111,8 +111,8 @@ class layer_comparer {
     operand_watch operands{candidate_.graph(), pairs_};
     measure_accumulated(operands);
     end_first_pass();
-    if (found_.obstacle.empty()) measure_own();
-    if (!found_.obstacle.empty()) return {.obstacle = std::move(found_.obstacle)};
+    if (found_.why_not_run.empty()) measure_own();
+    if (!found_.why_not_run.empty()) return {.why_not_run = std::move(found_.why_not_run)};
 
     for (std::size_t i = 0; i < tallies_.size(); ++i) {
       found_.reshaped += tallies_[i].is_reshaped() ? 1U : 0U;
@@ -131,7 +131,7 @@ class layer_comparer {
   void walk(function_ref<bool(const lockstep&, const reference_run&)> step) {
     std::optional<lockstep> both;
     std::string breakdown;
-    const std::string obstacle = runs_.walk([&](const reference_run& run) {
+    const std::string why_not_run = runs_.walk([&](const reference_run& run) {
       try {
         if (!both) {
           both.emplace(runs_.original().source, candidate_, pairs_,
@@ -143,7 +143,7 @@ class layer_comparer {
         return false;
       }
     });
-    found_.obstacle = breakdown.empty() ? obstacle : breakdown;
+    found_.why_not_run = breakdown.empty() ? why_not_run : breakdown;
   }
 
   void measure_accumulated(operand_watch& operands) {

@@ -65,9 +65,9 @@ class reference_runs {
     require(made_ > 0 || !options_.samples, "there are no samples");
     const std::size_t samples = made_;
     if (samples > 0 && !options_.lossless) return {};
-    std::string obstacle = walk_made_up(visit, stage);
-    if (obstacle.empty() || samples == 0) return obstacle;
-    return samples >= wanted_runs() ? "" : text("fewer than ", wanted_runs(), " runs: ", obstacle);
+    std::string why_not_run = walk_made_up(visit, stage);
+    if (why_not_run.empty() || samples == 0) return why_not_run;
+    return samples >= wanted_runs() ? "" : text("fewer than ", wanted_runs(), " runs: ", why_not_run);
   }
 
  private:
@@ -113,9 +113,9 @@ class reference_runs {
     bool goes_on = true;
     const auto visit_next = [&](const reference_run& run) { return goes_on = visit(run); };
     std::size_t number = made_;
-    std::string obstacle = repeat_sizes(number, visit_next, stage);
+    std::string why_not_run = repeat_sizes(number, visit_next, stage);
     if (goes_on && options_.lossless) vary_sizes(number, visit_next);
-    return obstacle;
+    return why_not_run;
   }
 
   /// Each scalar has to take all its values, and the other runs are made as far as they are cheap. A model

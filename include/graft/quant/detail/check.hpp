@@ -21,7 +21,7 @@ inline double sampling_margin(const comparison& found) {
 }
 
 inline void require_measured(const comparison& moved) {
-  require(moved.obstacle.empty(), "the minimum SQNR cannot be checked: ", moved.obstacle);
+  require(moved.why_not_run.empty(), "the minimum SQNR cannot be checked: ", moved.why_not_run);
   require(moved.worst_sqnr().has_value(),
           "the minimum SQNR cannot be checked: no output had floats to compare");
 }
@@ -48,7 +48,7 @@ inline bool is_broken(const comparison& found) { return judge_lossy(found, no_sq
 /// One figure to rank candidates by: the SQNR of the worst float output. If there is none, the share of
 /// elements that differ stands for the noise.
 inline double score_of(const comparison& found) {
-  if (!found.obstacle.empty() || is_broken(found)) return no_sqnr;
+  if (!found.why_not_run.empty() || is_broken(found)) return no_sqnr;
   if (const std::optional<double> of_floats = found.worst_sqnr()) return *of_floats;
   double worst = -no_sqnr;
   for (const output_error& output : found.outputs) {

@@ -4,7 +4,7 @@
 #include <graft/core/readable_size.hpp>
 #include <graft/ir/infer.hpp>
 #include <graft/lower/compile.hpp>
-#include <graft/lower/expand.hpp>
+#include <graft/lower/detail/expand.hpp>
 #include <graft/lower/runnable.hpp>
 #include <graft/passes/context.hpp>
 #include <graft/quant/compress_options.hpp>

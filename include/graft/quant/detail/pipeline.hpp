@@ -276,7 +276,7 @@ class pipeline {
       if (report_.check.warnings.empty()) report_.check.warnings = found.warnings;
     }
     if (preset_.ranges && data_.has_samples() && !data_.has_held_out())
-      report_.check.unchecked.push_back(moved.obstacle =
+      report_.check.unchecked.push_back(moved.why_not_run =
                                             "calibration saw the only sample, so accuracy was not measured");
   }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/ir/ties.hpp>
+#include <graft/ir/detail/ties.hpp>
 #include <graft/ops/indexing.hpp>
 #include <graft/quant/detail/eligibility.hpp>
 #include <graft/weights/detail/layer_emitter.hpp>

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-// Everything that a page shows. Where a part is missing, its `obstacle` says why.
+// Everything that a page shows. Where a part is missing, its `why_not_run` says why.
 namespace graft::page::detail {
 
 struct model_file {
@@ -21,7 +21,7 @@ struct speeds {
   double before_ms = 0;  ///< Medians.
   double after_ms = 0;
   std::string conditions = {};
-  std::string obstacle = {};
+  std::string why_not_run = {};
 };
 
 struct tensor_row {

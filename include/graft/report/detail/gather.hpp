@@ -52,8 +52,8 @@ inline std::size_t bytes_of(const subject& side) {
 /// Makes the runs of the page, unless the check has shown that they cannot be made.
 inline void measure(findings& found, const material& all, const extensions& own) {
   if (!found.moved.breakdown.empty() || found.moved.runs.count == 0) {
-    found.speed.obstacle = found.inside.obstacle =
-        found.moved.breakdown.empty() ? found.moved.obstacle : "the second model fails";
+    found.speed.why_not_run = found.inside.why_not_run =
+        found.moved.breakdown.empty() ? found.moved.why_not_run : "the second model fails";
     return;
   }
   found.speed = time_both(all.before, all.after, own, all.how);
@@ -148,8 +148,8 @@ template <class>
 std::string to_html(const draft& page, const options& chosen) {
   const detail::material& all = *page.material;
   detail::findings found = all.found;
-  if (found.moved.runs.count == 0 && found.moved.obstacle.empty() && found.moved.breakdown.empty())
-    found.moved.obstacle = chosen.why_no_check;
+  if (found.moved.runs.count == 0 && found.moved.why_not_run.empty() && found.moved.breakdown.empty())
+    found.moved.why_not_run = chosen.why_no_check;
   if (!all.has_tensors) {
     const model* onnx = std::get_if<model>(&all.after);
     found.tensors = onnx != nullptr ? detail::rows_of(*onnx)

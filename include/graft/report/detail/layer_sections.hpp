@@ -140,7 +140,8 @@ inline html worst_section(const findings& found, const std::vector<std::size_t>&
 /// The error of each layer, and the worst of them.
 inline html layer_sections(const findings& found) {
   const layer_comparison& inside = found.inside;
-  if (!inside.obstacle.empty()) return titled_section("layers", "Error by layer", absence(inside.obstacle));
+  if (!inside.why_not_run.empty())
+    return titled_section("layers", "Error by layer", absence(inside.why_not_run));
   const std::vector<std::size_t> worst = worst_of(inside.layers);
   return {
       titled_section(

@@ -67,7 +67,7 @@ inline speeds time_both(const model_or_program& before, const model_or_program& 
                counted(how.pool != nullptr ? how.pool->size() : 1, "thread"), ". The median of ", tally,
                how.samples ? "." : ", made up.")};
 } catch (const error& e) {
-  return {.obstacle = e.what()};
+  return {.why_not_run = e.what()};
 }
 
 /// Programs are compared by the graphs that they were made from.
@@ -79,14 +79,14 @@ inline layer_comparison look_inside(const model_or_program& before, const model_
   name_index outputs{reference.graph().output_ports()};
   const auto is_output = [&](const compared_layer& layer) { return outputs.find(layer.name, 0) != nullptr; };
   const bool has_inner_values = found.unpaired + found.reshaped > 0;
-  if (found.obstacle.empty() &&
+  if (found.why_not_run.empty() &&
       (found.layers.empty() ||
        (has_inner_values && std::all_of(found.layers.begin(), found.layers.end(), is_output))))
-    found.obstacle =
+    found.why_not_run =
         "apart from outputs, the two main graphs have no float values of the same name and shape";
   return found;
 } catch (const error& e) {
-  return {.obstacle = e.what()};
+  return {.why_not_run = e.what()};
 }
 
 }  // namespace graft::page::detail

@@ -28,8 +28,8 @@ inline void drop_folders(findings& found, std::vector<std::string> paths) {
     for (const std::string& path : paths) drop_folder(words, path);
   };
   for (std::string* words :
-       {&found.before.path, &found.after.path, &found.moved.obstacle, &found.moved.breakdown,
-        &found.speed.obstacle, &found.inside.obstacle, &found.transcript})
+       {&found.before.path, &found.after.path, &found.moved.why_not_run, &found.moved.breakdown,
+        &found.speed.why_not_run, &found.inside.why_not_run, &found.transcript})
     clean(*words);
   for (auto* reasons : {&found.check.failures, &found.check.warnings, &found.check.unchecked})
     std::for_each(reasons->begin(), reasons->end(), clean);

@@ -79,7 +79,7 @@ inline html size_tile(const findings& found) {
 
 inline html speed_tile(const findings& found) {
   const speeds& speed = found.speed;
-  if (!speed.obstacle.empty()) return missing_tile("speed", "Speed", speed.obstacle);
+  if (!speed.why_not_run.empty()) return missing_tile("speed", "Speed", speed.why_not_run);
   return tile(
       "speed", "Speed", change(speed.before_ms, speed.after_ms, "faster", "slower"),
       {paired_bars(found, speed.before_ms, speed.after_ms, [](double ms) { return roughly(ms) + " ms"; }),
@@ -101,7 +101,7 @@ inline html accuracy_tile(const findings& found) {
   };
   const comparison& moved = found.moved;
   if (!moved.breakdown.empty()) return missing("the second model fails");
-  if (!moved.obstacle.empty()) return missing(moved.obstacle);
+  if (!moved.why_not_run.empty()) return missing(moved.why_not_run);
   if (moved.made_up_runs > 0) return missing("there were no samples, and the inputs were made up");
 
   const output_error* noisiest = nullptr;
@@ -152,7 +152,7 @@ inline html output_section(const findings& found) {
   const comparison& moved = found.moved;
   if (moved.outputs.empty())
     return titled_section("outputs", "Outputs",
-                          absence(moved.breakdown.empty() ? moved.obstacle : moved.breakdown));
+                          absence(moved.breakdown.empty() ? moved.why_not_run : moved.breakdown));
   html rows;
   for (const output_error& output : moved.outputs) rows += output_row(output);
   const std::string inputs =

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/ir/ties.hpp>
+#include <graft/ir/detail/ties.hpp>
 #include <graft/ops/indexing.hpp>
 #include <graft/ops/movement.hpp>
 #include <graft/ops/quantization.hpp>
