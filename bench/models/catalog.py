@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from . import gpt2, image_classifiers, piper, text_encoders, whisper
+from . import decoders, image_classifiers, piper, text_encoders, whisper
 from .exporters import Dynamo, TorchScript
 from .recipe import Recipe
 
@@ -14,8 +14,9 @@ CATALOG: dict[str, Recipe] = {
     "minilm": partial(text_encoders.minilm, TorchScript(opset=14)),
     "bert": partial(text_encoders.bert, TorchScript(opset=17)),
     "distilbert": partial(text_encoders.distilbert, TorchScript(opset=11)),
-    "gpt2": partial(gpt2.without_cache, Dynamo(opset=18, external_data=True)),
-    "gpt2-cache": partial(gpt2.with_cache, TorchScript(opset=14)),
+    "gpt2": partial(decoders.without_cache, decoders.GPT2, Dynamo(opset=18, external_data=True)),
+    "gpt2-cache": partial(decoders.with_cache, decoders.GPT2, TorchScript(opset=14)),
+    "smollm2": partial(decoders.with_cache, decoders.SMOLLM2, TorchScript(opset=17)),
     "whisper-encoder": partial(whisper.encoder, Dynamo(opset=18, external_data=False)),
     "whisper-decoder": partial(whisper.decoder, TorchScript(opset=17)),
     "piper": piper.copy_voice,

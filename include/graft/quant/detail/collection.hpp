@@ -3,6 +3,7 @@
 #include <graft/quant/collect.hpp>
 #include <graft/quant/detail/probes.hpp>
 #include <graft/simd/detail/channel_fold.hpp>
+#include <graft/simd/detail/channel_rounding.hpp>
 #include <graft/simd/min_max.hpp>
 #include <graft/simd/rounding.hpp>
 

@@ -1,4 +1,4 @@
-"""GPT-2 with its language-model head, for whole prompts and for steps that continue from a cache."""
+"""Language models with their heads, for whole prompts and for steps that continue from a cache."""
 
 from pathlib import Path
 
@@ -10,24 +10,26 @@ from .exporters import Exporter, Network, export
 from .recipe import Inputs, Origin, Samples
 from .sentences import tokenized_samples
 
-SOURCE = "openai-community/gpt2"
+GPT2 = "openai-community/gpt2"
+SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 PER_TOKEN = {0: "batch", 1: "sequence"}
 
 
-def without_cache(exporter: Exporter, path: Path) -> tuple[Origin, Samples]:
-    samples = tokenized_samples(SOURCE)
+def without_cache(source: str, exporter: Exporter, path: Path) -> tuple[Origin, Samples]:
+    samples = tokenized_samples(source)
     network = Network(
-        transformers.GPT2LMHeadModel.from_pretrained(SOURCE),
+        transformers.AutoModelForCausalLM.from_pretrained(source),
         lambda model, **tensors: (model(**tensors, use_cache=False).logits,),
         inputs={"input_ids": PER_TOKEN, "attention_mask": PER_TOKEN},
         outputs={"logits": PER_TOKEN},
     )
     export(exporter, network, samples, path)
-    return Origin(SOURCE, str(exporter)), samples
+    return Origin(source, str(exporter)), samples
 
 
 def cache_names(prefix: str, model: torch.nn.Module) -> list[str]:
-    return [f"{prefix}.{layer}.{part}" for layer in range(model.config.n_layer) for part in ("key", "value")]
+    layers = range(model.config.num_hidden_layers)
+    return [f"{prefix}.{layer}.{part}" for layer in layers for part in ("key", "value")]
 
 
 def flatten(cache: transformers.DynamicCache) -> list[torch.Tensor]:
@@ -61,9 +63,9 @@ def step(model: torch.nn.Module, **tensors: torch.Tensor) -> tuple[torch.Tensor,
     return (results.logits, *flatten(results.past_key_values))
 
 
-def with_cache(exporter: Exporter, path: Path) -> tuple[Origin, Samples]:
-    model = transformers.GPT2LMHeadModel.from_pretrained(SOURCE)
-    prompts = tokenized_samples(SOURCE)
+def with_cache(source: str, exporter: Exporter, path: Path) -> tuple[Origin, Samples]:
+    model = transformers.AutoModelForCausalLM.from_pretrained(source)
+    prompts = tokenized_samples(source)
     samples = Samples(
         continuation(model, prompts.a, new_tokens=1), continuation(model, prompts.b, new_tokens=4)
     )
@@ -82,4 +84,4 @@ def with_cache(exporter: Exporter, path: Path) -> tuple[Origin, Samples]:
         },
     )
     export(exporter, network, samples, path)
-    return Origin(SOURCE, str(exporter)), samples
+    return Origin(source, str(exporter)), samples
