@@ -1,8 +1,9 @@
-"""`graft quantize` against the calibrators of ONNX Runtime's `quantize_static`, on the same samples.
+"""`graft quantize` against NNCF and the calibrators of ONNX Runtime's `quantize_static`, on the same samples.
 
 ONNX Runtime gets its best settings: its own pre-processing, a scale for each channel, and uint8 activations.
 By default it quantizes every operator that it can, which ruins a transformer, so there it also gets a
-second try with products and embeddings only.
+second try with products and embeddings only. Both peers keep their weights to 7 bits, as they must for their
+files not to saturate without VNNI.
 
 For other sample counts: python -m bench.peers.static_int8 --help
 """
@@ -13,9 +14,11 @@ import io
 import json
 import logging
 import statistics
+import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -79,34 +82,62 @@ def _peers(contest: Contest) -> Iterator[tuple[str, Path, dict[str, float]]]:
     scopes = {"": None} | (
         {} if contest.name in CONVOLUTIONAL else {", products": ["Conv", "MatMul", "Gemm", "Gather"]}
     )
-    for scope, operators in scopes.items():
-        for method in (CalibrationMethod.MinMax, CalibrationMethod.Percentile, CalibrationMethod.Entropy):
-            path = contest.folder / f"{method.name}{scope.replace(', ', '-')}.onnx"
-            if not (figures := path.with_suffix(".json")).exists():
-                try:
-                    _quantize_with_peer(contest, path, method, operators)
-                except (ValueError, OverflowError):  # Its histograms cannot take an attention mask.
-                    path.unlink(missing_ok=True)
-                figures.write_text(json.dumps(_judge(contest, path) if path.exists() else {}))
-            yield f"ONNX Runtime, {method.name}{scope}", path, json.loads(figures.read_text())
+    methods = (CalibrationMethod.MinMax, CalibrationMethod.Percentile, CalibrationMethod.Entropy)
+    peers = {
+        f"ONNX Runtime, {method.name}{scope}": partial(_with_onnxruntime, method=method, operators=operators)
+        for scope, operators in scopes.items()
+        for method in methods
+    }
+    for label, quantize in (peers | {"NNCF": partial(_with_nncf)}).items():
+        path = contest.folder / f"{label.replace(', ', '-').replace(' ', '')}.onnx"
+        if not (figures := path.with_suffix(".json")).exists():
+            try:
+                quantize(contest, path)
+            except (ValueError, OverflowError):  # Histograms cannot take an attention mask.
+                path.unlink(missing_ok=True)
+            figures.write_text(json.dumps(_judge(contest, path) if path.exists() else {}))
+        yield label, path, json.loads(figures.read_text())
 
 
-def _quantize_with_peer(
-    contest: Contest, path: Path, method: CalibrationMethod, operators: list[str] | None
-) -> None:
+def _prepared(contest: Contest) -> Path:
     if not (prepared := contest.folder / "prepared.onnx").exists():
         model = onnx.load(model_path(contest.name))
         if model.opset_import[0].version < 13:  # Scales for channels need it.
             model = onnx.version_converter.convert_version(model, 13)
         onnx.save(model, prepared)
         quant_pre_process(prepared, prepared, skip_symbolic_shape=True)
+    return prepared
+
+
+def _with_nncf(contest: Contest, path: Path) -> None:
+    # It starts its telemetry on import, before it looks for an opt-out, unless that package seems absent.
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+    import nncf
+
+    runs = contest.runs("calibration")
+    with contextlib.redirect_stdout(io.StringIO()):
+        quantized = nncf.quantize(
+            onnx.load(_prepared(contest)),
+            nncf.Dataset(runs),
+            preset=nncf.QuantizationPreset.MIXED,
+            subset_size=len(runs),
+            model_type=None if contest.name in CONVOLUTIONAL else nncf.ModelType.TRANSFORMER,
+            advanced_parameters=nncf.AdvancedQuantizationParameters(overflow_fix=nncf.OverflowFix.ENABLE),
+        )
+    onnx.save(quantized, path)
+
+
+def _with_onnxruntime(
+    contest: Contest, path: Path, method: CalibrationMethod, operators: list[str] | None
+) -> None:
     with contextlib.redirect_stdout(io.StringIO()):
         quantize_static(
-            prepared,
+            _prepared(contest),
             path,
             Reader(contest.runs("calibration")),
             op_types_to_quantize=operators,
             per_channel=True,
+            reduce_range=True,
             activation_type=QuantType.QUInt8,
             calibrate_method=method,
             extra_options={"CalibStridedMinMax": 1 if contest.name in TEXT else 4},

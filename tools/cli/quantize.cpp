@@ -111,7 +111,8 @@ class quantize_command final : public subcommand {
 
  private:
   [[nodiscard]] bool is_static() const {
-    return mode_.empty() ? data_.has_data() || activations_.has_statistics() : mode_ == "static";
+    return mode_.empty() ? (data_.has_data() && block_ == 0) || activations_.has_statistics()
+                         : mode_ == "static";
   }
 
   void check_usage() const {
@@ -141,7 +142,7 @@ class quantize_command final : public subcommand {
                              .check = !no_check_,
                              .min_sqnr = min_sqnr_,
                              .ratio = ratio_,
-                             .checking = data_.open(interface_of(m), shared, is_static() || block_ != 0),
+                             .checking = data_.open(interface_of(m), shared, true),
                              .pool = &shared.pool,
                              .diagnostics = shared.diagnostics};
     if (!scales_.empty())

@@ -3,6 +3,7 @@
 #include <graft/core/samples.hpp>
 #include <graft/core/spelling.hpp>
 #include <graft/ir/interface.hpp>
+#include <graft/ops/decoder_interface.hpp>
 
 #include <cstring>
 #include <utility>
@@ -21,7 +22,7 @@ class carried_state {
 
   /// Fails if the model lacks one of the names.
   carried_state(const model_interface& ports, std::vector<carry> carries)
-      : ports_{ports.inputs}, carries_{std::move(carries)}, state_(carries_.size()) {
+      : ports_{ports.inputs}, implied_{ports}, carries_{std::move(carries)}, state_(carries_.size()) {
     for (std::size_t i = 0; i < carries_.size(); ++i) {
       const auto& [output, input] = carries_[i];
       require(find_named(ports.outputs, output) != nullptr, "cannot carry '", output, '\'',
@@ -36,7 +37,8 @@ class carried_state {
   }
 
   /// The sample's inputs and the state. A stream starts from the sample's own value of a carried input, or
-  /// from zeros, whose free dimensions are as in the other inputs or else 1.
+  /// from zeros, whose free dimensions are as in the other inputs or else 1. A decoder also gets the inputs
+  /// that its tokens imply.
   [[nodiscard]] named_tensors inputs_for(const sample& next) const {
     named_tensors inputs = next.inputs;
     for (std::size_t i = 0; i < carries_.size(); ++i) {
@@ -48,6 +50,7 @@ class carried_state {
         inputs.push_back({name, goes_on ? state_[i] : zeros_for(*find_named(ports_, name), inputs)});
       }
     }
+    implied_.add_to(inputs);
     return inputs;
   }
 
@@ -85,6 +88,7 @@ class carried_state {
   }
 
   std::vector<interface_port> ports_;
+  decoder::implied_inputs implied_;
   std::vector<carry> carries_;
   std::vector<tensor> state_;
 };

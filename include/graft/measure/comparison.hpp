@@ -7,6 +7,7 @@
 #include <graft/measure/carry.hpp>
 #include <graft/measure/detail/figures.hpp>
 #include <graft/measure/sqnr.hpp>
+#include <graft/ops/decoder_interface.hpp>
 
 #include <cstddef>
 #include <functional>
@@ -32,7 +33,12 @@ struct run_tally {
   void add(const named_tensors& inputs) {
     ++count;
     std::string shapes;
-    for (const auto& [name, value] : inputs) shapes += text(shapes.empty() ? "" : ", ", name, ": ", value);
+    std::size_t past = 0;
+    for (const auto& [name, value] : inputs) {
+      if (!decoder::is_past(name) || past++ == 0)
+        shapes += text(shapes.empty() ? "" : ", ", name, ": ", value);
+    }
+    if (past > 1) shapes += text(", and ", past - 1, " more of the past");
     for (group& known : groups) {
       if (known.inputs == shapes) return static_cast<void>(++known.runs);
     }
@@ -70,15 +76,21 @@ struct comparison {
   std::vector<std::string> unrun_subgraphs = {};  ///< Changed, but reached by no run.
   bool constant_model = false;                    ///< It takes no inputs, so its outputs cannot vary.
 
-  /// The lowest SQNR of any output, or input of a decision.
+  /// The lowest SQNR of any output but a cache, or input of a decision.
   [[nodiscard]] std::optional<double> worst_sqnr() const {
     std::optional<double> worst;
     for (const auto* figures : {&outputs, &decision_inputs}) {
       for (const output_error& figure : *figures) {
-        if (figure.sqnr && (!worst || *figure.sqnr < *worst)) worst = figure.sqnr;
+        if (figure.sqnr && !figure.is_cache && (!worst || *figure.sqnr < *worst)) worst = figure.sqnr;
       }
     }
     return worst;
+  }
+
+  /// Of a language model's predictions.
+  [[nodiscard]] std::optional<double> divergence() const {
+    const output_error* logits = find_named(outputs, decoder::logits);
+    return logits != nullptr ? logits->task.divergence : std::nullopt;
   }
 
   /// Everything about which these figures say nothing, each with the reason.

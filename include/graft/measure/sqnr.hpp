@@ -1,6 +1,7 @@
 #pragma once
 
 #include <graft/core/tensor.hpp>
+#include <graft/measure/task_figures.hpp>
 
 #include <array>
 #include <cmath>
@@ -39,6 +40,9 @@ struct output_error {
   /// The SQNR of the original against itself, disturbed at the last bit. Only where a lossless check had to
   /// ask, and the original turned out to amplify rounding.
   std::optional<double> noise_floor = std::nullopt;
+  task_figures task = {};  ///< Only from the samples of a lossy step.
+  /// A decoder's cache. Its errors show in the logits, so a lossy step is judged by those.
+  bool is_cache = false;
 
   [[nodiscard]] bool holds_labels() const { return !is_float(type) && !sqnr; }
 

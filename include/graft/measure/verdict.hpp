@@ -21,6 +21,11 @@ inline constexpr double ruinous_sqnr = 3;
 
 inline constexpr double ruinous_agreement = 0.5;
 
+/// A language model is held to these in place of the SQNR, which counts the logits of improbable words too.
+inline constexpr double worrying_divergence = 0.15;
+
+inline constexpr double ruinous_divergence = 3;
+
 /// What a comparison means for the step that it checked.
 struct verdict {
   std::vector<std::string> failures = {};  ///< With any of these, the model must not be written.

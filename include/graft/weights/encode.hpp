@@ -19,14 +19,17 @@
 
 namespace graft::weights {
 
-/// A weight as code * scale.
+/// A weight as (code - zero point) * scale.
 struct encoded_weight {
-  tensor codes;   ///< int8, or for blocks perhaps int4, in the weight's shape.
-  tensor scales;  ///< Of the weight's type: one for each channel or block, or a scalar.
-  double sqnr;    ///< In dB; infinite if nothing was lost.
+  tensor codes;  ///< int8, or for blocks perhaps int4, in the weight's shape.
+  tensor
+      scales;   ///< One for each channel or block, or a scalar. Of the weight's type, or for blocks float16.
+  double sqnr;  ///< In dB; infinite if nothing was lost.
   int bits = 8;
   std::optional<std::size_t> axis = std::nullopt;  ///< That of the channels or the blocks.
   std::size_t block = 0;                           ///< If not 0, so many elements along `axis` share a scale.
+  /// Like the codes in type and like the scales in shape. Empty if they are all 0.
+  tensor zero_points = {};
 };
 
 namespace detail {
@@ -44,6 +47,11 @@ void fit_scales_to(std::span<float> scales, std::int32_t highest_code) {
     while (!is_finite(Half::from(narrow.widen() * static_cast<float>(highest_code)).widen())) --narrow.bits;
     scale = narrow.widen();
   }
+}
+
+inline void add_error(simd::channel_error& channel, double exact, double rounded) {
+  channel.signal += exact * exact;
+  channel.noise += (exact - rounded) * (exact - rounded);
 }
 
 inline double sqnr_of(std::span<const simd::channel_error> channels) {

@@ -25,10 +25,11 @@ enum class outcome : std::uint8_t {
   overridable,
   output,
   not_a_weight,
+  too_sensitive,  ///< A search left it in float.
 };
 
 constexpr std::string_view to_string(outcome what) {
-  constexpr std::array<std::string_view, 10> words{"quantized",
+  constexpr std::array<std::string_view, 11> words{"quantized",
                                                    "tied",
                                                    "too small",
                                                    "channels too short to shrink",
@@ -37,7 +38,8 @@ constexpr std::string_view to_string(outcome what) {
                                                    "already quantized",
                                                    "overridable",
                                                    "an output of its graph",
-                                                   "not read as a weight"};
+                                                   "not read as a weight",
+                                                   "kept in float for the minimum SQNR"};
   return words.at(static_cast<std::size_t>(what));
 }
 

@@ -3,6 +3,7 @@
 #include <graft/core/spelling.hpp>
 #include <graft/data/detail/file_runs.hpp>
 #include <graft/data/detail/stored_arrays.hpp>
+#include <graft/ops/decoder_interface.hpp>
 
 #include <algorithm>
 #include <cstddef>
@@ -36,6 +37,7 @@ class array_matcher {
   array_matcher(model_interface ports, sample_options options)
       : ports_{std::move(ports)},
         options_{std::move(options)},
+        implied_{ports_},
         frozen_{ports_.frozen.begin(), ports_.frozen.end()} {
     for (const interface_port& port : ports_.inputs) {
       input_names_.insert(port.name);
@@ -45,10 +47,11 @@ class array_matcher {
 
   [[nodiscard]] matched_arrays match(const stored_arrays& file) const {
     for (const stored_array& array : file.arrays) refuse_frozen(array.name);
-    matched_arrays found{
-        {file.format == array_format::single ? for_only_input(file.arrays[0]) : by_name_or_position(file)},
-        {}};
-    if (file.format == array_format::npz) add_further_samples(file.arrays, found.sets);
+    const bool spells_all = has_implied_by_position(file.arrays);
+    matched_arrays found{{file.format == array_format::single ? for_only_input(file.arrays[0])
+                                                              : by_name_or_position(file, spells_all)},
+                         {}};
+    if (file.format == array_format::npz && !spells_all) add_further_samples(file.arrays, found.sets);
     std::set<std::string_view> used;
     for (const array_set& set : found.sets) {
       for (const auto& [input, array] : set.by_input) used.insert(array.name);
@@ -78,7 +81,21 @@ class array_matcher {
   }
 
   [[nodiscard]] bool is_required(const interface_port& port) const {
-    return !port.has_default && !is_carried(port, options_);
+    return !port.has_default && !is_carried(port, options_) && !implied_.contains(port.name);
+  }
+
+  /// Whether `arr_1` and so on are a decoder's mask and past, and not more samples of tokens.
+  [[nodiscard]] bool has_implied_by_position(const std::vector<stored_array>& arrays) const {
+    std::size_t position = 0;
+    for (const interface_port& port : ports_.inputs) {
+      if (port.has_default || is_carried(port, options_)) continue;
+      if (decoder::is_past(port.name)) {
+        const stored_array* array = find_named(arrays, positional_name(position));
+        return array != nullptr && is_float(array->read().type());
+      }
+      ++position;
+    }
+    return false;
   }
 
   [[nodiscard]] array_set for_only_input(const stored_array& array) const {
@@ -87,18 +104,20 @@ class array_matcher {
     return {{{required_[0].name, array}}};
   }
 
-  [[nodiscard]] array_set by_name_or_position(const stored_arrays& file) const {
+  [[nodiscard]] array_set by_name_or_position(const stored_arrays& file, bool spells_all) const {
     const bool is_npz = file.format == array_format::npz;
     name_index by_name{file.arrays};
     array_set set;
-    std::size_t required = 0;
+    std::size_t position = 0;
     for (std::size_t i = 0; i < ports_.inputs.size(); ++i) {
       const interface_port& port = ports_.inputs[i];
       const bool is_needed = is_required(port);
       const stored_array* found = by_name.find(port.name, i);
       if (found == nullptr && !is_npz) found = unnamed_in_folder(file.arrays, by_name, i);
-      if (found == nullptr && is_npz && is_needed) found = unnamed_in_npz(file.arrays, by_name, required);
-      if (is_needed) ++required;
+      const bool has_position =
+          is_needed || (spells_all && implied_.contains(port.name) && !is_carried(port, options_));
+      if (found == nullptr && is_npz && has_position) found = unnamed_in_npz(file.arrays, by_name, position);
+      if (has_position) ++position;
       if (found != nullptr) {
         set.by_input.emplace_back(port.name, *found);
       } else if (is_needed) {
@@ -110,7 +129,7 @@ class array_matcher {
     return set;
   }
 
-  /// `position` counts the required inputs.
+  /// `position` counts the inputs that go by it.
   [[nodiscard]] const stored_array* unnamed_in_npz(const std::vector<stored_array>& arrays,
                                                    name_index<stored_array>& by_name,
                                                    std::size_t position) const {
@@ -163,6 +182,7 @@ class array_matcher {
 
   model_interface ports_;
   sample_options options_;
+  decoder::implied_inputs implied_;
   std::set<std::string> frozen_;
   std::set<std::string> input_names_;
   std::vector<interface_port> required_;

@@ -68,7 +68,7 @@ class comparer {
     }
 
     comparison result;
-    comparison_builder builder{quantities_};
+    comparison_builder builder{quantities_, !options.lossless, static_cast<bool>(options.samples)};
     carried_state state = reference_.fresh_state();
     result.why_not_run = reference_.walk([&](const reference_run& run) {
       try {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <graft/measure/comparison.hpp>
+#include <graft/measure/detail/task_meter.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -17,11 +18,15 @@ namespace detail {
 class comparison_builder {
  public:
   /// `quantities` says which of the reference's outputs are rounded floats.
-  explicit comparison_builder(std::vector<bool> quantities = {}) : quantities_{std::move(quantities)} {}
+  explicit comparison_builder(std::vector<bool> quantities = {}, bool is_lossy = false,
+                              bool has_samples = false)
+      : quantities_{std::move(quantities)}, is_lossy_{is_lossy}, measures_tasks_{is_lossy && has_samples} {}
 
   /// Fails if the candidate lacks an output.
   void add(const named_tensors& inputs, const named_tensors& reference, const named_tensors& candidate) {
     name_index twins{candidate};
+    is_decoder_ = decoder::is_decoder(inputs, reference);
+    tasks_.resize(std::max(tasks_.size(), reference.size()));
     for (std::size_t i = 0; i < reference.size(); ++i) {
       const named_tensor* twin = twins.find(reference[i].name, i);
       if (twin == nullptr)
@@ -29,6 +34,7 @@ class comparison_builder {
       if (i == meters_.size())
         meters_.emplace_back(reference[i].name, i < quantities_.size() && quantities_[i]);
       meters_[i].add(reference[i].value, twin->value);
+      if (measures_tasks_) tasks_[i].add(inputs, reference[i], twin->value, is_decoder_);
     }
     runs_.add(inputs);
     takes_inputs_ = takes_inputs_ || !inputs.empty();
@@ -39,13 +45,21 @@ class comparison_builder {
   void write_to(comparison& result) const {
     result.runs = runs_;
     result.constant_model = !takes_inputs_;
-    for (const error_meter& meter : meters_) result.outputs.push_back(meter.result());
+    for (std::size_t i = 0; i < meters_.size(); ++i) {
+      output_error& found = result.outputs.emplace_back(meters_[i].result());
+      found.task = tasks_[i].result();
+      found.is_cache = is_lossy_ && is_decoder_ && decoder::is_present(found.name);
+    }
   }
 
  private:
   std::vector<bool> quantities_;
+  bool is_lossy_;
+  bool measures_tasks_;
   run_tally runs_;
   std::vector<error_meter> meters_;
+  std::vector<task_meter> tasks_;
+  bool is_decoder_ = false;
   bool takes_inputs_ = false;
 };
 
@@ -62,6 +76,7 @@ std::string to_string(const output_error& output) {
     out += text(", worst channel ", detail::decibels(worst->sqnr), " (", worst->index, " on ",
                 worst->axis == 1 ? "axis 1" : "the last axis", ')');
   }
+  if (const std::string task = to_string(output.task); !task.empty()) out += "; " + task;
   return output.moved_non_finite == 0
              ? out
              : text(out, ", ", output.moved_non_finite, " NaN or infinite in only one");
@@ -76,12 +91,22 @@ std::string to_string(const comparison& found) {
     out += text(all ? "The inputs" : text("The inputs of ", found.made_up_runs, " runs"),
                 " were made up, so these figures are no measure of accuracy.\n");
   }
-  for (const output_error& output : found.outputs)
-    out += text("  ", printable(output.name), ": ", output, '\n');
+  std::vector<output_error> caches;
+  for (const output_error& output : found.outputs) {
+    if (output.is_cache) {
+      caches.push_back(output);
+    } else {
+      out += text("  ", printable(output.name), ": ", output, '\n');
+    }
+  }
   const auto worst_of = [](const std::vector<output_error>& figures) -> const output_error& {
     return *std::ranges::min_element(figures, {},
                                      [](const output_error& e) { return e.sqnr.value_or(HUGE_VAL); });
   };
+  if (!caches.empty()) {
+    const output_error& worst = worst_of(caches);
+    out += text("  the worst of the cache's ", caches.size(), ", ", printable(worst.name), ": ", worst, '\n');
+  }
   if (!found.decision_inputs.empty()) {
     const output_error& worst = worst_of(found.decision_inputs);
     out +=
@@ -100,7 +125,7 @@ std::string to_string(const comparison& found) {
 template <class>
 comparison compare(const runner& reference, const runner& candidate, const sample_source& samples,
                    const carried_state& state) {
-  detail::comparison_builder builder;
+  detail::comparison_builder builder{{}, true, true};
   carried_state reference_state = state;
   carried_state candidate_state = state;
   const progress_stage stage{"comparing"};

@@ -31,7 +31,7 @@ void for_each_figure(const comparison& found, Judge judge) {
 }
 
 inline std::string shortfall(const output_error& output, double least) {
-  if (!output.sqnr || *output.sqnr >= least) return {};
+  if (!output.sqnr || output.is_cache || *output.sqnr >= least) return {};
   return text("is at ", decibels(*output.sqnr), ", under ", std::round(least * 10) / 10, " dB");
 }
 
@@ -56,8 +56,13 @@ inline std::string lossless_fault(const output_error& output, double least = los
   return shortfall(output, least);
 }
 
-inline std::string first_of(std::string reason, std::string other) {
-  return reason.empty() ? std::move(other) : std::move(reason);
+/// By the one measure that suits the output.
+inline std::string lossy_fault(const output_error& output, double sqnr, double agreement, double divergence) {
+  const std::optional<double>& found = output.task.divergence;
+  if (!found) return output.holds_labels() ? disagreement(output, agreement) : shortfall(output, sqnr);
+  return *found > divergence
+             ? text("has a KL divergence of ", with_decimals(*found, 2), ", over ", divergence)
+             : "";
 }
 
 }  // namespace detail
@@ -100,12 +105,11 @@ verdict judge_lossy(const comparison& found, std::optional<double> min_sqnr) {
                                        : detail::shortfall(figure, bound);
     }
     if (fault.empty() && is_measured && bound >= ruinous_sqnr) {
-      fault = detail::first_of(detail::shortfall(figure, ruinous_sqnr),
-                               detail::disagreement(figure, ruinous_agreement));
+      fault = detail::lossy_fault(figure, ruinous_sqnr, ruinous_agreement, ruinous_divergence);
       if (!fault.empty()) fault += ", so the model is ruined";
     }
-    const std::string doubt = detail::first_of(detail::shortfall(figure, worrying_sqnr),
-                                               detail::disagreement(figure, worrying_agreement));
+    const std::string doubt =
+        detail::lossy_fault(figure, worrying_sqnr, worrying_agreement, worrying_divergence);
     if (!fault.empty()) {
       result.failures.push_back(subject + fault);
     } else if (is_measured && !doubt.empty()) {

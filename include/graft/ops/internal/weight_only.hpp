@@ -10,8 +10,8 @@
 #include <cstdint>
 #include <optional>
 
-/// Operators that read a matrix as codes and scales, where the model has DequantizeLinear without zero
-/// points. `axis` and `block_size` are that operator's.
+/// Operators that read a matrix as codes and scales, where the model has DequantizeLinear.
+/// `axis` and `block_size` are that operator's.
 namespace graft::ops {
 namespace detail {
 
@@ -24,6 +24,14 @@ constexpr auto with_scale_blocks(Signature signature) {
 
 template <class Op>
 void check_scale_blocks(inference<Op> op, std::size_t codes, std::size_t scales) {
+  if (op.has_input(Op::zero_points)) {
+    const value_info& zeros = op.input(Op::zero_points);
+    const std::optional<extents> shape = zeros.fixed_shape();
+    const std::optional<extents> other = op.input(scales).fixed_shape();
+    require(zeros.type == op.input(codes).type &&
+                (!shape || !other || element_count(*shape) == element_count(*other)),
+            "the zero points do not suit the codes and the scales");
+  }
   static_cast<void>(op.shape(codes, 2));
   const std::optional<extents> matrix = op.input(codes).fixed_shape();
   const std::optional<extents> blocks = op.input(scales).fixed_shape();
@@ -35,12 +43,13 @@ void check_scale_blocks(inference<Op> op, std::size_t codes, std::size_t scales)
 /// FusedMatMul of floats with a dequantized matrix.
 struct weight_only_matmul {
   static constexpr std::size_t scales = 4;
+  static constexpr std::size_t zero_points = 5;
 
   static constexpr auto signature = detail::with_scale_blocks(detail::with_fused_matmul_attributes(
       internal("WeightOnlyMatMul")
           .inputs(port("X", types::float32), port("W", detail::signed_codes),
                   port("bias", types::float32).optional(), port("residual", types::float32).optional(),
-                  port("scales", types::float32))
+                  port("scales", types::float32), port("zero_points", detail::signed_codes).optional())
           .outputs(port("Y", types::float32))));
 
   static void infer(inference<weight_only_matmul> op) {
@@ -50,9 +59,9 @@ struct weight_only_matmul {
 
   static void compute(call<weight_only_matmul> op) {
     using in = detail::fused_input;
-    const tensor weights = evaluate<dequantize_linear>({op.input(in::weights), op.input(scales)},
-                                                       attr<"axis"> = op[attr<"axis">],
-                                                       attr<"block_size"> = op[attr<"block_size">]);
+    const tensor weights = evaluate<dequantize_linear>(
+        {op.input(in::weights), op.input(scales), op.input_or_none(zero_points)},
+        attr<"axis"> = op[attr<"axis">], attr<"block_size"> = op[attr<"block_size">]);
     op.set_output(
         0, detail::finished(op, detail::biased(op, detail::multiplied(op, op.input(in::data), weights)),
                             op.input_or_none(in::residual)));
@@ -61,21 +70,31 @@ struct weight_only_matmul {
 
 /// Gather of rows from a dequantized matrix. Only those rows are decoded.
 struct gather_codes {
-  static constexpr auto signature =
-      detail::with_scale_blocks(internal("GatherCodes")
-                                    .inputs(port("codes", detail::signed_codes),
-                                            port("indices", types::indices), port("scales", types::float32))
-                                    .outputs(port("Y", types::float32)));
+  static constexpr std::size_t zero_points = 3;
+  static constexpr auto signature = detail::with_scale_blocks(
+      internal("GatherCodes")
+          .inputs(port("codes", detail::signed_codes), port("indices", types::indices),
+                  port("scales", types::float32), port("zero_points", detail::signed_codes).optional())
+          .outputs(port("Y", types::float32)));
+
+  struct table {
+    element_type type;
+    const std::byte* codes;
+    const float* scales;
+    const std::byte* zero_points;  ///< May be null.
+  };
 
   /// Writes `blocks.columns` floats.
-  static void decode_row(const detail::scale_blocks& blocks, const std::byte* codes, element_type type,
-                         const float* scales, std::int64_t index, float* to) {
+  static void decode_row(const detail::scale_blocks& blocks, const table& from, std::int64_t index,
+                         float* to) {
     const std::size_t row = to_size(detail::checked_index(index, to_int(blocks.rows)));
-    const float* scale = scales + blocks.scale_at(row, 0);
-    for (std::size_t column = 0; column < blocks.columns; ++scale) {
+    for (std::size_t column = 0, block = blocks.scale_at(row, 0); column < blocks.columns; ++block) {
+      const int zero = from.zero_points != nullptr ? detail::code_at(from.zero_points, from.type, block) : 0;
       for (const std::size_t end = std::min(column + blocks.block_columns, blocks.columns); column < end;
-           ++column)
-        to[column] = static_cast<float>(detail::code_at(codes, type, row * blocks.columns + column)) * *scale;
+           ++column) {
+        const int code = detail::code_at(from.codes, from.type, row * blocks.columns + column);
+        to[column] = static_cast<float>(code - zero) * from.scales[block];
+      }
     }
   }
 
@@ -87,10 +106,12 @@ struct gather_codes {
   static void compute(call<gather_codes> op) {
     const auto blocks =
         detail::scale_blocks::of(op.shape(0), op.shape(2), op[attr<"axis">], op[attr<"block_size">]);
-    const float* scales = op.read<float>(2).data();
+    const tensor zeros = op.input_or_none(zero_points);
+    const table from{op.input(0).type(), op.input(0).bytes().data(), op.read<float>(2).data(),
+                     zeros ? zeros.bytes().data() : nullptr};
     float* to = op.write<float>().data();
     for (const std::int64_t index : op.read<std::int64_t>(1)) {
-      decode_row(blocks, op.input(0).bytes().data(), op.input(0).type(), scales, index, to);
+      decode_row(blocks, from, index, to);
       to += blocks.columns;
     }
   }

@@ -45,11 +45,17 @@ inline constexpr double no_sqnr = -std::numeric_limits<double>::infinity();
 /// Whether a run broke, changed a shape, or is no longer finite.
 inline bool is_broken(const comparison& found) { return judge_lossy(found, no_sqnr).failed(); }
 
-/// One figure to rank candidates by: the SQNR of the worst float output. If there is none, the share of
+/// The SQNR of the worst float output. A language model's divergence stands in, with 0.02 for 20 dB.
+inline std::optional<double> fidelity_of(const comparison& found) {
+  const std::optional<double> divergence = found.divergence();
+  return divergence ? -10 * std::log10(*divergence / 2) : found.worst_sqnr();
+}
+
+/// One figure to rank candidates by: the fidelity. If there is none, the share of
 /// elements that differ stands for the noise.
 inline double score_of(const comparison& found) {
   if (!found.why_not_run.empty() || is_broken(found)) return no_sqnr;
-  if (const std::optional<double> of_floats = found.worst_sqnr()) return *of_floats;
+  if (const std::optional<double> of_floats = fidelity_of(found)) return *of_floats;
   double worst = -no_sqnr;
   for (const output_error& output : found.outputs) {
     if (output.equal < output.elements)
@@ -73,7 +79,8 @@ struct sqnr_goal {
         const comparison moved = before.compare(form);
         if (is_broken(moved)) return no_sqnr;
         if (is_bound) require_measured(moved);
-        worst = std::min(worst, moved.worst_sqnr().value_or(worst) - (is_bound ? sampling_margin(moved) : 0));
+        worst = std::min(worst, is_bound ? moved.worst_sqnr().value_or(worst) - sampling_margin(moved)
+                                         : fidelity_of(moved).value_or(worst));
         if (worst < decibels) return worst;
       }
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/quant/detail/stand_in_samples.hpp>
 #include <graft/quant/sample_set.hpp>
 
 #include <algorithm>
@@ -75,6 +76,13 @@ class data_set {
     if (!all_.samples) return;
     if (sample_split parts = split_samples(sample_set{all_}); parts.distinct >= least)
       split_ = std::move(parts);
+  }
+
+  /// What Hessians are fitted to: these samples if some are held out, or else so many that the model implies.
+  [[nodiscard]] std::optional<data_set> for_fitting(const model& m, std::int64_t stand_ins) const {
+    if (has_held_out()) return *this;
+    std::optional<compare_options> implied = with_stand_in_samples(m, all_, stand_ins);
+    return implied ? std::optional{data_set{*std::move(implied), nullptr}} : std::nullopt;
   }
 
   [[nodiscard]] const compare_options& all() const { return all_; }

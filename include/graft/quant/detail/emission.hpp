@@ -35,6 +35,14 @@ inline void raise_opset_for(model& m, std::span<const weights::tensor_report> te
   }
 }
 
+/// The nearest codes of such a weight are then the fitted ones.
+inline void place_on_grids(model& m, const fitted_codes& fitted) {
+  for (const quantizer& q : quantizer::all_in(m.graph())) {
+    if (const weights::encoded_weight* known = q.is_weight() ? fitted.find(q.source().constant()) : nullptr)
+      set_constant(q.hint(), 0, weights::detail::decoded(*known, element_type::float32));
+  }
+}
+
 struct emitted {
   model quantized;
   std::vector<weights::tensor_report> stored = {};  ///< The weights, but for those of integer layers.
@@ -58,6 +66,7 @@ struct emission {
     layer_weights realized;
     if (layers) {
       shift_biases(m, decided.corrections);
+      place_on_grids(m, decided.fitted);
       if (simulate) {
         drop_markers(m, pool);
       } else {
@@ -66,6 +75,7 @@ struct emission {
       ir::infer_shapes(m.graph());
     }
     weights::detail::exclusions kept = layers ? kept_beside_layers(m, decided) : excluded;
+    if (!layers) kept.add(weights_named(m, decided.floats));
     weights::detail::weight_plan due{m.graph(), options.weight_rules, kept};
     std::vector<std::pair<const layer_weight*, ir::value*>> shared;
     weights::detail::store_weights<Lazy>(m.graph(), due, kept, [&](const auto& weight, std::size_t number) {
@@ -75,13 +85,20 @@ struct emission {
       const auto tie = ties.find(weight.report.name);
       const auto layer = tie != ties.end() ? realized.find(tie->second) : realized.end();
       if (layer == realized.end() || layer->second.encoded.bits != how.bits ||
-          weight.stored.leading().axis != 0U)
-        return weights::detail::round_to_nearest(weight, how, pool);
+          weight.stored.leading().axis != 0U) {
+        const weights::encoded_weight* known = decided.fitted.find(weight.stored.contents());
+        const bool suits = known != nullptr && known->axis == weight.stored.leading().axis;
+        return suits ? *known : weights::detail::round_to_nearest(weight, how, pool);
+      }
       return as_table(*shared.emplace_back(&layer->second, weight.stored.value).first);
     });
     for (const auto& [layer, table] : shared) tie_to_table(*layer, *table);
 
     made.stored = due.reports();
+    for (weights::tensor_report& t : made.stored) {
+      if (t.what == weights::outcome::excluded && decided.floats.contains(t.name))
+        t.what = weights::outcome::too_sensitive;
+    }
     if (layers) {
       std::erase_if(made.stored, [](const auto& t) { return t.what == weights::outcome::already_quantized; });
       for (weights::tensor_report& t : made.stored) {
@@ -91,6 +108,14 @@ struct emission {
     }
     raise_opset_for(m, made.stored);
     return made;
+  }
+
+  static std::vector<tensor> weights_named(model& m, const float_tensors& names) {
+    std::vector<tensor> found;
+    for (const ir::value* v : weights::detail::large_floats(m.graph())) {
+      if (names.contains(v->name)) found.push_back(v->constant());
+    }
+    return found;
   }
 
   [[nodiscard]] bool is_named(const std::string& name, const plan& decided) const {

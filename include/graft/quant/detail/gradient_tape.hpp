@@ -2,7 +2,10 @@
 
 #include <graft/core/detail/seeds.hpp>
 #include <graft/core/progress.hpp>
+#include <graft/ir/interface.hpp>
 #include <graft/ir/traverse.hpp>
+#include <graft/measure/detail/task_meter.hpp>
+#include <graft/ops/decoder_interface.hpp>
 #include <graft/ops/logic.hpp>
 #include <graft/quant/detail/adjoints.hpp>
 
@@ -12,6 +15,7 @@
 #include <cstdint>
 #include <functional>
 #include <span>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -20,6 +24,7 @@ namespace graft::quant::detail {
 /// Backpropagation, to tell how sensitive a model's outputs are to each element of some nodes' results. It
 /// records a run, and then goes back through it with the gradient of a random sum of the float outputs, each
 /// over its norm. On average the square of that gradient is the noise over signal that a squared error makes.
+/// For a language model it is the KL divergence of the predictions instead, and the cache does not count.
 ///
 /// A node gets no gradient rather than part of one: none if it is in a subgraph, or if its result reaches a
 /// subgraph, a decision such as TopK, or an operator that `adjoint` does not know. If the tape
@@ -30,14 +35,15 @@ class gradient_tape {
   using visitor = std::function<void(const node_run&, const tensor& gradient)>;
 
   /// `watched` goes by node id. A run whose values outgrow `most_bytes` gives no gradients.
-  gradient_tape(const ir::graph& main, std::vector<bool> watched, std::size_t most_bytes, visitor visit,
+  gradient_tape(const model& m, std::vector<bool> watched, std::size_t most_bytes, visitor visit,
                 bool estimates = false)
-      : main_{&main},
+      : main_{&m.graph()},
+        ports_{interface_of(m)},
         watched_{std::move(watched)},
         most_bytes_{most_bytes},
         visit_{std::move(visit)},
         estimates_{estimates},
-        flows_(main.value_id_limit()) {}
+        flows_(main_->value_id_limit()) {}
 
   void note_operands(const ir::node& n, std::span<const tensor> operands) {
     node_run run{&n, {operands.begin(), operands.end()}};
@@ -63,9 +69,14 @@ class gradient_tape {
 
   /// Ends a run.
   void rewind(std::uint64_t seed, thread_pool& pool) {
-    for (const ir::value* output : main_->outputs()) {
-      flow& own = flows_[output->id()];
-      if (own.value) own.add(random_direction(own.value, seed = graft::detail::mix_seeds(seed, 0)));
+    const bool is_decoder = decoder::is_decoder(ports_.inputs, ports_.outputs);
+    for (std::size_t i = 0; i < ports_.outputs.size(); ++i) {
+      flow& own = flows_[main_->outputs()[i]->id()];
+      const std::string& name = ports_.outputs[i].name;
+      seed = graft::detail::mix_seeds(seed, 0);
+      if (!own.value || (is_decoder && decoder::is_present(name))) continue;
+      own.add(decoder::predicts_tokens({name, own.value}, is_decoder) ? fisher_direction(own.value, seed)
+                                                                      : random_direction(own.value, seed));
     }
     for (; !runs_.empty(); runs_.pop_back())
       step_back(runs_.back(), graft::detail::mix_seeds(seed, runs_.size()), pool);
@@ -109,6 +120,26 @@ class gradient_tape {
     return direction.share();
   }
 
+  /// Its covariance is diag(p) - p pᵀ, the Fisher information of each softmax, over twice the number of
+  /// tokens.
+  static tensor fisher_direction(const tensor& logits, std::uint64_t seed) {
+    const elements<float> all = logits.values<float>();
+    const std::size_t width = to_size(logits.shape().back());
+    const float size = std::sqrt(static_cast<float>(width) / static_cast<float>(2 * all.size()));
+    const tensor_buffer direction{element_type::float32, logits.shape()};
+    for (std::size_t first = 0; first < all.size(); first += width) {
+      const graft::detail::softmax_line p{{&all[first], width}};
+      const std::span<float> line = direction.values<float>().subspan(first, width);
+      float sum = 0;
+      for (std::size_t i = 0; i < width; ++i) {
+        const float root = std::sqrt(p.probability(i));
+        sum += line[i] = root > 0 && graft::detail::mix_seeds(seed, first + i) % 2 == 0 ? -root : root;
+      }
+      for (float& root : line) root = is_finite(sum) ? size * (root - root * root * sum) : 0;
+    }
+    return direction.share();
+  }
+
   void step_back(const node_run& run, std::uint64_t seed, thread_pool& pool) {
     allow_cancelling();
     const ir::node& n = *run.node;
@@ -135,6 +166,7 @@ class gradient_tape {
   }
 
   const ir::graph* main_;
+  model_interface ports_;
   std::vector<bool> watched_;
   std::size_t most_bytes_;
   visitor visit_;

@@ -1,18 +1,18 @@
 #pragma once
 
-#include <graft/core/detail/seeds.hpp>
 #include <graft/ir/graph.hpp>
 #include <graft/ops/convolution.hpp>
 #include <graft/ops/indexing.hpp>
 #include <graft/ops/matrix.hpp>
-#include <graft/quant/detail/hessian_sums.hpp>
 #include <graft/quant/detail/output_statistics.hpp>
+#include <graft/quant/detail/second_moments.hpp>
 #include <graft/weights/detail/hessian.hpp>
 #include <graft/weights/survey.hpp>
 
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <numeric>
 #include <optional>
 #include <span>
@@ -22,11 +22,13 @@ namespace graft::quant::detail {
 
 /// Gathers what one weight is multiplied with: the vectors that Conv, MatMul and Gemm feed it, or else the
 /// rows that Gather picks. The groups of a convolution are pooled. Given gradients, it also gathers which of
-/// the results matter.
+/// the results matter, and counts most the places that the outputs feel most, as in Kim et al., "GuidedQuant"
+/// (2025).
 class input_statistics {
  public:
-  /// Of each of about so many runs it takes an equal share.
-  input_statistics(const weights::stored_tensor& stored, std::size_t fitted_runs, std::size_t tuning_runs)
+  /// `is_two_sided` asks for the second moments of the gradients too.
+  input_statistics(const weights::stored_tensor& stored, std::size_t fitted_runs, std::size_t tuning_runs,
+                   bool is_two_sided)
       : weight_{stored.contents()}, axis_{stored.leading().axis} {
     for (const weights::reading& use : stored.readings) {
       const std::optional<feed> found = use.axis == axis_ ? feed_of(use, *stored.value) : std::nullopt;
@@ -38,9 +40,9 @@ class input_statistics {
     const std::size_t rows = to_size(weight_.shape()[0]);
     matrix_ = {rows, weight_.size() / rows, feeds_.empty() || axis_ == 1U};
     if (matrix_.inputs() > most_inputs) feeds_.clear();
-    const std::size_t wanted = std::clamp(vectors_per_input * matrix_.inputs(), least_vectors, most_vectors);
-    vectors_per_run_ = simd::detail::piece_count(wanted, std::max<std::size_t>(fitted_runs, 1));
-    unseen_per_run_ = simd::detail::piece_count(most_unseen, std::max<std::size_t>(tuning_runs, 1));
+    inputs_ = {matrix_.inputs(), fitted_runs, tuning_runs};
+    if (is_two_sided && !has_other_readers_ && matrix_.outputs() <= most_outputs)
+      gradients_.emplace(matrix_.outputs(), fitted_runs, tuning_runs);
     if (lookups_.size() == stored.readings.size()) picks_.resize(rows);
     outputs_ = output_statistics{matrix_.outputs()};
   }
@@ -58,13 +60,20 @@ class input_statistics {
     for (const feed& known : feeds_) {
       if (known.reader != &run.node) continue;
       const bool is_conv = run.node.is<ops::conv>();
-      const std::int64_t product_axis = known.operand == 0 ? -1 : -2;
-      const std::vector<double> energies = outputs_.add(run.gradient, is_conv ? 1 : product_axis);
-      const auto take = [&](std::size_t places, vector_source copy) {
-        run.is_for_tuning ? keep_unseen(places, energies, copy) : sum_up(places, copy, pool);
+      const std::int64_t output_axis = is_conv ? 1 : known.operand == 0 ? -1 : -2;
+      const std::vector<double> energies = outputs_.add(run.gradient, output_axis);
+      const auto take_inputs = [&](std::size_t places, vector_source copy) {
+        run.is_for_tuning ? inputs_.keep_unseen(places, copy, energies)
+                          : inputs_.fit(places, copy, energies, 0.6, pool);
       };
-      is_conv ? patches_of(run.node, run.operands[0], take)
-              : lines_of(known, run.operands[known.operand], take);
+      const auto take_gradients = [&](std::size_t places, vector_source copy) {
+        run.is_for_tuning ? gradients_->keep_unseen(places, copy, {})
+                          : gradients_->fit(places, copy, energies, -0.5, pool);
+      };
+      is_conv ? patches_of(run.node, run.operands[0], take_inputs)
+              : lines_of(run.operands[known.operand], known.axis, matrix_.inputs(), take_inputs);
+      if (gradients_ && !energies.empty())
+        lines_of(run.gradient, output_axis, matrix_.outputs(), take_gradients);
     }
     if (picks_.empty() || std::count(lookups_.begin(), lookups_.end(), &run.node) == 0) return;
     if (weight_.rank() == 2) outputs_.add(run.gradient, -1);
@@ -74,24 +83,29 @@ class input_statistics {
   }
 
   [[nodiscard]] weights::detail::hessian finish(thread_pool& pool) && {
-    const bool knows_readers = sums_ ? !has_other_readers_ : !picks_.empty();
-    weights::detail::hessian model = sums_ ? model_products(pool) : model_lookups();
-    if (knows_readers && has_all_gradients_ && model.matrix.outputs() == matrix_.outputs())
-      model.output_importance = outputs_.importance();
+    const bool has_products = !inputs_.is_empty();
+    const bool knows_readers = has_products ? !has_other_readers_ : !picks_.empty();
+    // A reader that is not counted needs every element.
+    weights::detail::hessian model =
+        has_products ? inputs_.finish(matrix_, {.floor = has_other_readers_ ? 1 : 0.02F}, pool)
+                     : model_lookups();
+    if (!knows_readers || !has_all_gradients_ || model.matrix.outputs() != matrix_.outputs()) return model;
+    model.output_importance = outputs_.importance();
+    if (gradients_ && !gradients_->is_empty()) {
+      // Gradients have heavier tails than inputs, so a sample of them says less.
+      auto outputs = std::make_shared<const weights::detail::hessian>(
+          gradients_->finish({matrix_.outputs(), matrix_.inputs()}, {.ridge = 2}, pool));
+      if (outputs->factor) model.outputs = std::move(outputs);
+    }
     return model;
   }
 
  private:
-  /// Writes the vector of one place, such as a token or a pixel.
-  using vector_source = function_ref<void(std::size_t place, std::span<float> vector)>;
   using vector_taker = function_ref<void(std::size_t places, vector_source)>;
 
   /// Moments take the square of this in memory, and its cube in time.
   static constexpr std::size_t most_inputs = 16384;
-  static constexpr std::size_t vectors_per_input = 12;
-  static constexpr std::size_t least_vectors = 4096;
-  static constexpr std::size_t most_vectors = 32768;
-  static constexpr std::size_t most_unseen = 256;
+  static constexpr std::size_t most_outputs = 2048;
 
   /// The operand that a product multiplies the weight with, and its axis that is summed over.
   struct feed {
@@ -99,15 +113,6 @@ class input_statistics {
     std::size_t operand;
     std::int64_t axis;
   };
-
-  weights::detail::hessian model_products(thread_pool& pool) {
-    hessian_sums sums = *std::exchange(sums_, std::nullopt);
-    const std::optional<tensor_buffer> kept = std::exchange(unseen_, std::nullopt);
-    const std::span<const float> unseen =
-        kept ? kept->values<float>().first(unseen_count_ * matrix_.inputs()) : std::span<float>{};
-    return weights::detail::damped_hessian(
-        matrix_, {sums.finish(pool), sums.count(), has_other_readers_, unseen}, pool);
-  }
 
   [[nodiscard]] weights::detail::hessian model_lookups() const {
     const double total = std::accumulate(picks_.begin(), picks_.end(), 0.0);
@@ -137,45 +142,11 @@ class input_statistics {
     return feed{&n, on_the_right ? 0U : 1U, on_the_right != transposed ? -1 : -2};
   }
 
-  /// A place from the `part`th of so many equal parts of `count`.
-  static std::size_t draw(std::size_t count, std::size_t part, std::size_t parts, std::size_t seed) {
-    const std::size_t begin = part * count / parts;
-    return begin + graft::detail::mix_seeds(seed, part) % ((part + 1) * count / parts - begin);
-  }
-
-  void sum_up(std::size_t places, vector_source copy, thread_pool& pool) {
-    if (!sums_) sums_.emplace(matrix_.inputs());
-    const std::size_t parts = std::min(places, vectors_per_run_);
-    for (std::size_t part = 0; part < parts; ++part) {
-      const std::size_t place = draw(places, part, parts, sums_->count());
-      copy(place, sums_->next_vector(pool));
-    }
-  }
-
-  /// Draws places as often as the outputs feel them. In a classifier that can be one token alone.
-  void keep_unseen(std::size_t places, std::vector<double> energies, vector_source copy) {
-    const std::size_t n = matrix_.inputs();
-    if (!unseen_)
-      unseen_.emplace(element_type::float32, extents{most_unseen, to_int(n)}, os::allocate_spilled);
-    std::partial_sum(energies.begin(), energies.end(), energies.begin());
-    const std::size_t parts = std::min({places, unseen_per_run_, most_unseen - unseen_count_});
-    for (std::size_t part = 0; part < parts; ++part) {
-      std::size_t place = draw(places, part, parts, unseen_count_);
-      if (energies.size() == places) {
-        const double below =
-            energies.back() * (static_cast<double>(place) + 0.5) / static_cast<double>(places);
-        place = to_size(std::lower_bound(energies.begin(), energies.end(), below) - energies.begin());
-      }
-      copy(place, unseen_->values<float>().subspan(unseen_count_++ * n, n));
-    }
-  }
-
-  void lines_of(const feed& from, const tensor& operand, vector_taker take) const {
-    if (operand.rank() == 0) return;
-    const axis_split split =
-        split_at(operand.shape(), operand.rank() == 1 ? 0 : normalize_axis(from.axis, operand.rank()));
-    if (split.extent != matrix_.inputs()) return;
-    const elements<float> x = operand.values<float>();
+  static void lines_of(const tensor& t, std::int64_t axis, std::size_t length, vector_taker take) {
+    if (t.rank() == 0) return;
+    const axis_split split = split_at(t.shape(), t.rank() == 1 ? 0 : normalize_axis(axis, t.rank()));
+    if (split.extent != length) return;
+    const elements<float> x = t.values<float>();
     take(split.outer * split.inner, [&](std::size_t place, std::span<float> vector) {
       const float* first = &x[place / split.inner * split.extent * split.inner + place % split.inner];
       for (std::size_t i = 0; i < split.extent; ++i) vector[i] = first[i * split.inner];
@@ -213,11 +184,8 @@ class input_statistics {
   std::vector<feed> feeds_;
   std::vector<const ir::node*> lookups_;
   bool has_other_readers_ = false;
-  std::size_t vectors_per_run_ = 0;
-  std::optional<hessian_sums> sums_;
-  std::size_t unseen_per_run_ = 0;
-  std::optional<tensor_buffer> unseen_;  ///< Vectors of the runs for tuning.
-  std::size_t unseen_count_ = 0;
+  second_moments inputs_{0, 0, 0};
+  std::optional<second_moments> gradients_;
   output_statistics outputs_{0};
   bool has_all_gradients_ = true;
   std::vector<double> picks_;  ///< For each row, if there are only lookups.

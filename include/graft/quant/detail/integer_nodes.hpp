@@ -1,6 +1,7 @@
 #pragma once
 
 #include <graft/ir/traverse.hpp>
+#include <graft/ops/softmax.hpp>
 #include <graft/quant/detail/probes.hpp>
 #include <graft/quant/report.hpp>
 #include <graft/quant/statistics.hpp>
@@ -57,6 +58,21 @@ inline float_tensors with_idle_activations(ir::graph& annotated, float_tensors f
   return floats;
 }
 
+/// Whether an attention is spread over so many keys that much of its weight would round to 0.
+inline bool is_spread_thin(const quantizer& activation, const histogram& values) {
+  constexpr double most_lost = 0.05;
+  const ir::node* maker = before_moves(activation.source()).producer();
+  if (maker == nullptr || !maker->is<ops::softmax>()) return false;
+  const double half_step = values.extremes().high / static_cast<double>(2 << activation.bits());
+  double all = 0;
+  double lost = 0;
+  for (const histogram::bin& bin : values.bins()) {
+    all += bin.middle() * static_cast<double>(bin.count);
+    if (bin.high <= half_step) lost = all;
+  }
+  return lost > most_lost * all;
+}
+
 /// The activations that one scale cannot serve, going by their statistics.
 inline float_tensors unsuitable_activations(ir::graph& annotated, const statistics& seen) {
   constexpr double most_unlike = 16;  // The smaller part would keep half of its 8 bits.
@@ -65,6 +81,8 @@ inline float_tensors unsuitable_activations(ir::graph& annotated, const statisti
     if (q.is_weight()) continue;
     if (seen.of(q.name()).non_finite_runs > 0) floats.emplace(q.name(), "held NaN or infinite values");
     if (seen.of(q.name()).values.total() == 0) floats.emplace(q.name(), "was always empty");
+    if (is_spread_thin(q, seen.of(q.name()).values))
+      floats.emplace(q.name(), "has too many small probabilities");
     std::set<double> spans;
     for (const ir::value* part : joined_parts(q)) {
       const auto known = seen.tensors.find(part->name);

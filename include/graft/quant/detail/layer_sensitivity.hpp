@@ -61,7 +61,8 @@ inline float_candidates measure_layers(const plan& decided, std::span<const weig
     sites.push_back(
         {constants.at(t.name), [&](const tensor& weight) {
            return weights::detail::decoded(
-               weights::encode(weight, t.axis, {t.bits.value(), how.weights.scales}, samples.pool()).value());
+               weights::encode(weight, t.axis, {t.bits.value(), how.weights.scales}, samples.pool()).value(),
+               weight.type());
          }});
   }
   std::vector<named_tensors> probes;  // With any carried state filled in.

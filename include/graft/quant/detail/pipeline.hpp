@@ -1,10 +1,8 @@
 #pragma once
 
-#include <graft/lower/runnable.hpp>
+#include <graft/quant/detail/allocation.hpp>
 #include <graft/quant/detail/annotation.hpp>
-#include <graft/quant/detail/check.hpp>
-#include <graft/quant/detail/emission.hpp>
-#include <graft/quant/detail/layer_sensitivity.hpp>
+#include <graft/quant/detail/error_feedback.hpp>
 #include <graft/quant/detail/preset.hpp>
 #include <graft/quant/detail/static_tuning.hpp>
 #include <graft/quant/partition.hpp>
@@ -35,6 +33,8 @@ class pipeline {
         data_{options.checking, options.pool},
         plan_{original},
         emit_{options, data_.pool()},
+        judges_{original, data_, preset_.integer_layers},
+        allocate_{plan_, emit_, options.diagnostics},
         report_{.mode = mode_of(options),
                 .bits = options.encoding.bits,
                 .opset_before = original.opset,
@@ -42,7 +42,7 @@ class pipeline {
     rewrite(apply_rules);
     require_matched(plan_.calibrated.graph(), options.bits_for);
     if (preset_.integer_layers) data_.hold_out(data_set::least_for_ranges);
-    if (preset_.hessians) data_.hold_out(data_set::least_for_hessians);
+    if (preset_.blocks) data_.hold_out(data_set::least_for_hessians);
   }
 
   /// The first pass of the static mode alone.
@@ -56,12 +56,11 @@ class pipeline {
   std::pair<model, quantize_report> run() && {
     if (preset_.integer_layers) find_layers();
     if (preset_.ranges) calibrate_ranges();
-    if (preset_.hessians) prepare_blocks();
+    if (preset_.blocks) prepare_blocks();
     show("calibrate", plan_.calibrated);
-    if (preset_.goal) allocate(*preset_.goal);
-    if (options_.ratio) widen_within(*options_.ratio);
+    allocate();
 
-    if (preset_.integer_layers) plan_ = plan_.tidied();
+    plan_ = plan_.tidied();
     emitted made = emit_(plan_, options_.activations.simulate);
     show("realize", made.quantized);
     describe(made);
@@ -70,8 +69,6 @@ class pipeline {
   }
 
  private:
-  static constexpr std::size_t most_held_out = 64;
-
   [[nodiscard]] const config& how() const { return emit_.layers.value(); }
   [[nodiscard]] bool is_bound() const { return bound_of(options_).has_value(); }
 
@@ -91,9 +88,8 @@ class pipeline {
     if (rules.pool == nullptr) rules.pool = options_.pool;
     keep_weights_tied(rules);
     const auto apply = [&] { report_.rewrites = apply_rules(m, rules); };
+    if (preset_.integer_layers || preset_.blocks) keep_siblings_apart(rules);
     if (!preset_.integer_layers) return emit_.excluded.shield_during(m.graph(), apply);
-
-    keep_siblings_apart(rules);
     const activation_format& format = options_.activations.format;
     // DynamicQuantizeLinear makes nothing but uint8.
     emit_.layers = {
@@ -130,17 +126,19 @@ class pipeline {
                       : std::make_shared<statistics>(collect(plan_.calibrated, data_.calibration()));
     require(seen->samples > 0, "the statistics have no samples");
     layers_.calibration_samples = seen->samples;
-    activations_per_sample_ = 1;
+    double activations = 0;
     for (const auto& [name, tensor] : seen->tensors)
-      activations_per_sample_ +=
-          static_cast<double>(tensor.values.total()) / static_cast<double>(seen->samples);
+      activations += static_cast<double>(tensor.values.total());
+    judges_.note_activations(1 + activations / static_cast<double>(seen->samples));
 
     if (data_.has_samples() && !seen->tensors.empty()) {
-      const auto score = [&](const plan& p) {
-        return score_of(tuning().judge.compare(compiled(emit_(p.tidied()).quantized)));
-      };
-      return static_tuning<Lazy>{plan_, how(), with, tuning().fitting, score, layers_}.run(
-          *seen, data_.calibration(), is_bound());
+      return static_tuning<Lazy>{plan_,
+                                 how(),
+                                 with,
+                                 judges_.tuning().parts.fitting,
+                                 [&](const plan& p) { return score(p, judges_); },
+                                 layers_}
+          .run(*seen, data_.calibration(), is_bound());
     }
     const calibrator method = with.ranges.value_or(min_max{});
     set_ranges(plan_, *seen, method, how());
@@ -148,131 +146,109 @@ class pipeline {
   }
 
   void prepare_blocks() {
+    const bool is_fitted =
+        emit_.blocks.emplace(plan_.calibrated, options_, emit_.excluded, data_).is_fitted();
     if (data_.has_samples() && !data_.has_held_out()) {
-      say(severity::warning, text("with under ", data_set::least_for_hessians,
-                                  " different samples, the weights are rounded without error feedback"));
+      say(severity::warning,
+          text("with under ", data_set::least_for_hessians, " different samples, the weights are rounded ",
+               is_fitted ? "to suit made-up text" : "without error feedback"));
     }
-    emit_.blocks.emplace(plan_.calibrated, options_, emit_.excluded, data_);
   }
 
-  /// How many samples a repeated measurement may use: as many as have `budget` activations.
-  [[nodiscard]] std::size_t affordable(double budget, double least, double most) const {
-    return static_cast<std::size_t>(preset_.ranges ? std::clamp(budget / activations_per_sample_, least, most)
-                                                   : 2 * least);
+  double score(const plan& p, judges& by) {
+    return score_of(by.tuning().judge.compare(compiled(emit_(p.tidied()).quantized)));
+  }
+
+  /// It takes the place of bias correction, and is kept if it gains on samples that it was not fitted to.
+  bool try_error_feedback(judges& by) {
+    plan candidate = plan_;
+    candidate.fitted = round_with_feedback(plan_.tidied(), options_, by.tuning().parts);
+    if (candidate.fitted.size() == 0) return false;
+    candidate.corrections.clear();
+    const double before = score(plan_, by);
+    const double after = score(candidate, by);
+    const bool kept = after > before + measurable_gain;
+    layers_.steps.push_back({"error feedback", candidate.fitted.size(), before, after, kept});
+    if (kept) plan_ = std::move(candidate);
+    return kept;
   }
 
   // Sensitivity and allocation
 
-  void allocate(double decibels) {
-    sqnr_goal goal{decibels, is_bound(), {examiner()}};
-    if (data_.has_held_out())
-      goal.judges.push_back(preset_.integer_layers ? tuning().judge : judge_on(data_.all()));
-    const emitted first = emit_(preset_.integer_layers ? plan_.tidied() : plan_);
-    const double start = goal.reached_by(forms_of(first.quantized));
-    if (start < decibels) preset_.integer_layers ? leave_in_float(goal, start, first) : widen(goal, start);
-  }
-
-  double try_plan(sqnr_goal& goal, const plan& candidate, std::size_t promoted, std::string_view to) {
-    const double reached = goal.reached_by(forms_of(emit_(candidate).quantized));
-    say(severity::note, text("tried ", promoted, promoted == 1 ? " tensor " : " tensors ", to, ", at ",
-                             graft::detail::decibels(reached)));
-    return reached;
-  }
-
-  void widen(sqnr_goal& goal, double start) {
-    const std::vector<promotable> narrow = emit_.blocks.value().sensitivities();
-    const auto trial = [&](const site_ids& ids) {
-      plan_.widened = ids;
-      return try_plan(goal, plan_, ids.size(), "in 8 bits");
-    };
-    plan_.widened = promotion_search{goal.decibels, start, trial}.run({}, narrow);
-    if (plan_.widened.size() < narrow.size()) return;
-    // Nothing is left to widen, so the bound itself has to do, without its margin.
-    for (const runnable& form : forms_of(emit_(plan_).quantized)) {
-      for (baseline& before : goal.judges) accept_lossy(before.compare(form), goal.decibels);
+  void allocate() {
+    if (options_.ratio) return allocate_.widen_within(*options_.ratio, report_.bytes_before);
+    if (preset_.blocks) {
+      if (preset_.goal) return reach(*preset_.goal, false);
+      if (options_.encoding.bits <= 4) allocate_.widen_neediest();
+      return;
     }
+    if (!data_.has_samples()) return use_stand_ins();
+    const bool has_few_bits = options_.encoding.bits < 8;
+    if (has_few_bits && !preset_.integer_layers) data_.hold_out(data_set::least_for_hessians);
+    const bool feeds_back =
+        data_.has_held_out() && (has_few_bits || is_mostly_matrices(plan_.calibrated.graph()));
+    if (feeds_back) try_error_feedback(judges_);
+    if (preset_.goal) reach(*preset_.goal, !feeds_back);
   }
 
-  void widen_within(double ratio) {
-    const auto before = static_cast<double>(report_.bytes_before);
-    const auto bytes = [&] { return static_cast<double>(stored_bytes(emit_(plan_).quantized.graph())); };
-    const double least = bytes();
-    require(least <= before / ratio, "a ratio of ", ratio, " cannot be met; the nearest that can is ",
-            graft::detail::with_decimals(std::floor(100 * before / least) / 100, 2));
-    // A code grows by half a byte. Any zero points do too, which only emitting shows.
-    plan_.widened = best_within(emit_.blocks.value().sensitivities(), 2 * (before / ratio - least));
-    while (bytes() > before / ratio) plan_.widened.pop_back();
-  }
-
-  void leave_in_float(sqnr_goal& goal, double start, const emitted& first) {
-    const float_candidates sites = measure_layers(plan_.tidied(), first.stored, how(),
-                                                  data_.calibration().at_most(affordable(30e6, 2, 32)));
-    const auto leaving = [&](const site_ids& ids) {
-      plan fewer = plan_;
-      for (const std::size_t id : ids)
-        fewer.floats.emplace(sites.names[id], "is kept in float for the minimum SQNR");
-      return fewer;
-    };
-    std::pair<double, site_ids> best{start, {}};
-    const auto trial = [&](const site_ids& ids) {
-      const double reached = try_plan(goal, leaving(ids).tidied(), ids.size(), "in float");
-      if (reached > best.first + measurable_gain) best = {reached, ids};
-      return reached;
-    };
-    site_ids chosen = promotion_search{goal.decibels, start, trial}.run(sites.activations, sites.weights);
-    if (chosen.size() == sites.names.size()) {
-      require(!goal.is_bound, "no model with anything quantized reaches ", goal.decibels,
-              " dB; the best was ", graft::detail::decibels(best.first), ". Ask for a lower minimum SQNR");
-      chosen = best.second;
+  void use_stand_ins() {
+    constexpr double good_enough = 27;  // In dB. Above it, error feedback is not worth its seconds.
+    if (preset_.ranges || options_.min_sqnr) return;
+    const model floats = plan_.without_quantizers();
+    if (preset_.integer_layers) {
+      if (const std::optional<data_set> few = data_.for_fitting(floats, 4))
+        layers_.left_in_float = allocate_.leave_loud_activations(few->calibration());
+      return;
     }
-    for (const std::size_t id : chosen) layers_.left_in_float.push_back(sites.names[id]);
-    plan_ = leaving(chosen);
+    const model_interface ports = interface_of(floats);
+    // A decoder takes long to write its samples, and loses little at 8 bits.
+    if (!options_.check || (options_.encoding.bits == 8 && decoder::is_decoder(ports.inputs, ports.outputs)))
+      return;
+    const std::optional<data_set> implied = data_.for_fitting(floats, 12);
+    if (!implied) return;
+    judges by{original_, *implied, false};
+    baseline glance = by.on(implied->calibration().at_most(1).members());
+    if (score_of(glance.compare(compiled(emit_(plan_).quantized))) < good_enough) try_error_feedback(by);
+  }
+
+  /// The cheaper remedies come first.
+  void reach(double decibels, bool may_feed_back) {
+    const auto judged = [&] {
+      sqnr_goal goal{decibels, is_bound(), {judges_.examiner()}};
+      if (data_.has_held_out())
+        goal.judges.push_back(preset_.blocks ? judges_.on(data_.all()) : judges_.tuning().judge);
+      return goal;
+    };
+    if (!preset_.integer_layers && !preset_.blocks && !data_.has_held_out()) {
+      // Nothing has been fitted, so all the samples may judge.
+      sqnr_goal on_all{
+          decibels,
+          is_bound(),
+          {judges_.on(is_bound() ? data_.all()
+                                 : data_.calibration().at_most(judges::most_held_out).members())}};
+      if (allocate_.reached(on_all, plan_) >= decibels) return;
+      data_.hold_out(data_set::least_for_hessians);
+    }
+    sqnr_goal goal = judged();
+    double start = allocate_.reached(goal, plan_);
+    if (start >= decibels) return;
+    if (preset_.blocks) return allocate_.widen_for(goal, start);
+    if (may_feed_back && data_.has_held_out() && try_error_feedback(judges_) &&
+        (start = allocate_.reached(goal, plan_)) >= decibels)
+      return;
+    layers_.left_in_float =
+        allocate_.leave_in_float(goal, start, data_.calibration().at_most(judges_.affordable(30e6, 2, 32)));
   }
 
   // The check
 
-  /// Models with integer layers run on the executor. The evaluator holds fewer of the others' weights at
-  /// once.
-  [[nodiscard]] runnable to_run(const model& m) const {
-    return preset_.integer_layers ? compiled(m) : runnable{m};
-  }
-  [[nodiscard]] baseline judge_on(compare_options samples) const {
-    return baseline{to_run(original_), std::move(samples)};
-  }
-
-  /// As ONNX Runtime fuses it, if that differs, and as it stands.
-  static std::vector<runnable> forms_of(const model& m) {
-    std::vector<runnable> forms;
-    if (std::optional<model> fused = with_nbits_rounding(m)) forms.push_back(compiled(*std::move(fused)));
-    forms.push_back(compiled(m));
-    return forms;
-  }
-
-  struct tuning_folds {
-    sample_set fitting;
-    baseline judge;
-  };
-
-  tuning_folds& tuning() {
-    if (tuning_) return *tuning_;
-    const data_set::folds parts = data_.split_calibration(affordable(400e6, 12, 192));
-    return tuning_.emplace(tuning_folds{parts.fitting, judge_on(parts.tuning.members())});
-  }
-
-  baseline& examiner() {
-    if (examiner_) return *examiner_;
-    const bool is_capped = preset_.integer_layers && data_.has_samples();
-    return examiner_.emplace(
-        judge_on(is_capped ? data_.held_out().at_most(most_held_out).members() : data_.judging()));
-  }
-
   void check(const model& quantized) {
-    comparison& moved = report_.moved.emplace(examiner().compare(to_run(quantized)));
+    comparison& moved = report_.moved.emplace(judges_.examiner().compare(judges_.to_run(quantized)));
     report_.check = accept_lossy(moved, options_.min_sqnr);
     if (std::optional<model> fused = data_.has_samples() ? with_nbits_rounding(quantized) : std::nullopt) {
-      const verdict found =
-          accept_lossy(report_.moved_when_fused.emplace(examiner().compare(compiled(*std::move(fused)))),
-                       options_.min_sqnr, "with the 8-bit rounding that ONNX Runtime adds to products, ");
+      const verdict found = accept_lossy(
+          report_.moved_when_fused.emplace(judges_.examiner().compare(compiled(*std::move(fused)))),
+          options_.min_sqnr, "with the 8-bit rounding that ONNX Runtime adds to products, ");
       if (report_.check.warnings.empty()) report_.check.warnings = found.warnings;
     }
     if (preset_.ranges && data_.has_samples() && !data_.has_held_out())
@@ -295,8 +271,8 @@ class pipeline {
   void describe_layers() {
     std::map<std::string, layer_error, std::less<>> errors;
     if (data_.has_samples() && options_.check)
-      errors = layer_errors(plan_.without_floats(), data_.held_out().at_most(most_held_out), how().dynamic,
-                            plan_.corrections);
+      errors = layer_errors(plan_.without_floats(), data_.held_out().at_most(judges::most_held_out),
+                            how().dynamic, plan_.corrections);
     ir::for_each_node(plan_.calibrated.graph(), [&](const ir::node& n) {
       if (n.output_count() == 0 || quantizer::of(&n.output())) return;
       node_report& line =
@@ -317,11 +293,10 @@ class pipeline {
   data_set data_;
   plan plan_;
   emission<Lazy> emit_;
+  judges judges_;
+  allocation<Lazy> allocate_;
   quantize_report report_;
   report layers_;
-  double activations_per_sample_ = 0;
-  std::optional<tuning_folds> tuning_;
-  std::optional<baseline> examiner_;
 };
 
 }  // namespace graft::quant::detail

@@ -10,7 +10,8 @@
 namespace graft::quant::detail {
 
 inline quantize_mode mode_of(const quantize_options& options) {
-  const bool can_calibrate = options.checking.samples || options.activations.gathered;
+  const bool can_calibrate =
+      (options.checking.samples && options.encoding.block == 0) || options.activations.gathered;
   return options.mode.value_or(can_calibrate ? quantize_mode::static_activations : quantize_mode::weights);
 }
 
@@ -50,24 +51,24 @@ inline void require_usable(const quantize_options& options) {
 struct preset {
   /// Sites: whether products and their activations are among them, beside the stored weights.
   bool integer_layers = false;
-  /// Statistics: histograms for the ranges of activations, or Hessians for GPTQ.
+  /// Statistics: histograms for the ranges of activations.
   bool ranges = false;
-  bool hessians = false;
+  /// Rounding: in blocks, or else with a scale for each channel.
+  bool blocks = false;
   /// Allocation: tensors are promoted until the outputs reach this many dB.
   std::optional<double> goal = std::nullopt;
 
   static preset of(const quantize_options& options) {
     const quantize_mode mode = mode_of(options);
     const std::optional<double> bound = bound_of(options);
-    if (mode == quantize_mode::weights)
-      return options.encoding.block == 0
-                 ? preset{}
-                 : preset{.hessians = true, .goal = options.ratio ? std::nullopt : bound};
+    if (options.encoding.block != 0) return {.blocks = true, .goal = options.ratio ? std::nullopt : bound};
     const bool is_static = mode == quantize_mode::static_activations;
     const bool has_default = !options.min_sqnr && options.check && options.checking.samples &&
                              options.encoding.bits == 8 &&
                              (!is_static || options.activations.format.width() == 8);
-    return {.integer_layers = true, .ranges = is_static, .goal = has_default ? worrying_sqnr : bound};
+    return {.integer_layers = mode != quantize_mode::weights,
+            .ranges = is_static,
+            .goal = has_default ? worrying_sqnr : bound};
   }
 };
 

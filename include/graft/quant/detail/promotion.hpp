@@ -28,15 +28,47 @@ inline void sort_by_need(std::vector<promotable>& sites) {
   std::ranges::stable_sort(sites, std::greater{}, [](const promotable& p) { return p.noise / p.cost; });
 }
 
-/// Mixed precision for a size: takes each tensor that the budget still covers, the neediest first.
+/// Mixed precision for a size: takes each tensor that the budget still covers, the neediest first. Small ones
+/// can crowd out a large one that matters more than all of them, so it also tries with the noisiest in front.
 inline site_ids best_within(std::vector<promotable> sites, double budget) {
+  const auto fill = [&sites, budget] {
+    std::pair<double, site_ids> taken;
+    double left = budget;
+    for (const promotable& site : sites) {
+      if (site.cost > left) continue;
+      left -= site.cost;
+      taken.first += site.noise;
+      taken.second.push_back(site.id);
+    }
+    return taken;
+  };
+  if (sites.empty()) return {};
   sort_by_need(sites);
-  site_ids chosen;
+  const auto by_need = fill();
+  const auto noisiest = std::ranges::max_element(sites, {}, &promotable::noise);
+  std::rotate(sites.begin(), noisiest, noisiest + 1);
+  return std::max(by_need, fill()).second;
+}
+
+/// The same, of the tensors that are noisier for their cost than the average one.
+inline site_ids neediest(std::vector<promotable> sites, double budget) {
+  double noise = 0;
+  double cost = 0;
   for (const promotable& site : sites) {
-    if (site.cost > budget) continue;
-    budget -= site.cost;
-    chosen.push_back(site.id);
+    noise += site.noise;
+    cost += site.cost;
   }
+  std::erase_if(sites, [&](const promotable& site) { return site.noise * cost <= noise * site.cost; });
+  return best_within(std::move(sites), budget);
+}
+
+/// Mixed precision by predictions alone: the fewest tensors that leave no more than this noise.
+inline site_ids enough_for(std::vector<promotable> sites, double most_noise) {
+  sort_by_need(sites);
+  for (; !sites.empty() && sites.back().noise <= most_noise; sites.pop_back())
+    most_noise -= sites.back().noise;
+  site_ids chosen;
+  for (const promotable& site : sites) chosen.push_back(site.id);
   return chosen;
 }
 

@@ -35,7 +35,7 @@ inline void keep_weights_tied(rewrite_options& rules) {
   rules.disable.emplace_back("tie_transposed_embedding");
 }
 
-/// Merged layers would have to share one range for their results, and a Split to undo the merge.
+/// Merged layers would have to share one range for their results, or one number of bits.
 inline void keep_siblings_apart(rewrite_options& rules) {
   for (const char* name : {"merge_three_linears", "merge_three_matmuls", "merge_three_convs"}) {
     if (std::find(rules.enable.begin(), rules.enable.end(), name) == rules.enable.end())

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <functional>
+#include <numeric>
 #include <optional>
 #include <span>
 #include <utility>
@@ -20,6 +21,9 @@ struct rounded_value {
   const ir::value* value;
   std::function<tensor(const tensor&)> round;
   bool is_weight = true;  ///< Then `round` is called only once.
+  /// The errors of its channels were made to cancel each other, and those of tokens or pixels are independent
+  /// instead.
+  bool has_cancelling_channels = false;
 };
 
 /// Along this axis of a reader's result, each position has elements of the weight to itself.
@@ -47,16 +51,24 @@ inline double noise_through(const node_run& run, const tensor& gradient, const r
           ? split_at(gradient.shape(),
                      normalize_axis(result_channel_axis(reader, *site.value), gradient.rank()))
           : axis_split{1, g.size(), 1};
-  std::vector<double> effects(split.extent);
-  for (std::size_t i = 0; i < g.size();) {
-    for (double& effect : effects) {
-      for (const std::size_t end = i + split.inner; i < end; ++i)
-        effect += double{g[i]} * (moved[i] - exact[i]);
+  std::vector<double> by_channel(split.extent);
+  std::vector<double> by_place(split.outer * split.inner);
+  double apart = 0;
+  for (std::size_t outer = 0, i = 0; outer < split.outer; ++outer) {
+    for (double& channel : by_channel) {
+      for (std::size_t inner = 0; inner < split.inner; ++inner, ++i) {
+        const double effect = double{g[i]} * (moved[i] - exact[i]);
+        channel += effect;
+        by_place[outer * split.inner + inner] += effect;
+        apart += effect * effect;
+      }
     }
   }
-  double noise = 0;
-  for (const double effect : effects) noise += effect * effect;
-  return noise;
+  const auto energy = [](const std::vector<double>& x) {
+    return std::inner_product(x.begin(), x.end(), x.begin(), 0.0);
+  };
+  // What channels cancel at one place, they are taken to cancel in the sum over all places too.
+  return energy(by_channel) * (site.has_cancelling_channels && apart > 0 ? energy(by_place) / apart : 1);
 }
 
 /// Measures the sites of one model, run after run.

@@ -27,7 +27,8 @@ class step_allocation {
       : pool_{&data.pool()} {
     const bool fits = data.has_held_out();
     weight_statistics sampled =
-        fits ? gather_hessians(m, stored, data, gradients::exact) : weight_statistics{};
+        fits ? gather_hessians(m, stored, data.split_calibration(), gradients::exact, false)
+             : weight_statistics{};
     for (const progress_stage stage{"finding each weight's main directions"};
          shares_.size() < stored.size();) {
       const std::size_t i = shares_.size();

@@ -31,7 +31,7 @@ class watched_model {
       : sites_read_{sites_by_reader(m.graph(), readers_of)},
         pool_{options.pool != nullptr ? options.pool : &thread_pool::serial()},
         seed_{options.seed},
-        tape_{m.graph(), readers(), wanted != gradients::skipped ? most_taped_bytes : 0,
+        tape_{m, readers(), wanted != gradients::skipped ? most_taped_bytes : 0,
               [this, visit = std::move(visit)](const node_run& reader, const tensor& gradient) {
                 for (const std::size_t site : sites_read_[reader.node->id()]) visit(site, reader, gradient);
               },

@@ -27,12 +27,12 @@ struct weight_statistics {
 /// weights are from a survey of the model.
 template <class = void>
 weight_statistics gather_hessians(const model& m, std::span<const weights::stored_tensor> stored,
-                                  const data_set& data, gradients wanted) {
+                                  const data_set::folds& parts, gradients wanted, bool is_two_sided) {
   enum class role : std::uint8_t { fitting, tuning, none };
   constexpr std::size_t most_probes = 32;
-  const compare_options& options = data.all();
-  thread_pool& pool = data.pool();
-  const auto [fitting, tuning] = data.split_calibration();
+  const compare_options& options = parts.fitting.options();
+  thread_pool& pool = parts.fitting.pool();
+  const auto& [fitting, tuning] = parts;
   std::vector<role> roles;
   for (const sample_source::reader read = options.samples.read(); const std::optional<sample> next = read();)
     roles.push_back(fitting.has(*next) ? role::fitting : tuning.has(*next) ? role::tuning : role::none);
@@ -41,7 +41,7 @@ weight_statistics gather_hessians(const model& m, std::span<const weights::store
   std::vector<std::vector<const ir::node*>> readers(stored.size());
   for (const weights::stored_tensor& weight : stored) {
     for (const weights::reading& use : weight.readings) readers[statistics.size()].push_back(use.reader);
-    statistics.emplace_back(weight, count(role::fitting), count(role::tuning));
+    statistics.emplace_back(weight, count(role::fitting), count(role::tuning), is_two_sided);
   }
 
   std::size_t run = 0;
@@ -76,7 +76,7 @@ weight_statistics gather_hessians(const model& m, std::span<const weights::store
 
 #ifdef GRAFT_COMPILED
 extern template weight_statistics gather_hessians<>(const model&, std::span<const weights::stored_tensor>,
-                                                    const data_set&, gradients);
+                                                    const data_set::folds&, gradients, bool);
 #endif
 
 }  // namespace graft::quant::detail

@@ -94,10 +94,12 @@ inline std::string equal_share(const output_error& output) {
 inline html accuracy_tile(const findings& found) {
   const auto missing = [](std::string_view reason) { return missing_tile("accuracy", "Accuracy", reason); };
   const auto figure = [&](std::string_view headline, std::string_view what, const output_error& output) {
+    const std::string task = to_string(output.task);
     return tile("accuracy", "Accuracy", headline,
-                element("p.quiet",
-                        {what, name_of(output.name),
-                         text(", over ", counted(found.moved.runs.count, "run"), ". "), found.samples_note}));
+                element("p.quiet", {what, name_of(output.name),
+                                    text(", over ", counted(found.moved.runs.count, "run"),
+                                         task.empty() ? "" : "; ", task, ". "),
+                                    found.samples_note}));
   };
   const comparison& moved = found.moved;
   if (!moved.breakdown.empty()) return missing("the second model fails");
@@ -109,7 +111,8 @@ inline html accuracy_tile(const findings& found) {
   for (const output_error& output : moved.outputs) {
     if (output.new_non_finite > 0) return figure("NaN or infinite", "There are new ones in ", output);
     if (output.reshaped_runs > 0) return missing("an output changed its shape");
-    if (output.sqnr && (noisiest == nullptr || *output.sqnr < *noisiest->sqnr)) noisiest = &output;
+    if (output.sqnr && !output.is_cache && (noisiest == nullptr || *output.sqnr < *noisiest->sqnr))
+      noisiest = &output;
     if (!is_float(output.type) && output.elements > 0 &&
         (least_equal == nullptr || output.equal_fraction() < least_equal->equal_fraction()))
       least_equal = &output;
@@ -128,6 +131,7 @@ inline html output_row(const output_error& output) {
   if (output.moved_non_finite > 0)
     remark(text(counted(output.moved_non_finite, "element"),
                 " NaN or infinite in only one model, and left out"));
+  if (const std::string task = to_string(output.task); !task.empty()) remark(task);
   const std::optional<channel_error>& worst = output.worst_channel;
   const bool has_channel = worst && output.equal != output.elements;
   if (has_channel) {

@@ -32,12 +32,11 @@ class emitter {
     ir::value& codes = *stored.value;
     const job current{&stored, &encoded, codes.name};
     added_bytes_ = encoded.codes.bytes().size();
-    codes.info = value_info::of(encoded.codes);
+    const element_type type = std::exchange(codes.info, value_info::of(encoded.codes)).type;
     if (encoded.block == 0) {
       decode_for_readers(current, codes, encoded.axis);
     } else {
-      decode_blocks(current, codes, *add_scales(current, codes.owner(), encoded.scales),
-                    encoded.axis.value());
+      decode_blocks(current, add_block_parameters(current, codes, type), encoded.axis.value());
     }
     return added_bytes_;
   }
@@ -47,6 +46,13 @@ class emitter {
     const stored_tensor* stored;
     const encoded_weight* encoded;
     std::string name;
+  };
+
+  /// The operands of a DequantizeLinear.
+  struct operands {
+    ir::value* codes;
+    ir::value* scales;
+    ir::value* zero_points = nullptr;
   };
 
   /// What a value was called and declared as while it held floats.
@@ -102,13 +108,29 @@ class emitter {
       }
     }
     if (plain.empty()) return;
-    dequantize(current, codes, *add_scales(current, codes.owner(), current.encoded->scales), axis, plain,
+    dequantize(current, {&codes, add_scales(current, codes.owner(), current.encoded->scales)}, axis, plain,
                floats);
   }
 
-  /// The scales have the rank of the codes, and go through the same Transposes. A runtime that folds those is
-  /// left with a DequantizeLinear in front of each product, which it can fuse.
-  void decode_blocks(const job& current, ir::value& codes, ir::value& scales, std::size_t axis) {
+  /// Scales of 16 bits are widened by a Cast, which runtimes fold.
+  operands add_block_parameters(const job& current, ir::value& codes, element_type type) {
+    ir::graph& home = codes.owner();
+    operands stored{&codes, add_scales(current, home, current.encoded->scales)};
+    if (stored.scales->info.type != type)
+      stored.scales =
+          ir::builder{earliest_reader(home, codes.uses())}.add<ops::cast>({stored.scales}, attr<"to"> = type);
+    if (const tensor& zeros = current.encoded->zero_points) {
+      added_bytes_ += zeros.bytes().size();
+      stored.zero_points =
+          &home.add_constant(zeros, current.name.empty() ? "" : current.name + "_zero_points");
+    }
+    return stored;
+  }
+
+  /// The scales and zero points have the rank of the codes, and go through the same Transposes. A runtime
+  /// that folds those is left with a DequantizeLinear in front of each product, which it can fuse.
+  void decode_blocks(const job& current, operands stored, std::size_t axis) {
+    ir::value& codes = *stored.codes;
     const float_identity floats{codes};
     std::vector<ir::use> plain;
     std::vector<ir::use> lookups;
@@ -116,54 +138,57 @@ class emitter {
       ir::node& reader = *use.user;
       if (can_move_codes(reader) && &reader.owner() == &codes.owner()) {
         infer_again(reader);
-        ir::node& of_scales =
-            ir::builder{reader}.add_node(reader.op(), 1, std::array{&scales}, reader.attributes);
-        infer_again(of_scales);
-        decode_blocks(current, reader.output(), of_scales.output(), moved(axis, reader));
+        const auto moved_alike = [&](ir::value* v) -> ir::value* {
+          if (v == nullptr) return v;
+          ir::node& twin = ir::builder{reader}.add_node(reader.op(), 1, std::array{v}, reader.attributes);
+          infer_again(twin);
+          return &twin.output();
+        };
+        decode_blocks(current,
+                      {&reader.output(), moved_alike(stored.scales), moved_alike(stored.zero_points)},
+                      moved(axis, reader));
       } else {
         (picks_rows(reader) && axis == 1 ? lookups : plain).push_back(use);
       }
     }
-    if (!lookups.empty()) decode_rows(current, codes, scales, lookups);
-    if (!plain.empty()) dequantize(current, codes, scales, axis, plain, floats);
+    if (!lookups.empty()) decode_rows(current, stored, lookups);
+    if (!plain.empty()) dequantize(current, stored, axis, plain, floats);
   }
 
-  /// ONNX has no Gather of int4, so the rows come from a Cast to int8. Each column then finds its scale.
-  void decode_rows(const job& current, ir::value& codes, ir::value& scales,
-                   std::span<const ir::use> lookups) {
-    ir::builder before{earliest_reader(codes.owner(), lookups)};
-    ir::value* bytes = codes.info.type == element_type::int8
-                           ? &codes
-                           : before.add<ops::cast>({&codes}, attr<"to"> = element_type::int8);
-    ints block_of_column(to_size(codes.info.fixed_shape().value().at(1)));
-    for (std::size_t i = 0; i < block_of_column.size(); ++i)
-      block_of_column[i] = to_int(i / current.encoded->block);
-    ir::value* blocks = before.constant(tensor::list(block_of_column));
-    added_bytes_ += blocks->constant().bytes().size();
-
+  /// ONNX has no Gather of int4, so the rows come from a Cast to int8.
+  static void decode_rows(const job& current, operands stored, std::span<const ir::use> lookups) {
+    ir::builder before{earliest_reader(stored.codes->owner(), lookups)};
+    for (ir::value** v : {&stored.codes, &stored.zero_points}) {
+      if (*v != nullptr && (*v)->info.type != element_type::int8)
+        *v = before.add<ops::cast>({*v}, attr<"to"> = element_type::int8);
+    }
     for (const ir::use& use : lookups) {
       ir::node& lookup = *use.user;
-      lookup.set_input(0, bytes);
+      lookup.set_input(0, stored.codes);
       decode_picked(lookup, [&](ir::builder after) {
-        ir::value* row_scales = after.add<ops::gather>({&scales, lookup.input(1)});
-        return after.add<ops::mul>(
-            {after.add<ops::cast>({&lookup.output()}, attr<"to"> = scales.info.type),
-             after.add<ops::gather>({row_scales, blocks}, attr<"axis"> = std::int64_t{-1})});
+        const auto picked = [&](ir::value* v) {
+          return v != nullptr ? after.add<ops::gather>({v, lookup.input(1)}) : v;
+        };
+        return after.add<ops::dequantize_linear>(
+            {&lookup.output(), picked(stored.scales), picked(stored.zero_points)},
+            attr<"axis"> = std::int64_t{-1}, attr<"block_size"> = to_int(current.encoded->block));
       });
     }
   }
 
   /// As late as can be, so that a runtime holds few weights at a time. But the node and its constants stay in
   /// the graph of the codes: that keeps it out of loops, and ONNX Runtime rejects one that captures them.
-  void dequantize(const job& current, ir::value& codes, ir::value& scales, std::optional<std::size_t> axis,
+  void dequantize(const job& current, operands stored, std::optional<std::size_t> axis,
                   std::span<const ir::use> uses, const float_identity& floats) {
-    ir::graph& home = codes.owner();
+    ir::graph& home = stored.codes->owner();
     const bool needs_zeros =
         current.encoded->block == 0 || std::any_of(uses.begin(), uses.end(), may_be_transposed);
+    if (needs_zeros && stored.zero_points == nullptr)
+      stored.zero_points =
+          zero_points(home, stored.scales->info.fixed_shape().value(), stored.codes->info.type);
     ir::value* result = ir::builder{earliest_reader(home, uses)}.add<ops::dequantize_linear>(
-        {&codes, &scales,
-         needs_zeros ? zero_points(home, scales.info.fixed_shape().value(), codes.info.type) : nullptr},
-        attr<"axis"> = to_int(axis.value_or(1)), attr<"block_size"> = to_int(current.encoded->block));
+        {stored.codes, stored.scales, stored.zero_points}, attr<"axis"> = to_int(axis.value_or(1)),
+        attr<"block_size"> = to_int(current.encoded->block));
     floats.give_to(*result);
     for (const ir::use& use : uses) use.user->set_input(use.index, result);
   }

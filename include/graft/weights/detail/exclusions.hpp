@@ -55,6 +55,10 @@ class exclusions {
     }
   }
 
+  void add(const std::vector<tensor>& weights) {
+    shielded_.insert(shielded_.end(), weights.begin(), weights.end());
+  }
+
   /// Shielded weights are known by their storage, so this holds in copies of the model too.
   bool cover(const ir::value& v) {
     return names(v) || std::ranges::any_of(shielded_, [&](const tensor& shielded) {

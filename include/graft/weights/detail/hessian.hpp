@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
+#include <memory>
 #include <numeric>
 #include <span>
 #include <vector>
@@ -52,6 +53,9 @@ struct hessian {
   tensor factor = {};
   /// For each output, a factor on those costs. Empty if they are all 1.
   std::vector<float> output_importance = {};
+  /// The same for the gradients of the outputs, with a factor. Null unless one output can stand in for
+  /// another.
+  std::shared_ptr<const hessian> outputs = nullptr;
 
   /// Every element costs the same.
   static hessian uniform(const tensor& weight) {
@@ -64,8 +68,13 @@ struct hessian {
 struct input_moments {
   std::span<const float> sums;  ///< Square. Only the diagonal and what lies above it are read.
   std::size_t vectors = 0;
-  bool has_other_readers = false;      ///< Some reader of the weight is not counted, and needs every element.
   std::span<const float> unseen = {};  ///< Other vectors, one after another, that are not in the sums.
+};
+
+/// What each entry of the moments' diagonal gains.
+struct damping {
+  float floor = 0.02F;  ///< Times the median entry.
+  float ridge = 0.2F;   ///< Times the entry itself, and times the inputs for each vector.
 };
 
 /// The factor of the moments, in `order` and in multiples of `unit`, once each diagonal entry d has gained
@@ -109,7 +118,8 @@ inline double log_noise(const tensor& factor, std::span<const std::size_t> order
 /// unseen vectors. An input that was always 0 keeps some importance, as other data may use it. Moments that
 /// are all zero, or not finite, make every element cost the same.
 template <class = void>
-hessian damped_hessian(const weight_matrix& matrix, const input_moments& moments, thread_pool& pool) {
+hessian damped_hessian(const weight_matrix& matrix, const input_moments& moments, damping least,
+                       thread_pool& pool) {
   const std::size_t n = matrix.inputs();
   require(moments.sums.size() == n * n, moments.sums.size(), " moments do not suit ", n, " inputs");
   const auto energy = [&](std::size_t input) { return moments.sums[input * (n + 1)]; };
@@ -124,12 +134,12 @@ hessian damped_hessian(const weight_matrix& matrix, const input_moments& moments
 
   // The median sets the unit, since a few inputs of a transformer outweigh all the others.
   const float unit = std::max(energy(alive[(order.end() - alive) / 2]), 1e-8F * energy(order.back()));
-  const float floor = moments.has_other_readers ? 1 : 0.02F;
-  const float ridge = 0.005F + 0.2F * static_cast<float>(n) / static_cast<float>(moments.vectors);
+
+  const float ridge = 0.005F + least.ridge * static_cast<float>(n) / static_cast<float>(moments.vectors);
 
   double least_noise = 0;
   for (const float more : {0.0F, 0.08F, 0.3F, 1.0F}) {
-    tensor factor = damped_factor(moments.sums, order, unit, floor + more, ridge + more / 2, pool);
+    tensor factor = damped_factor(moments.sums, order, unit, least.floor + more, ridge + more / 2, pool);
     const double noise = moments.unseen.empty() ? 0 : log_noise(factor, order, moments.unseen, pool);
     if (model.factor && !(is_finite(noise) && noise < least_noise)) break;
     model.factor = std::move(factor);
@@ -143,7 +153,7 @@ hessian damped_hessian(const weight_matrix& matrix, const input_moments& moments
 }
 
 #ifdef GRAFT_COMPILED
-extern template hessian damped_hessian<>(const weight_matrix&, const input_moments&, thread_pool&);
+extern template hessian damped_hessian<>(const weight_matrix&, const input_moments&, damping, thread_pool&);
 #endif
 
 }  // namespace graft::weights::detail

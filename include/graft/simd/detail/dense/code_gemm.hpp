@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <numeric>
 
 namespace graft::simd::detail {
 
@@ -25,7 +26,8 @@ class code_gemm {
 
   /// For each thread.
   [[nodiscard]] std::size_t scratch_size() const {
-    return (is_thin_ ? rows_ * weights_->padded_depth() : deepest * panel_columns_) * sizeof(float);
+    return (is_thin_ ? rows_ * (weights_->padded_depth() + weights_->blocks()) : deepest * panel_columns_) *
+           sizeof(float);
   }
 
   void run(const float* left, const epilogue& finish, workers on) const {
@@ -54,7 +56,19 @@ class code_gemm {
     const std::size_t stride = weights_->padded_depth();
     for (std::size_t row = 0; row < rows_; ++row)
       std::fill_n(std::copy_n(left + row * depth, depth, padded + row * stride), stride - depth, 0.0F);
-    weights_->width().multiply({padded, weights_->strips(), &finish, place});
+    float* block_sums = padded + rows_ * stride;
+    if (weights_->strips().zero_points_at != 0) sum_blocks(left, block_sums);
+    weights_->width().multiply({padded, block_sums, weights_->strips(), &finish, place});
+  }
+
+  void sum_blocks(const float* left, float* sums) const {
+    const code_matrix::layout& shape = weights_->shape();
+    for (std::size_t first = 0; first < shape.depth; first += shape.block) {
+      for (std::size_t row = 0; row < rows_; ++row) {
+        const float* block = left + row * shape.depth + first;
+        *sums++ = std::reduce(block, block + std::min(shape.block, shape.depth - first));
+      }
+    }
   }
 
   void multiply_panel(const float* left, const epilogue& finish, region place, float* panel) const {

@@ -25,6 +25,7 @@ class code_matrix {
     std::size_t depth;
     std::size_t columns;
     std::size_t block;  ///< Rows that share a scale: whole words of them, or all.
+    bool has_zero_points = false;
   };
 
   /// Packed without gaps, the first in the lowest bits.
@@ -33,21 +34,31 @@ class code_matrix {
     bool is_transposed;  ///< As [columns, depth].
   };
 
-  /// `scale(row, column)` is a float.
-  code_matrix(const code_width& width, layout shape, thread_pool& pool, stored_codes codes, const auto& scale)
+  /// Of the block that holds a row of a column.
+  struct block_parameters {
+    float scale;
+    std::int8_t zero_point;
+  };
+
+  /// `parameters(row, column)` gives `block_parameters`.
+  code_matrix(const code_width& width, layout shape, thread_pool& pool, stored_codes codes,
+              const auto& parameters)
       : width_{&width}, shape_{shape} {
     const std::size_t depth_words = piece_count(shape.depth, width.per_word);
     const std::size_t block_words = piece_count(shape.block, width.per_word);
-    const std::size_t strip_size = (depth_words + piece_count(depth_words, block_words)) * width.lanes;
+    const std::size_t codes_size = (depth_words + blocks()) * width.lanes;
+    const std::size_t strip_size =
+        codes_size + (shape.has_zero_points ? piece_count(blocks(), width.per_word) * width.lanes : 0);
     const std::size_t groups = piece_count(shape.columns, group_columns());
     memory_ = os::allocate_huge_pages(groups * code_strips::group * strip_size * sizeof(std::uint32_t));
     auto* all = reinterpret_cast<std::uint32_t*>(memory_.bytes.data());
-    strips_ = {all, strip_size, depth_words, block_words};
+    strips_ = {all, strip_size, depth_words, block_words, shape.has_zero_points ? codes_size : 0};
     pool.for_each(groups * code_strips::group, [&](std::size_t strip) {
-      pack(strip * width.lanes, all + strip * strip_size, codes, scale);
+      pack(strip * width.lanes, all + strip * strip_size, codes, parameters);
     });
   }
 
+  [[nodiscard]] std::size_t blocks() const { return piece_count(shape_.depth, shape_.block); }
   [[nodiscard]] const code_width& width() const { return *width_; }
   [[nodiscard]] const layout& shape() const { return shape_; }
   [[nodiscard]] const code_strips& strips() const { return strips_; }
@@ -55,15 +66,23 @@ class code_matrix {
   [[nodiscard]] std::size_t padded_depth() const { return strips_.depth_words * width_->per_word; }
 
  private:
-  void pack(std::size_t first, std::uint32_t* to, stored_codes codes, const auto& scale) const {
+  void pack(std::size_t first, std::uint32_t* to, stored_codes codes, const auto& parameters) const {
     const std::size_t lanes = width_->lanes;
     const std::size_t used = std::min(lanes, shape_.columns - std::min(first, shape_.columns));
+    const std::size_t bits = 32 / width_->per_word;
+    std::uint32_t* zero_points = to + strips_.zero_points_at;
     std::fill_n(to, strips_.strip_size, 0U);
     for (std::size_t word = 0; word < strips_.depth_words; ++word, to += lanes) {
       const std::size_t top = word * width_->per_word;
       if (word % strips_.block_words == 0) {
-        for (std::size_t lane = 0; lane < used; ++lane)
-          to[lane] = std::bit_cast<std::uint32_t>(scale(top, first + lane));
+        const std::size_t block = word / strips_.block_words;
+        for (std::size_t lane = 0; lane < used; ++lane) {
+          const auto [scale, zero_point] = block_parameters{parameters(top, first + lane)};
+          to[lane] = std::bit_cast<std::uint32_t>(scale);
+          if (zero_point == 0) continue;
+          zero_points[block / width_->per_word * lanes + lane] |=
+              (static_cast<std::uint32_t>(zero_point) & ((1U << bits) - 1)) << (block * bits % 32);
+        }
         to += lanes;
       }
       const region part{top, first, std::min(width_->per_word, shape_.depth - top), used};

@@ -51,6 +51,10 @@ class code_kernels {
         __builtin_convertvector(on_top >> (32 - Bits), typename builtin_vector<float, v::width>::type));
   }
 
+  static floats zero_point(const std::uint32_t* zero_points, std::size_t block) {
+    return code(load(zero_points + block / per_word * v::width), block % per_word);
+  }
+
   template <std::size_t Rows>
   [[gnu::flatten]] static void multiply(const thin_code_product& p) {
     if constexpr (Rows > 1) {
@@ -75,11 +79,16 @@ class code_kernels {
     std::array<floats, Rows * Strips> totals;
     each([&](auto t, auto... /*place*/) { totals[t] = floats(0.0F); });
 
-    for (std::size_t done = 0; done < right.depth_words; done += right.block_words) {
+    const std::uint32_t* zero_points = right.zero_points_at != 0 ? next + right.zero_points_at : nullptr;
+    for (std::size_t done = 0, block = 0; done < right.depth_words; done += right.block_words, ++block) {
       const std::uint32_t* scales = next;
       next += v::width;
       std::array<floats, Rows * Strips> sums;
-      each([&](auto t, auto... /*place*/) { sums[t] = floats(0.0F); });
+      each([&](auto t, auto... /*place*/) {
+        sums[t] = zero_points == nullptr ? floats(0.0F)
+                                         : zero_point(zero_points + t % Strips * right.strip_size, block) *
+                                               floats(-p.block_sums[block * Rows + t / Strips]);
+      });
       for (std::size_t count = std::min(right.block_words, right.depth_words - done); count > 0; --count) {
         add_word<Rows, Strips>(sums, left, row_size, next, right.strip_size);
         next += v::width;
@@ -135,13 +144,15 @@ class code_kernels {
       float* to = panel + s * v::width;
       for (std::size_t word = from.first_word, block = word / block_words; word < end; ++block) {
         const floats scale = v::load(strip + block * (block_words + 1) * v::width);
+        const std::size_t zeros_at = from.matrix.zero_points_at;
+        const floats zero = zeros_at != 0 ? zero_point(strip + zeros_at, block) : floats(0.0F);
         for (const std::size_t stop = std::min(end, (block + 1) * block_words); word < stop; ++word) {
           const std::uint32_t* next = strip + (word + block + 1) * v::width;
           v::prefetch(next, 2 * look_ahead);
           const words packed = load(next);
 #pragma GCC unroll 8
           for (std::size_t i = 0; i < per_word; ++i, to += width)
-            (code(packed, i) * scale).store_unaligned(to);
+            ((code(packed, i) - zero) * scale).store_unaligned(to);
         }
       }
     }

@@ -17,8 +17,9 @@ struct block_tile {
 
 struct block_scale_kernels {
   /// For each block, the scale with the least Σ importance · error². It may be negative, so that the largest
-  /// value can have the side with more codes. A block of zeros gets 0.
-  void (*fit)(const block_tile&, float* scales);
+  /// value can have the side with more codes. A block of zeros gets 0. Unless `zero_points` is null, it finds
+  /// those too.
+  void (*fit)(const block_tile&, float* scales, float* zero_points);
 
   template <class Set>
   static const block_scale_kernels& of();
