@@ -108,6 +108,22 @@ TEST_CASE("sessions on several threads share one program and one pool") {
   CHECK(agreed == 80);
 }
 
+TEST_CASE("carried state is not copied: two blocks take turns") {
+  probing a;
+  const id x = a.input("x", {2});
+  a.output("after", a.add("Sub", {a.input("before", {2}), x}));
+  session s{a.link(), {.carries = {{"after", "before"}}}};
+  const extents form{2};
+  const std::array<float, 2> in{1, 2};
+  const auto run = [&](int times) {
+    for (int i = 0; i < times; ++i)
+      s.run(std::array<tensor_view, 2>{input_view(in.data(), form)}, std::array<mutable_view, 1>{});
+  };
+  run(2);
+  CHECK(allocations_during([&] { run(7); }) == 0);
+  CHECK(first_output(s, {{"x", floats_of({1, 2})}}) == floats{-10, -20});
+}
+
 TEST_CASE("a warm run into the caller's buffers allocates nothing") {
   probing a;
   a.listing.main.buffers = {{64}, {}};

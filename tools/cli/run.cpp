@@ -1,6 +1,6 @@
 #include <graft/core/progress.hpp>
 #include <graft/data/npz_writer.hpp>
-#include <graft/measure/carry.hpp>
+#include <graft/ops/carry.hpp>
 
 #include <algorithm>
 

@@ -4,9 +4,9 @@
 #include <graft/core/progress.hpp>
 #include <graft/core/samples.hpp>
 #include <graft/ir/interface.hpp>
-#include <graft/measure/carry.hpp>
 #include <graft/measure/detail/figures.hpp>
 #include <graft/measure/sqnr.hpp>
+#include <graft/ops/carry.hpp>
 
 #include <cstddef>
 #include <functional>

@@ -2,9 +2,10 @@
 
 #include <graft/core/progress.hpp>
 #include <graft/core/samples.hpp>
+#include <graft/ir/interface.hpp>
 #include <graft/lower/compile.hpp>
-#include <graft/measure/carry.hpp>
 #include <graft/measure/compare_options.hpp>
+#include <graft/ops/carry.hpp>
 #include <graft/quant/detail/fingerprint.hpp>
 #include <graft/quant/statistics.hpp>
 #include <graft/runtime/session.hpp>

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <graft/core/limits.hpp>
+#include <graft/core/samples.hpp>
 #include <graft/core/thread_pool.hpp>
 #include <graft/runtime/code.hpp>
 #include <graft/runtime/device.hpp>
@@ -40,6 +41,8 @@ struct session_options {
   std::size_t max_subgraph_runs = limits::subgraph_runs;
   /// Sees every step of every run, one at a time, on any of the pool's threads.
   std::function<void(const step_report&)> on_step = {};
+  /// Outputs that the session keeps, for the runs that leave out these inputs. It starts from zeros.
+  std::vector<carry> carries = {};
 };
 
 }  // namespace graft

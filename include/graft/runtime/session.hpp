@@ -14,6 +14,7 @@
 #include <memory>
 #include <span>
 #include <utility>
+#include <vector>
 
 namespace graft {
 
@@ -48,10 +49,20 @@ class session {
   }
 
   /// Runs on the caller's buffers, given in the order of `ports()`. An empty view asks for an input's
-  /// default. Each output must have the type and shape of its result, and overlap no other buffer.
+  /// carried state or default, and leaves a carried output to the session. Any other output must have the
+  /// type and shape of its result, and overlap no other buffer.
   void run(std::span<const tensor_view> inputs, std::span<const mutable_view> outputs) {
     runner_->run(inputs, outputs, runs_++);
   }
+
+  /// The outputs as a run on these inputs would make them, without that run. An input needs no elements, but
+  /// those of a short one may decide a shape. A size that only a run can tell is unknown.
+  [[nodiscard]] std::vector<interface_port> output_shapes(std::span<const tensor_view> inputs) const {
+    return runner_->output_shapes(inputs);
+  }
+
+  /// Forgets what `session_options::carries` has kept, so that the next run starts a stream.
+  void reset_state() { runner_->reset_state(); }
 
  private:
   program program_;

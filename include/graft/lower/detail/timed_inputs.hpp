@@ -3,8 +3,8 @@
 #include <graft/core/error.hpp>
 #include <graft/lower/runnable.hpp>
 #include <graft/lower/timing.hpp>
-#include <graft/measure/carry.hpp>
 #include <graft/measure/made_up.hpp>
+#include <graft/ops/carry.hpp>
 
 #include <cstdint>
 #include <optional>

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <graft/core/progress.hpp>
-#include <graft/measure/carry.hpp>
 #include <graft/measure/compare_options.hpp>
 #include <graft/measure/detail/original_model.hpp>
 #include <graft/measure/made_up.hpp>
 #include <graft/measure/runnable.hpp>
+#include <graft/ops/carry.hpp>
 
 #include <algorithm>
 #include <cstddef>

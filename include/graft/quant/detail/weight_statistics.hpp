@@ -1,8 +1,8 @@
 #pragma once
 
 #include <graft/core/progress.hpp>
-#include <graft/measure/carry.hpp>
 #include <graft/measure/compare_options.hpp>
+#include <graft/ops/carry.hpp>
 #include <graft/quant/detail/data_set.hpp>
 #include <graft/quant/detail/input_statistics.hpp>
 #include <graft/quant/detail/watched_model.hpp>

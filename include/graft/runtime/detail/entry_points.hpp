@@ -10,6 +10,7 @@
 #include <filesystem>
 #include <memory>
 #include <span>
+#include <vector>
 
 // The heavy code behind `program` and `session`, declared, so that users of graft::compiled never parse it.
 namespace graft::detail {
@@ -28,6 +29,9 @@ class runner {
   virtual named_tensors run(const named_tensors& inputs, std::uint64_t run_number) = 0;
   virtual void run(std::span<const tensor_view> inputs, std::span<const mutable_view> outputs,
                    std::uint64_t run_number) = 0;
+  [[nodiscard]] virtual std::vector<interface_port> output_shapes(
+      std::span<const tensor_view> inputs) const = 0;
+  virtual void reset_state() = 0;
 };
 
 template <class = void>

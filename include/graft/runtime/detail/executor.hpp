@@ -63,21 +63,32 @@ class executor {
     return origin.from == value_origin::parameter && origin.function == function ? &slots_[id] : nullptr;
   }
 
-  /// The results of a function that has just run, as tensors that its next run leaves alone.
+  /// The elements of a result of a function that has just run. After `release`, its next run leaves them
+  /// alone.
+  [[nodiscard]] shared_bytes share_result(std::size_t function, code::value_id id) {
+    const slot* holder = fresh_holder(function, id);
+    const bool is_held = holder != nullptr && holder->bytes().data() == slots_[id].bytes().data();
+    if (auto owner = is_held ? holder->sole_owner() : nullptr) return {std::move(owner), slots_[id].bytes()};
+    const tensor result = slots_[id].to_tensor();
+    return (result.storage().owner != nullptr ? result
+                                              : copy_tensor(result.type(), result.shape(), result.bytes()))
+        .storage();
+  }
+
+  void release(std::size_t function, code::value_id result) {
+    if (slot* holder = fresh_holder(function, result)) holder->disown();
+  }
+
+  /// All the results of a function that has just run.
   std::vector<tensor> take_results(std::size_t function) {
     const code::function& f = *linked_->functions[function].code;
     std::vector<tensor> results;
     for (const code::value_id id : f.results) {
-      const slot* holder = fresh_holder(function, id);
-      const bool is_held = holder != nullptr && holder->bytes().data() == slots_[id].bytes().data();
-      tensor result = slots_[id].to_tensor(is_held ? holder->sole_owner() : nullptr);
-      if (result.storage().owner == nullptr)
-        result = copy_tensor(result.type(), result.shape(), result.bytes());
-      results.push_back(std::move(result));
+      const tensor_view form = slots_[id].view();
+      results.emplace_back(form.type, extents{form.shape.begin(), form.shape.end()},
+                           share_result(function, id));
     }
-    for (const code::value_id id : f.results) {
-      if (slot* holder = fresh_holder(function, id)) holder->disown();
-    }
+    for (const code::value_id id : f.results) release(function, id);
     for (const code::value_id id : f.parameters) slots_[id].disown();
     return results;
   }

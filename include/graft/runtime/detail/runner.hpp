@@ -2,6 +2,8 @@
 
 #include <graft/runtime/detail/entry_points.hpp>
 #include <graft/runtime/detail/executor.hpp>
+#include <graft/runtime/detail/output_shapes.hpp>
+#include <graft/runtime/detail/session_state.hpp>
 #include <graft/runtime/detail/weight_loader.hpp>
 
 #include <cstddef>
@@ -20,7 +22,9 @@ class checked_runner final : public runner {
   checked_runner(std::shared_ptr<const linked_program> linked, session_options options)
       : linked_{std::move(linked)},
         listing_{linked_->listing.get()},
-        executor_{*linked_, std::move(options)} {
+        state_{listing_->ports, options.carries},
+        executor_{*linked_, std::move(options)},
+        views_(listing_->ports.inputs.size()) {
     for (const interface_port& port : listing_->ports.inputs) {
       const named_tensor* fallback = find_named(listing_->defaults, port.name);
       defaults_.push_back(fallback != nullptr ? fallback->value.converted(fallback->value.type()) : tensor{});
@@ -29,7 +33,9 @@ class checked_runner final : public runner {
   }
 
   named_tensors run(const named_tensors& inputs, std::uint64_t run_number) override {
-    const std::vector<const tensor*> given = check_inputs(listing_->ports.inputs, inputs);
+    const named_tensors completed = state_.entries().empty() ? named_tensors{} : with_state(inputs);
+    const std::vector<const tensor*> given =
+        check_inputs(listing_->ports.inputs, completed.empty() ? inputs : completed);
     forms_are_checked_ = false;
     for (std::size_t i = 0; i < given.size(); ++i)
       parameter(i).hold(given[i] != nullptr ? *given[i] : defaults_[i]);
@@ -37,6 +43,10 @@ class checked_runner final : public runner {
     executor_.run_main(run_number);
 
     std::vector<tensor> results = executor_.take_results(0);
+    for (session_state::entry& kept : state_.entries()) {
+      const tensor& result = results[kept.output];
+      kept = {kept.output, kept.input, result.type(), result.shape(), result.storage()};
+    }
     named_tensors outputs;
     for (std::size_t i = 0; i < results.size(); ++i)
       outputs.push_back({listing_->ports.outputs[i].name, std::move(results[i])});
@@ -46,20 +56,98 @@ class checked_runner final : public runner {
   void run(std::span<const tensor_view> inputs, std::span<const mutable_view> outputs,
            std::uint64_t run_number) override {
     check_buffers(inputs, outputs);
-    bind_inputs(inputs);
+    const named_tensors zeros = complete(inputs, views_);
+    bind_inputs(views_);
     offer_buffers(outputs);
     executor_.run_main(run_number);
 
     for (std::size_t i = 0; i < outputs.size(); ++i) {
+      if (!outputs[i] && state_.carries_output(i)) continue;
       const slot& result = executor_[listing_->main.results[i]];
       require(result.has_form(outputs[i].type, outputs[i].shape), "the output '",
               listing_->ports.outputs[i].name, "' is ", result.view().type, result.view().shape,
               ", but its buffer is ", outputs[i].type, outputs[i].shape);
       copy_bytes(result.bytes(), outputs[i].data);
     }
+    keep_state();
   }
 
+  [[nodiscard]] std::vector<interface_port> output_shapes(
+      std::span<const tensor_view> inputs) const override {
+    std::vector<interface_port> outputs = listing_->ports.outputs;
+    require(inputs.size() == views_.size(), "the program has ", views_.size(), " inputs, but is given ",
+            inputs.size());
+    std::vector<tensor_view> all(inputs.size());
+    const named_tensors zeros = complete(inputs, all);
+    check_inputs(listing_->ports.inputs, named(all));
+    for (std::size_t i = 0; i < all.size(); ++i) all[i] = all[i] ? all[i] : view_of(defaults_[i]);
+    std::vector<value_info> results = shape_forecast{*linked_}.results_for(all);
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      if (results[i].type != element_type::unknown) outputs[i].type = results[i].type;
+      outputs[i].shape = std::move(results[i].shape);
+    }
+    return outputs;
+  }
+
+  void reset_state() override { state_.reset(); }
+
  private:
+  static tensor_view view_of(const tensor& t) { return {t.type(), t.shape(), t.bytes().data()}; }
+
+  /// Tensors that borrow the views' elements.
+  [[nodiscard]] named_tensors named(std::span<const tensor_view> inputs) const {
+    named_tensors given;
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      if (!inputs[i]) continue;
+      const extents shape{inputs[i].shape.begin(), inputs[i].shape.end()};
+      given.push_back(
+          {listing_->ports.inputs[i].name, {inputs[i].type, shape, {nullptr, inputs[i].bytes()}}});
+    }
+    return given;
+  }
+
+  [[nodiscard]] named_tensors with_state(named_tensors inputs) {
+    for (const session_state::entry& kept : state_.entries()) {
+      const std::string& name = listing_->ports.inputs[kept.input].name;
+      if (kept.view() && find_named(inputs, name) == nullptr)
+        inputs.push_back({name, {kept.type, kept.shape, kept.elements}});
+    }
+    return state_.with_zeros(std::move(inputs));
+  }
+
+  /// Sets `all` to the inputs and the state. Returns what holds the zeros, if a stream starts.
+  [[nodiscard]] named_tensors complete(std::span<const tensor_view> inputs,
+                                       std::span<tensor_view> all) const {
+    bool starts = false;
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      const session_state::entry* kept = state_.of_input(i);
+      all[i] = inputs[i] || kept == nullptr ? inputs[i] : kept->view();
+      starts = starts || (kept != nullptr && !all[i]);
+    }
+    if (!starts) return {};
+    named_tensors zeros = state_.with_zeros(named(all));
+    for (std::size_t i = 0; i < all.size(); ++i) {
+      if (!all[i] && state_.of_input(i) != nullptr)
+        all[i] = view_of(find_named(zeros, listing_->ports.inputs[i].name)->value);
+    }
+    return zeros;
+  }
+
+  /// The memory of the state before goes back to its slot, so two blocks take turns.
+  void keep_state() {
+    // One entry may be another's state before, as in a delay line, so nothing goes until all are read.
+    for (session_state::entry& kept : state_.entries())
+      kept.next = executor_.share_result(0, listing_->main.results[kept.output]);
+    for (session_state::entry& kept : state_.entries()) {
+      const code::value_id id = listing_->main.results[kept.output];
+      const tensor_view form = executor_[id].view();
+      kept.type = form.type;
+      kept.shape.assign(form.shape.begin(), form.shape.end());
+      kept.elements = std::exchange(kept.next, {});
+      executor_.release(0, id);
+    }
+  }
+
   slot& parameter(std::size_t index) { return executor_[listing_->main.parameters[index]]; }
 
   void bind_inputs(std::span<const tensor_view> inputs) {
@@ -68,26 +156,13 @@ class checked_runner final : public runner {
                                        : static_cast<bool>(defaults_[i]);
       forms_are_checked_ = forms_are_checked_ && as_before;
     }
-    if (!forms_are_checked_) check_forms(inputs);
+    if (!forms_are_checked_) check_inputs(listing_->ports.inputs, named(inputs));
     for (std::size_t i = 0; i < inputs.size(); ++i) {
-      const tensor& fallback = defaults_[i];
-      const tensor_view given =
-          inputs[i] ? inputs[i] : tensor_view{fallback.type(), fallback.shape(), fallback.bytes().data()};
+      const tensor_view given = inputs[i] ? inputs[i] : view_of(defaults_[i]);
       parameter(i).set_form(given.type, given.shape);
       parameter(i).point_at(given.data);
     }
     forms_are_checked_ = true;
-  }
-
-  void check_forms(std::span<const tensor_view> inputs) const {
-    named_tensors given;
-    for (std::size_t i = 0; i < inputs.size(); ++i) {
-      if (!inputs[i]) continue;
-      const extents shape{inputs[i].shape.begin(), inputs[i].shape.end()};
-      given.push_back(
-          {listing_->ports.inputs[i].name, {inputs[i].type, shape, {nullptr, inputs[i].bytes()}}});
-    }
-    check_inputs(listing_->ports.inputs, given);
   }
 
   void check_buffers(std::span<const tensor_view> inputs, std::span<const mutable_view> outputs) const {
@@ -134,9 +209,11 @@ class checked_runner final : public runner {
 
   std::shared_ptr<const linked_program> linked_;
   const code::listing* listing_;
+  session_state state_;
   executor executor_;
-  std::vector<tensor> defaults_;  ///< By input.
-  std::vector<slot*> holders_;    ///< By output.
+  std::vector<tensor_view> views_;  ///< By input: what the caller gave, or the state.
+  std::vector<tensor> defaults_;    ///< By input.
+  std::vector<slot*> holders_;      ///< By output.
   bool forms_are_checked_ = false;
 };
 

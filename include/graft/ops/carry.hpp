@@ -2,7 +2,7 @@
 
 #include <graft/core/samples.hpp>
 #include <graft/core/spelling.hpp>
-#include <graft/ir/interface.hpp>
+#include <graft/ops/interface.hpp>
 
 #include <cstring>
 #include <utility>
