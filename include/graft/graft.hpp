@@ -12,6 +12,7 @@
 #include <graft/lower/runnable.hpp>
 #include <graft/measure/compare.hpp>
 #include <graft/measure/compare_layers.hpp>
+#include <graft/onnx/contrib.hpp>
 #include <graft/onnx/load.hpp>
 #include <graft/onnx/opset.hpp>
 #include <graft/onnx/save.hpp>

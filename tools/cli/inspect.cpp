@@ -39,7 +39,9 @@ struct census {
       const op_descriptor& op = n.op();
       const std::string name = qualified_name(op);
       if (op.is(trait::foreign) && !op.is(trait::function_call)) ++foreign[name];
-      for (const auto& inner : n.bodies()) take(*inner, in_function || op.is(trait::function_call));
+      // The body of a contrib operator views the weights that are its inputs.
+      for (const auto& inner : n.bodies().first(op.is(trait::contrib) ? 0 : n.bodies().size()))
+        take(*inner, in_function || op.is(trait::function_call));
       if (in_function) continue;
       ++nodes;
       ++operators[name];

@@ -2,6 +2,7 @@
 
 #include <graft/legalize.hpp>
 #include <graft/lower/detail/lowering_rules.hpp>
+#include <graft/onnx/contrib.hpp>
 #include <graft/onnx/opset.hpp>
 
 #include <algorithm>
@@ -55,6 +56,7 @@ rewrite_report legalize(model& m, const node_filter& supported, const pattern::r
   for (int opset = m.opset;; opset = useful_opset) {
     model lowered = m;
     raise_opset(lowered, opset);
+    inline_contrib(lowered, supported);
     misses.clear();
     rewrite_report report = pattern::detail::drive(lowered, plan, required);
     const std::string left = lower::detail::describe_leftovers(lowered.graph(), plan.must_go, misses);

@@ -34,6 +34,14 @@ void for_each_node(Graph& outer, const Visit& visit) {
   });
 }
 
+/// Whether a node of a graph or of its subgraphs passes `test`.
+template <class Test>
+bool has_node(const graph& outer, const Test& test) {
+  bool found = false;
+  for_each_node(outer, [&](const node& n) { found = found || test(n); });
+  return found;
+}
+
 /// The nodes that a file would hold: those of subgraphs count, those inside a called function do not.
 inline std::size_t node_count(const graph& g) {
   std::size_t count = g.nodes().size();

@@ -122,7 +122,8 @@ enum class trait : std::uint16_t {
   never_folded = 1U << 7U,   ///< On a constant it says how a weight is quantized, which folding would erase.
   spelled_out = 1U << 8U,    ///< A `function_call` of no function: Graft made the body, for an ONNX operator.
   moves_data = 1U << 9U | injective,  ///< Each output element is an element of the first input.
-  sealed = 1U << 10U,  ///< A `function_call` that `partition` made, which no rule or pass opens.
+  sealed = 1U << 10U,   ///< A `function_call` that `partition` made, which no rule or pass opens.
+  contrib = 1U << 11U,  ///< A `spelled_out` operator of ONNX Runtime, which only `inline_contrib` opens.
 };
 
 constexpr trait operator|(trait a, trait b) {

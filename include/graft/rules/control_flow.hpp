@@ -26,8 +26,10 @@ inline std::vector<ir::value *> function_body(rewriter& builder, const ir::node&
   return results;
 }
 
+/// ONNX Runtime has a kernel for each of its own operators, and may not fuse the parts again.
 inline std::vector<ir::value *> unsealed_body(rewriter& builder, const ir::node& call) {
-  return call.op().is(trait::sealed) ? std::vector<ir::value *>{} : function_body(builder, call);
+  const bool stays = call.op().is(trait::sealed) || call.op().is(trait::contrib);
+  return stays ? std::vector<ir::value *>{} : function_body(builder, call);
 }
 
 /// Other rules, and quantization, see into a local function only once it is inlined.

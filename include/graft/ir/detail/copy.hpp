@@ -27,7 +27,7 @@ class copier {
   std::vector<value*> copy_contents(const graph& from, std::span<value* const> inputs, graph& to,
                                     node* before) {
     for (std::size_t i = 0; i < from.inputs().size(); ++i)
-      copies_[from.inputs()[i]] = i < inputs.size() ? inputs[i] : nullptr;
+      substitute(*from.inputs()[i], i < inputs.size() ? inputs[i] : nullptr);
     for (const value& source : from.sources()) {
       if (source.is_initializer()) pair_up(source, to.add_constant(source.constant()));
     }
@@ -46,13 +46,16 @@ class copier {
     return copy;
   }
 
- private:
+  /// Makes `copy` stand for `original`, under its name.
   void pair_up(const value& original, value& copy) {
-    copies_[&original] = &copy;
+    substitute(original, &copy);
     copy.name = original.name;
     copy.declared = original.declared;
     if (original.constant()) copy.info = original.info;
   }
+
+  /// The same for a value that keeps its own name.
+  void substitute(const value& original, value* other) { copies_[&original] = other; }
 
   [[nodiscard]] std::vector<value*> copies_of(std::span<value* const> originals) const {
     std::vector<value*> copies(originals.begin(), originals.end());
@@ -62,6 +65,7 @@ class copier {
     return copies;
   }
 
+ private:
   std::unordered_map<const value*, value*> copies_;
 };
 

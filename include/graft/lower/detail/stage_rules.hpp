@@ -2,6 +2,7 @@
 
 #include <graft/lower/detail/expansions.hpp>
 #include <graft/lower/detail/lowering_rules.hpp>
+#include <graft/lower/detail/quantized_expansions.hpp>
 #include <graft/rules/control_flow.hpp>
 #include <graft/rules/folding.hpp>
 #include <graft/rules/redundancy.hpp>
@@ -17,7 +18,8 @@ pattern::rule_table inlining_rules() {
 
 template <class>
 pattern::rule_table expansion_rules() {
-  return expansions::all;
+  return pattern::rules(expansions::all, expansions::quantized::qlinear_rules,
+                        expansions::quantized::block_rules);
 }
 
 template <class>

@@ -42,9 +42,10 @@ struct softmax_view {
 };
 
 /// A function is written as its file spelled it, which holds only at the opset that the file had. A region is
-/// written afresh.
+/// written afresh, and ONNX Runtime has its own operators at every opset.
 inline bool is_stale_call(const ir::node& n, int opset) {
-  return n.op().is(trait::function_call) && !n.op().is(trait::sealed) && n.op().since != opset;
+  const op_descriptor& op = n.op();
+  return op.is(trait::function_call) && !op.is(trait::sealed) && !op.is(trait::contrib) && op.since != opset;
 }
 
 inline bool is_misfit_softmax(const ir::node& n, int opset) {

@@ -30,7 +30,7 @@ inline constexpr std::uint32_t input = 1, output = 2, name = 3, op_type = 4, att
 namespace attribute_proto {
 inline constexpr std::uint32_t name = 1, real = 2, integer = 3, string = 4, tensor = 5, graph = 6, reals = 7,
                                integers = 8, strings = 9, tensors = 10, graphs = 11, type = 20,
-                               reference = 21, sparse_tensor = 22, sparse_tensors = 23;
+                               type_value = 14, reference = 21, sparse_tensor = 22, sparse_tensors = 23;
 /// The `type` of an attribute whose value is in a field from `real` to `graphs`.
 constexpr std::int64_t type_of(std::uint32_t value_field) { return value_field - 1; }
 }  // namespace attribute_proto
@@ -50,7 +50,10 @@ namespace value_info_proto {
 inline constexpr std::uint32_t name = 1, type = 2;
 }
 namespace type_proto {
-inline constexpr std::uint32_t tensor_type = 1, denotation = 6;
+inline constexpr std::uint32_t tensor_type = 1, sequence_type = 4, denotation = 6;
+}
+namespace sequence_type_proto {
+inline constexpr std::uint32_t element_type = 1;
 }
 namespace tensor_type_proto {
 inline constexpr std::uint32_t element_type = 1, shape = 2;

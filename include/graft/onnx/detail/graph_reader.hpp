@@ -4,11 +4,13 @@
 #include <graft/ir/model.hpp>
 #include <graft/onnx/detail/attribute_reader.hpp>
 #include <graft/onnx/detail/axis_names.hpp>
+#include <graft/onnx/detail/contrib/table.hpp>
 #include <graft/onnx/detail/functions.hpp>
 #include <graft/onnx/detail/graph_sources.hpp>
 #include <graft/onnx/detail/input_overrides.hpp>
 #include <graft/onnx/detail/operator_catalog.hpp>
 #include <graft/onnx/detail/scope.hpp>
+#include <graft/onnx/detail/sequences/lowering.hpp>
 
 #include <algorithm>
 #include <limits>
@@ -63,6 +65,7 @@ class graph_reader {
     std::vector<scoped_proto> bodies;
     std::string annex;
     binding nearest;  ///< Set if the node is to be spelled out.
+    std::unique_ptr<ir::graph> contrib_body;
   };
 
   /// Sorts the fields of a GraphProto, and returns its outputs.
@@ -201,6 +204,7 @@ class graph_reader {
     for (const scoped_proto& inner : parsed.bodies) read_subgraph(inner, added.add_body());
     copying_depth_ -= copies;
     if (callee) instantiate(*callee, parsed, added);
+    if (parsed.contrib_body) ir::copier{}.copy_graph(*parsed.contrib_body, added.add_body());
     if (nearest)
       add_definition(added, parsed.nearest.spell_out, *nearest->op, std::move(nearest->attributes));
     for (std::size_t i = 0; i < parsed.outputs.size(); ++i)
@@ -227,12 +231,16 @@ class graph_reader {
             "no opset of the standard domain is imported; the file may be truncated");
     const auto info_of = [&](const operand& input) -> const value_info& { return inferred(input.value); };
     const auto is_read = [&](std::string_view name) { return names.is_read(name); };
-    binding found = catalog_.bind(
-        parsed.spelled, {opset.value_or(std::numeric_limits<int>::max()), parsed.outputs, info_of, is_read});
+    const reading_context context{opset.value_or(std::numeric_limits<int>::max()), parsed.outputs, info_of,
+                                  is_read};
+    binding found = catalog_.bind(parsed.spelled, context);
+    if (!found.node) explain_or_define(parsed, context, found.refusal);
+    constexpr trait spelled_out = trait::foreign | trait::function_call | trait::spelled_out;
+    if (parsed.contrib_body)
+      return catalog_.bind_foreign(std::move(parsed.spelled), spelled_out | trait::contrib);
     if (found.spell_out != nullptr) {
       parsed.nearest = std::move(found);
-      return catalog_.bind_foreign(std::move(parsed.spelled),
-                                   trait::foreign | trait::function_call | trait::spelled_out);
+      return catalog_.bind_foreign(std::move(parsed.spelled), spelled_out);
     }
     std::optional<bound_node>& known = found.node;
     if (!known) {
@@ -248,6 +256,22 @@ class graph_reader {
         displaced_.insert(before);
     }
     return *std::move(known);
+  }
+
+  /// For a node that has no canonical form.
+  static void explain_or_define(parsed_node& parsed, const reading_context& context, std::string& refusal) {
+    if (sequences::is_lowered(parsed.spelled.domain, parsed.spelled.op_type)) {
+      refusal =
+          "sequences and optionals run only if none is an input or an output of the model, or of an "
+          "operator that Graft lacks";
+      return;
+    }
+    try {
+      parsed.contrib_body = contrib::define(parsed.spelled, context);
+    } catch (const error& e) {
+      if (e.is_past_limit()) throw;
+      refusal = e.cause();
+    }
   }
 
   ir::node& insert(bound_node bound, std::size_t output_count, ir::graph& g) {

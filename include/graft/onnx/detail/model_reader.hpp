@@ -112,6 +112,7 @@ inline model read_model(source_files& files, const load_options& options, const 
           text("froze ", frozen,
                frozen == 1 ? " initializer that was also an input" : " initializers that were also inputs")});
   }
+  sequences::lower(result);
   result.source_bytes = files.total_size();
   result.source_claim = files.claim();
   return result;

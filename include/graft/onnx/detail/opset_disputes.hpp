@@ -53,10 +53,8 @@ inline void pad_to_fit_window(ir::node& pool) {
 inline void settle_disputes(model& m, int earlier_opset) {
   constexpr int turning_opset = 19;
   const auto is_pool = [](const ir::node& n) { return n.op().id == hash_name("AveragePool", hash_name({})); };
-  bool has_pool = false;
-  ir::for_each_node(m.graph(), [&](const ir::node& n) { has_pool = has_pool || is_pool(n); });
   m.settled_opset = m.opset;
-  if (!has_pool || earlier_opset >= turning_opset || m.opset < turning_opset) return;
+  if (!ir::has_node(m.graph(), is_pool) || earlier_opset >= turning_opset || m.opset < turning_opset) return;
   ir::infer_shapes(m.graph());
   ir::for_each_node(m.graph(), [&](ir::node& n) {
     if (is_pool(n) && dispute_between(n, earlier_opset, m.opset)) pad_to_fit_window(n);

@@ -1,13 +1,11 @@
 #pragma once
 
 #include <graft/ir/detail/copy.hpp>
-#include <graft/onnx/detail/spelling.hpp>
-#include <graft/ops/standard.hpp>
+#include <graft/onnx/detail/body_writer.hpp>
 
+#include <array>
 #include <cstdint>
-#include <initializer_list>
-#include <limits>
-#include <optional>
+#include <span>
 #include <string_view>
 #include <utility>
 #include <variant>
@@ -18,37 +16,6 @@
 // like any call.
 namespace graft::onnx::detail {
 
-/// Appends standard operators to a graph, by name.
-class body_writer {
- public:
-  explicit body_writer(ir::graph& target) : graph_{&target} {}
-
-  [[nodiscard, gnu::noinline]] ir::node& node(std::string_view op_type, const std::vector<ir::value*>& inputs,
-                                              std::vector<attribute_value> slots,
-                                              std::size_t outputs = 1) const {
-    return graph_->insert(nullptr, *standard_operators().find({}, op_type), inputs, std::move(slots),
-                          outputs);
-  }
-
-  [[gnu::noinline]] ir::value* operator()(std::string_view op_type, const std::vector<ir::value*>& inputs,
-                                          std::initializer_list<named_attribute> attributes = {}) const {
-    ir::node& added = node(op_type, inputs, {});
-    for (const named_attribute& given : attributes)
-      added.attributes[added.op().attribute_index(given.name)] = given.value;
-    return &added.output();
-  }
-
-  [[nodiscard]] ir::value* constant(tensor contents) const {
-    return &graph_->add_constant(std::move(contents));
-  }
-  [[nodiscard]] ir::value* list(std::int64_t only) const { return constant(tensor::list(ints{only})); }
-  [[nodiscard]] ir::value* input() const { return &graph_->add_input({}, {}); }
-  void output(ir::value* result) const { graph_->add_output(*result, {}); }
-
- private:
-  ir::graph* graph_;
-};
-
 /// A node that is being spelled out, with the attributes of the canonical node that comes nearest to it.
 struct call_site {
   const ir::node* call;
@@ -57,6 +24,12 @@ struct call_site {
   std::vector<attribute_value> slots;
 
   [[nodiscard]] attribute_value& slot(std::string_view name) { return slots[op->attribute_index(name)]; }
+
+  /// That canonical node, on other inputs.
+  [[nodiscard]] ir::node& nearest(const body_writer& add, std::span<ir::value* const> inputs,
+                                  std::size_t outputs = 1) const {
+    return add.graph().insert(nullptr, *op, inputs, slots, outputs);
+  }
 
   template <class T>
   [[nodiscard]] T get(std::string_view name) {
@@ -87,19 +60,9 @@ inline void resize(call_site& site, const body_writer& add) {
     ir::value* scales =
         known ? add.constant(tensor::list(factors)) : add(grows ? "Max" : "Min", {site.parameters[1], one});
     site.slot("nearest_mode") = std::string{grows ? "floor" : "ceil"};
-    y = &add.node("Resize", {y, nullptr, scales}, site.slots).output();
+    y = &site.nearest(add, std::array<ir::value*, 3>{y, nullptr, scales}).output();
   }
   add.output(y);
-}
-
-inline ir::value* with_last_axes_swapped(const body_writer& add, ir::value* x,
-                                         std::optional<std::size_t> rank) {
-  if (!rank) return add("Einsum", {x}, {{"equation", std::string{"...ji->...ij"}}});
-  if (*rank < 2) return x;
-  ints order(*rank);
-  for (std::size_t axis = 0; axis < order.size(); ++axis) order[axis] = to_int(axis);
-  std::swap(order[order.size() - 2], order.back());
-  return add("Transpose", {x}, {{"perm", order}});
 }
 
 /// From opset 29 on, `A` may have any rank. Everything that knows Gemm knows it as a product of matrices.
@@ -110,12 +73,12 @@ inline void gemm(call_site& site, const body_writer& add) {
   const auto alpha = site.get<float>("alpha");
   const auto beta = site.get<float>("beta");
   ir::value* c = site.parameters.size() > 2 && beta != 0 ? site.parameters[2] : nullptr;
-  if (site.get<std::int64_t>("transA") != 0) a = with_last_axes_swapped(add, a, data.rank());
-  if (site.get<std::int64_t>("transB") != 0) b = with_last_axes_swapped(add, b, 2);
+  if (site.get<std::int64_t>("transA") != 0) a = add.swap_last_axes(a, data.rank());
+  if (site.get<std::int64_t>("transB") != 0) b = add.swap_last_axes(b, 2);
   // What may be integers is scaled as doubles.
   const bool widens = !is_float(data.type) && (alpha != 1 || (c != nullptr && beta != 1));
   const auto scaled = [&](ir::value* v, float factor) {
-    if (widens) v = add("Cast", {v}, {{"to", static_cast<std::int64_t>(element_type::float64)}});
+    if (widens) v = add.cast(v, element_type::float64);
     if (factor == 1) return v;
     return add(
         "Mul",
@@ -130,12 +93,12 @@ inline void gemm(call_site& site, const body_writer& add) {
 /// `x` with zeros behind its first axis, which is then as long as that of `model`.
 inline ir::value* padded_like(const body_writer& add, ir::value* x, ir::value* model) {
   const auto part = [&](ir::value* list, std::int64_t from, std::int64_t to) {
-    return add("Slice", {list, add.list(from), add.list(to)});
+    return add("Slice", {list, add.list({from}), add.list({to})});
   };
   ir::value* shape = add("Shape", {x});
   ir::value* zeros = add("Sub", {shape, shape});
   ir::value* missing = add("Sub", {part(add("Shape", {model}), 0, 1), part(shape, 0, 1)});
-  ir::value* others = part(zeros, 1, std::numeric_limits<std::int64_t>::max());
+  ir::value* others = part(zeros, 1, body_writer::to_end);
   return add("Pad", {x, add("Concat", {zeros, missing, others}, {{"axis", 0}})});
 }
 
@@ -154,15 +117,15 @@ inline void scan(call_site& site, const body_writer& add) {
   over_batch.attributes[site.op->attribute_index("body")] = body{0};
   over_batch.attributes[site.op->attribute_index("num_scan_inputs")] = to_int(batched.size());
   const body_writer each{over_batch.add_body()};
-  ir::value* length = has_lengths ? each("Reshape", {each.input(), each.list(1)}) : nullptr;
+  ir::value* length = has_lengths ? each("Reshape", {each.input(), each.list({1})}) : nullptr;
   std::vector<ir::value*> operands;
   ir::value* whole = nullptr;
   for (std::size_t i = 0; i + 1 < site.parameters.size(); ++i) {
     require(site.parameters[i + 1] != nullptr, "input ", i + 1, " is missing");
     whole = each.input();
-    operands.push_back(has_lengths && i >= carried ? each("Slice", {whole, each.list(0), length}) : whole);
+    operands.push_back(has_lengths && i >= carried ? each("Slice", {whole, each.list({0}), length}) : whole);
   }
-  ir::node& over_time = each.node("Scan", operands, site.slots, outputs);
+  ir::node& over_time = site.nearest(each, operands, outputs);
   ir::copier{}.copy_graph(*site.call->bodies().front(), over_time.add_body());
   for (std::size_t i = 0; i < outputs; ++i) {
     ir::value* result = &over_time.output(i);

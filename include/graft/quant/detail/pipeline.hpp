@@ -1,6 +1,7 @@
 #pragma once
 
 #include <graft/lower/runnable.hpp>
+#include <graft/onnx/contrib.hpp>
 #include <graft/quant/detail/annotation.hpp>
 #include <graft/quant/detail/check.hpp>
 #include <graft/quant/detail/emission.hpp>
@@ -87,6 +88,7 @@ class pipeline {
 
   void rewrite(rewriter apply_rules) {
     model& m = plan_.calibrated;
+    inline_contrib(m);
     rewrite_options rules = options_.rules;
     if (rules.pool == nullptr) rules.pool = options_.pool;
     keep_weights_tied(rules);

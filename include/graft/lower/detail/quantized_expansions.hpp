@@ -1,0 +1,145 @@
+#pragma once
+
+#include <graft/core/os/allocation.hpp>
+#include <graft/ops/conversion.hpp>
+#include <graft/ops/convolution.hpp>
+#include <graft/ops/integer_products.hpp>
+#include <graft/ops/matrix.hpp>
+#include <graft/ops/movement.hpp>
+#include <graft/ops/quantization.hpp>
+#include <graft/ops/reduction.hpp>
+#include <graft/ops/reshaping.hpp>
+#include <graft/rules/detail/common.hpp>
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+/// What other quantizers write, in the forms that the integer and weight-only kernels are found from.
+namespace graft::lower::expansions::quantized {
+
+using namespace catalogue::detail;
+
+/// An input whose scale and zero point are the next two.
+inline ir::value* decoded(rewriter& builder, const ir::node& layer, std::size_t first,
+                          std::int64_t channels) {
+  return builder.add<ops::dequantize_linear>(
+      {layer.input(first), layer.input(first + 1), layer.input(first + 2)}, attr<"axis"> = channels);
+}
+
+inline ir::value* encoded(rewriter& builder, const ir::node& layer, ir::value* sums) {
+  return builder.add<ops::quantize_linear>({sums, layer.input(6), layer.input(7)});
+}
+
+/// Unlike the QLinear operators, DequantizeLinear wants as many zero points as scales, and refuses the rest.
+inline ir::value* qdq_conv(rewriter& builder, const ir::node& layer) {
+  std::vector<ir::value*> operands{decoded(builder, layer, 0, 1), decoded(builder, layer, 3, 0)};
+  if (ir::value* bias = layer.input(8)) {
+    ir::value* unit = builder.add<ops::mul>({layer.input(1), layer.input(4)});
+    operands.push_back(builder.add<ops::dequantize_linear>({bias, unit}, attr<"axis"> = 0));
+  }
+  const op_descriptor& op = descriptor_of<ops::conv>();
+  std::vector<attribute_value> slots(op.attributes.size());
+  for (std::size_t i = 0; i < layer.attributes.size(); ++i)
+    slots.at(op.attribute_index(layer.op().attributes[i].name)) = layer.attributes[i];
+  return encoded(builder, layer, builder.add_node(op, operands, std::move(slots), 1)[0]);
+}
+
+inline ir::value* qdq_matmul(rewriter& builder, const ir::node& layer) {
+  if (!is_single(layer.input(1)->info) || !is_float32(layer.input(1)->info)) return nullptr;
+  return encoded(builder, layer,
+                 builder.add<ops::matmul>({decoded(builder, layer, 0, 1), decoded(builder, layer, 3, -1)}));
+}
+
+inline constexpr auto conv_layer = node_of<ops::qlinear_conv, "layer">;
+inline constexpr auto matmul_layer = node_of<ops::qlinear_matmul, "layer">;
+inline constexpr auto byte = typed<element_type::uint8>;
+
+template <class Op>
+constexpr auto example_layer(term auto data, term auto weights, auto... bias) {
+  return op<Op>(data, lit<0.02>, byte, weights, lit<0.01>, typed<element_type::int8>, lit<0.3>, byte,
+                bias...);
+}
+
+inline constexpr auto qlinear_rules =
+    rules(rule<"expand_qlinear_conv">(conv_layer, apply<qdq_conv>(conv_layer))
+              .approximate()
+              .example(example_layer<ops::qlinear_conv>(typed<element_type::uint8, 1, 2, 4, 4>,
+                                                        typed<element_type::int8, 3, 2, 2, 2>,
+                                                        typed<element_type::int32, 3>)),
+          rule<"expand_qlinear_matmul">(matmul_layer, apply<qdq_matmul>(matmul_layer))
+              .approximate()
+              .example(example_layer<ops::qlinear_matmul>(typed<element_type::uint8, 2, 4>,
+                                                          typed<element_type::int8, 4, 3>)));
+
+inline constexpr auto scales = value<"scales">;
+inline constexpr auto zeros = constant<"zeros">;
+inline constexpr auto block = attr_value<"block">;
+inline constexpr auto blocked =
+    dequantize_linear(c, scales, zeros, attr<"axis"> = axis, attr<"block_size"> = block);
+
+/// Less the middle code, which flips the top bit.
+inline tensor as_signed(const tensor& codes) {
+  const bool are_bytes = codes.type() == element_type::uint8;
+  const tensor_buffer result{are_bytes ? element_type::int8 : element_type::int4, codes.shape(),
+                             os::allocate_spilled};
+  std::ranges::transform(
+      codes.bytes(), result.bytes().begin(),
+      [flip = are_bytes ? std::byte{0x80} : std::byte{0x88}](std::byte each) { return each ^ flip; });
+  return result.share();
+}
+
+inline ir::value* signed_blocks(rewriter& builder, const tensor& codes, ir::value* all_scales,
+                                const tensor& zero_points, std::int64_t along, std::int64_t size) {
+  if (size == 0 || (codes.type() != element_type::uint8 && codes.type() != element_type::uint4))
+    return nullptr;
+  const tensor shifted = as_signed(zero_points);
+  const bool is_symmetric = every(shifted, [](double zero) { return zero == 0; });
+  return builder.add<ops::dequantize_linear>(
+      {builder.constant(as_signed(codes)), all_scales, is_symmetric ? nullptr : builder.constant(shifted)},
+      attr<"axis"> = along, attr<"block_size"> = size);
+}
+
+/// x · ((q - z) s) = x · (q s) - (the sums of x's blocks) · (z s), and the second product is small.
+inline ir::value* zero_points_apart(rewriter& builder, ir::value* data, const ir::value& weights,
+                                    ir::value* codes, ir::value* all_scales, ir::value* zero_points,
+                                    std::int64_t along, std::int64_t size) {
+  const bool is_transposed = weights.producer()->is<ops::transpose>();
+  const std::size_t depth_axis = is_transposed ? 1 : 0;
+  if (!is_matrix(codes->info) || !data->info.shape || size < 2 || normalize_axis(along, 2) != depth_axis ||
+      codes->constant().shape()[depth_axis] % size != 0)
+    return nullptr;
+  const auto times = [&](ir::value* left, ir::value* stored, std::int64_t block_size) {
+    ir::value* right = builder.add<ops::dequantize_linear>({stored, all_scales}, attr<"axis"> = along,
+                                                           attr<"block_size"> = block_size);
+    return builder.add<ops::matmul>({left, is_transposed ? builder.add<ops::transpose>({right}) : right});
+  };
+  ints in_blocks(data->info.shape->size() - 1, 0);
+  in_blocks.insert(in_blocks.end(), {codes->constant().shape()[depth_axis] / size, size});
+  ir::value* sums = builder.add<ops::reduce_sum>(
+      {builder.add<ops::reshape>({data, builder.constant(tensor::list(in_blocks))}),
+       builder.constant(tensor::list(ints{-1}))},
+      attr<"keepdims"> = false);
+  ir::value* correction = times(builder.add<ops::neg>({sums}), zero_points, 1);
+  return builder.add<ops::add>({times(data, codes, size), correction});
+}
+
+inline bool is_signed(const value_info& codes) {
+  return codes.type == element_type::int4 || codes.type == element_type::int8;
+}
+
+inline constexpr auto block_rules =
+    rules(rule<"sign_blocked_codes">(blocked, apply<signed_blocks>(c, scales, zeros, axis, block))
+              .example(c = typed<element_type::uint8, 3, 8>, scales = shaped<3, 2>,
+                       zeros = typed<element_type::uint8, 3, 2>, axis = lit<1>, block = lit<4>),
+          rule<"split_off_zero_points">(matmul(x32, y = maybe(transpose(blocked, attr<"perm"> = list<1, 0>))),
+                                        apply<zero_points_apart>(x, y, c, scales, zeros, axis, block))
+              .when<is_signed>(c)
+              .for_finite_inputs()
+              .example(matmul(shaped<2, 8>, dequantize_linear(c, scales, zeros, attr<"axis"> = lit<0>,
+                                                              attr<"block_size"> = lit<4>)),
+                       c = typed<element_type::int8, 8, 3>, scales = shaped<2, 3>,
+                       zeros = typed<element_type::int8, 2, 3>));
+
+}  // namespace graft::lower::expansions::quantized
