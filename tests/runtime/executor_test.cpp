@@ -303,6 +303,53 @@ TEST_CASE("a loop carries values, reads outer ones, and ends") {
   CHECK(run(3)[1].value == tensor::of<float>({3, 2}, {2, 4, 8, 16, 20, 40}));
 }
 
+TEST_CASE("a warm If, Loop or Scan allocates nothing") {
+  probing a = doubling_loop();
+  const id x = a.listing.main.parameters[0];
+  const id stages = a.listing.main.results[1];
+  const code::value pair{float32, symbolic_shape{2}};
+  const std::uint32_t subtract = a.body([&] {
+    const id total = a.parameter(float32, {2});
+    const id less = a.add("Sub", {total, a.parameter(float32, {2})}, pair);
+    return std::vector{less, total};
+  });
+  const id rest = a.add("Scan", {x, stages}, pair,
+                        {{"body", body{0}},
+                         {"num_scan_inputs", 1},
+                         {"scan_input_directions", ints{1}},
+                         {"scan_output_axes", ints{1}}});
+  a.last().bodies = {subtract};
+  a.output("totals", a.last().outputs.emplace_back(a.value({float32})));
+  const std::uint32_t computed = a.body([&] { return std::vector{a.add("Sub", {x, rest})}; });
+  const std::uint32_t outer = a.body([&] { return std::vector{rest}; });
+  a.output("chosen", a.add("If", {a.input("which", {}, boolean)}, {float32},
+                           {{"then_branch", body{0}}, {"else_branch", body{1}}}));
+  a.last().bodies = {computed, outer};
+
+  session s{a.link()};
+  const std::array<extents, 3> forms{extents{2}, extents{3, 2}, extents{2, 3}};
+  const std::array<float, 2> in{1, 2};
+  const std::int64_t trips = 3;
+  std::array<float, 2> last{};
+  std::array<float, 2> chosen{};
+  std::array<float, 6> all{};
+  std::array<float, 6> totals{};
+  const auto run = [&](bool which) {
+    s.run(std::array{input_view(in.data(), forms[0]), input_view(&trips, {}), input_view(&which, {})},
+          std::array{output_view(last.data(), forms[0]), output_view(all.data(), forms[1]),
+                     output_view(totals.data(), forms[2]), output_view(chosen.data(), forms[0])});
+  };
+  run(true);
+  CHECK(chosen == std::array<float, 2>{30, 60});
+  run(false);
+  CHECK(allocations_during([&] {
+          for (const bool which : {true, true, false, true, false}) run(which);
+        }) == 0);
+  CHECK(last == std::array<float, 2>{22, 44});
+  CHECK(totals == std::array<float, 6>{1, -19, -27, 2, -38, -54});
+  CHECK(chosen == std::array<float, 2>{-29, -58});
+}
+
 TEST_CASE("random operators draw what the evaluator draws") {
   model m;
   ir::builder b{m.graph()};

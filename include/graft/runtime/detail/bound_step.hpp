@@ -1,6 +1,7 @@
 #pragma once
 
 #include <graft/ops/invoke.hpp>
+#include <graft/runtime/detail/control_step.hpp>
 #include <graft/runtime/detail/linked_program.hpp>
 #include <graft/runtime/detail/scratch.hpp>
 #include <graft/runtime/detail/slot.hpp>
@@ -32,10 +33,13 @@ class bound_step {
         input_views_(inputs_.size()),
         output_views_(outputs_.size()),
         results_(outputs_.size()),
-        first_deciding_{inputs_.size()} {}
+        first_deciding_{inputs_.size()} {
+    if (control_step::runs(*linked.code))
+      control_ = std::make_unique<control_step>(*linked.code, inputs_, outputs_);
+  }
 
   /// Returns false if the outputs were up to date.
-  bool run(kernel_host& host, thread_pool& pool, scratch_areas& scratch) {
+  bool run(kernel_host& host, thread_pool& pool, scratch_areas& scratch, subgraph_host* bodies = nullptr) {
     std::uint64_t shape_changes = 0;
     std::uint64_t recomputations = 0;
     for (std::size_t i = 0; i < inputs_.size(); ++i) {
@@ -52,7 +56,8 @@ class bound_step {
       prepare(pool);
       prepared_for_ = shape_changes;
     }
-    compute(host, pool, scratch);
+    ran_as_control_ = method_ == method::reference && control_ && bodies != nullptr && control_->run(*bodies);
+    if (!ran_as_control_) compute(host, pool, scratch);
 
     if (linked_->follows_shapes) {
       for (slot* output : outputs_) output->note_recomputation();
@@ -65,7 +70,9 @@ class bound_step {
     for (std::size_t i = 0; i < outputs_.size(); ++i) results_[i] = outputs_[i]->view();
     const bool tuned = method_ != method::reference;
     return {linked_->code,
-            tuned ? linked_->target->name : reference_device_name,
+            tuned             ? linked_->target->name
+            : ran_as_control_ ? "executor"
+                              : reference_device_name,
             tuned ? linked_->kernel->name : linked_->code->op->name,
             time,
             input_views_,
@@ -195,6 +202,8 @@ class bound_step {
   std::optional<std::uint64_t> computed_for_;
   std::unique_ptr<prepared_kernel> prepared_;
   scratch_size scratch_;
+  std::unique_ptr<control_step> control_;
+  bool ran_as_control_ = false;
 };
 
 }  // namespace graft::detail

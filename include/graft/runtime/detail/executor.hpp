@@ -63,30 +63,25 @@ class executor {
     return origin.from == value_origin::parameter && origin.function == function ? &slots_[id] : nullptr;
   }
 
-  /// The elements of a result of a function that has just run. After `release`, its next run leaves them
-  /// alone.
-  [[nodiscard]] shared_bytes share_result(std::size_t function, code::value_id id) {
-    const slot* holder = fresh_holder(function, id);
-    const bool is_held = holder != nullptr && holder->bytes().data() == slots_[id].bytes().data();
-    if (auto owner = is_held ? holder->sole_owner() : nullptr) return {std::move(owner), slots_[id].bytes()};
-    const tensor result = slots_[id].to_tensor();
-    return (result.storage().owner != nullptr ? result
-                                              : copy_tensor(result.type(), result.shape(), result.bytes()))
-        .storage();
+  /// Gives a result of a function that has just run to another slot. After `release`, the function's next run
+  /// leaves that memory alone.
+  void give_result(std::size_t function, code::value_id id, slot& into) {
+    into.take(slots_[id], owner_of(function, id));
   }
 
   void release(std::size_t function, code::value_id result) {
     if (slot* holder = fresh_holder(function, result)) holder->disown();
   }
 
-  /// All the results of a function that has just run.
+  /// The results of a function that has just run, as tensors that its next run leaves alone.
   std::vector<tensor> take_results(std::size_t function) {
     const code::function& f = *linked_->functions[function].code;
     std::vector<tensor> results;
     for (const code::value_id id : f.results) {
-      const tensor_view form = slots_[id].view();
-      results.emplace_back(form.type, extents{form.shape.begin(), form.shape.end()},
-                           share_result(function, id));
+      tensor result = slots_[id].to_tensor(owner_of(function, id));
+      if (result.storage().owner == nullptr)
+        result = copy_tensor(result.type(), result.shape(), result.bytes());
+      results.push_back(std::move(result));
     }
     for (const code::value_id id : f.results) release(function, id);
     for (const code::value_id id : f.parameters) slots_[id].disown();
@@ -106,7 +101,7 @@ class executor {
     task_queue tasks;
   };
 
-  class step_host final : public kernel_host {
+  class step_host final : public kernel_host, public subgraph_host {
    public:
     step_host(executor& owner, const code::step& step) : owner_{&owner}, step_{&step} {}
 
@@ -117,17 +112,44 @@ class executor {
     }
 
     std::vector<tensor> run_body(body which, std::vector<tensor> inputs) override {
-      if (!owner_->options_.on_step) return owner_->call(function_of(which), inputs);
-      const clock::time_point start = clock::now();
-      std::vector<tensor> results = owner_->call(function_of(which), inputs);
-      time_in_bodies += clock::now() - start;
-      return results;
+      const code::function& f = function(which);
+      require(inputs.size() == f.parameters.size(), "the subgraph takes ", f.parameters.size(),
+              " inputs, but is given ", inputs.size());
+      for (std::size_t i = 0; i < inputs.size(); ++i) {
+        require(static_cast<bool>(inputs[i]), "input ", i, " of the subgraph is missing");
+        value(f.parameters[i]).hold(inputs[i]);
+      }
+      enter(which);
+      return owner_->take_results(function_of(which));
+    }
+
+    [[nodiscard]] const code::function& function(body which) const override {
+      return *owner_->linked_->functions[function_of(which)].code;
+    }
+
+    [[nodiscard]] slot& value(code::value_id id) const override { return owner_->slots_[id]; }
+
+    void enter(body which) override {
+      const session_options& options = owner_->options_;
+      require_within_limit(
+          owner_->subgraph_runs_.fetch_add(1, std::memory_order_relaxed) < options.max_subgraph_runs,
+          "subgraphs ran more than ", options.max_subgraph_runs, " times; a loop may be endless");
+      const clock::time_point start = options.on_step ? clock::now() : clock::time_point{};
+      owner_->run_function(owner_->frames_[function_of(which)]);
+      if (options.on_step) time_in_bodies += clock::now() - start;
+    }
+
+    void move_results(body which, std::size_t first, std::span<slot* const> into) override {
+      const std::size_t index = function_of(which);
+      const auto results = std::span{function(which).results}.subspan(first, into.size());
+      for (std::size_t i = 0; i < results.size(); ++i) owner_->give_result(index, results[i], *into[i]);
+      for (const code::value_id id : results) owner_->release(index, id);
     }
 
     std::vector<value_info> body_outputs(body which) override {
       const code::listing& listing = *owner_->linked_->listing;
       std::vector<value_info> known;
-      for (const code::value_id id : function_at(listing, function_of(which)).results)
+      for (const code::value_id id : function(which).results)
         known.push_back({listing.values[id].type, listing.values[id].shape});
       return known;
     }
@@ -176,19 +198,12 @@ class executor {
     }
   }
 
-  std::vector<tensor> call(std::size_t function, const std::vector<tensor>& inputs) {
-    const code::function& f = *linked_->functions[function].code;
-    require_within_limit(subgraph_runs_.fetch_add(1, std::memory_order_relaxed) < options_.max_subgraph_runs,
-                         "subgraphs ran more than ", options_.max_subgraph_runs,
-                         " times; a loop may be endless");
-    require(inputs.size() == f.parameters.size(), "the subgraph takes ", f.parameters.size(),
-            " inputs, but is given ", inputs.size());
-    for (std::size_t i = 0; i < inputs.size(); ++i) {
-      require(static_cast<bool>(inputs[i]), "input ", i, " of the subgraph is missing");
-      slots_[f.parameters[i]].hold(inputs[i]);
-    }
-    run_function(frames_[function]);
-    return take_results(function);
+  /// What keeps a result's elements alive, if they share their memory with no other value.
+  [[nodiscard]] std::shared_ptr<const void> owner_of(std::size_t function, code::value_id id) {
+    if (const invariant_value* fixed = slots_[id].invariant()) return fixed->elements.storage().owner;
+    const slot* holder = fresh_holder(function, id);
+    return holder != nullptr && holder->bytes().data() == slots_[id].bytes().data() ? holder->sole_owner()
+                                                                                    : nullptr;
   }
 
   void run_function(frame& f) {
@@ -202,7 +217,7 @@ class executor {
     step_host host{*this, s};
     const clock::time_point start = options_.on_step ? clock::now() : clock::time_point{};
     bool ran = false;
-    at_step(s, index, [&] { ran = f.steps[index].run(host, *pool_, scratch_); });
+    at_step(s, index, [&] { ran = f.steps[index].run(host, *pool_, scratch_, &host); });
     if (!ran || !options_.on_step) return;
     const step_report report = f.steps[index].report(clock::now() - start - host.time_in_bodies);
     const std::lock_guard lock{observing_};

@@ -43,10 +43,7 @@ class checked_runner final : public runner {
     executor_.run_main(run_number);
 
     std::vector<tensor> results = executor_.take_results(0);
-    for (session_state::entry& kept : state_.entries()) {
-      const tensor& result = results[kept.output];
-      kept = {kept.output, kept.input, result.type(), result.shape(), result.storage()};
-    }
+    for (session_state::entry& each : state_.entries()) each.kept.hold(results[each.output]);
     named_tensors outputs;
     for (std::size_t i = 0; i < results.size(); ++i)
       outputs.push_back({listing_->ports.outputs[i].name, std::move(results[i])});
@@ -107,10 +104,10 @@ class checked_runner final : public runner {
   }
 
   [[nodiscard]] named_tensors with_state(named_tensors inputs) {
-    for (const session_state::entry& kept : state_.entries()) {
-      const std::string& name = listing_->ports.inputs[kept.input].name;
-      if (kept.view() && find_named(inputs, name) == nullptr)
-        inputs.push_back({name, {kept.type, kept.shape, kept.elements}});
+    for (const session_state::entry& each : state_.entries()) {
+      const std::string& name = listing_->ports.inputs[each.input].name;
+      if (each.kept.view() && find_named(inputs, name) == nullptr)
+        inputs.push_back({name, each.kept.to_tensor(each.kept.sole_owner())});
     }
     return state_.with_zeros(std::move(inputs));
   }
@@ -120,9 +117,9 @@ class checked_runner final : public runner {
                                        std::span<tensor_view> all) const {
     bool starts = false;
     for (std::size_t i = 0; i < inputs.size(); ++i) {
-      const session_state::entry* kept = state_.of_input(i);
-      all[i] = inputs[i] || kept == nullptr ? inputs[i] : kept->view();
-      starts = starts || (kept != nullptr && !all[i]);
+      const session_state::entry* carried = state_.of_input(i);
+      all[i] = inputs[i] || carried == nullptr ? inputs[i] : carried->kept.view();
+      starts = starts || (carried != nullptr && !all[i]);
     }
     if (!starts) return {};
     named_tensors zeros = state_.with_zeros(named(all));
@@ -136,15 +133,12 @@ class checked_runner final : public runner {
   /// The memory of the state before goes back to its slot, so two blocks take turns.
   void keep_state() {
     // One entry may be another's state before, as in a delay line, so nothing goes until all are read.
-    for (session_state::entry& kept : state_.entries())
-      kept.next = executor_.share_result(0, listing_->main.results[kept.output]);
-    for (session_state::entry& kept : state_.entries()) {
-      const code::value_id id = listing_->main.results[kept.output];
-      const tensor_view form = executor_[id].view();
-      kept.type = form.type;
-      kept.shape.assign(form.shape.begin(), form.shape.end());
-      kept.elements = std::exchange(kept.next, {});
-      executor_.release(0, id);
+    const std::vector<code::value_id>& results = listing_->main.results;
+    for (session_state::entry& each : state_.entries())
+      executor_.give_result(0, results[each.output], each.next);
+    for (session_state::entry& each : state_.entries()) {
+      executor_.release(0, results[each.output]);
+      each.next.pass_to(each.kept);
     }
   }
 

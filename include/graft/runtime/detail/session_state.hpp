@@ -1,7 +1,7 @@
 #pragma once
 
 #include <graft/ops/carry.hpp>
-#include <graft/runtime/view.hpp>
+#include <graft/runtime/detail/slot.hpp>
 
 #include <cstddef>
 #include <span>
@@ -15,12 +15,8 @@ class session_state {
   struct entry {
     std::size_t output;
     std::size_t input;
-    element_type type = element_type::unknown;  ///< Unknown until a stream has started.
-    extents shape = {};
-    shared_bytes elements = {};
-    shared_bytes next = {};  ///< Only while a run ends.
-
-    [[nodiscard]] tensor_view view() const { return {type, shape, elements.bytes.data()}; }
+    slot kept = {};  ///< Without a type until a stream has started.
+    slot next = {};  ///< Only while a run ends.
   };
 
   session_state(const model_interface& ports, const std::vector<carry>& carries)

@@ -43,6 +43,9 @@ class slot {
     std::size_t room = 0;
   };
 
+  /// For any value, on its way from one slot to another.
+  slot() : slot{undeclared()} {}
+
   explicit slot(const code::value& declared) : declared_{&declared} {}
 
   slot(const code::value& declared, const invariant_value& fixed)
@@ -54,6 +57,7 @@ class slot {
   [[nodiscard]] tensor_view view() const { return {type_, shape_, bytes_.data()}; }
   [[nodiscard]] std::span<const std::byte> bytes() const { return bytes_; }
   [[nodiscard]] const invariant_value* invariant() const { return invariant_; }
+  [[nodiscard]] element_type declared_type() const { return declared_->type; }
   [[nodiscard]] bool is_view() const { return declared_->home == code::storage::view; }
 
   [[nodiscard]] bool has_form(element_type type, std::span<const std::int64_t> shape) const {
@@ -115,6 +119,27 @@ class slot {
     copy_bytes(result.bytes(), reserve());
   }
 
+  /// Takes another slot's value: its memory if `owner` keeps that alive, and otherwise a copy.
+  void take(const slot& from, std::shared_ptr<const void> owner) {
+    set_form(from.type_, from.shape_);
+    if (owner != nullptr && !is_planned()) {
+      held_ = {std::move(owner), from.bytes_};
+      bytes_ = from.bytes_;
+    } else if (from.bytes_.size() == size_) {
+      copy_bytes(from.bytes_, reserve());
+    } else {  // Strings.
+      hold(copy_tensor(type_, shape_, from.bytes_));
+    }
+  }
+
+  void pass_to(slot& other) {
+    other.take(*this, sole_owner());
+    disown();
+  }
+
+  /// Drops a share in another's memory, which that may then use again.
+  void let_go() { held_ = {}; }
+
   /// What keeps the elements alive, if they share their memory with no other value.
   [[nodiscard]] std::shared_ptr<const void> sole_owner() const {
     if (bytes_.data() == held_.bytes.data()) return held_.owner;
@@ -123,7 +148,7 @@ class slot {
 
   /// Lets go of that memory, which is not written again while anybody else has a share in it.
   void disown() {
-    held_ = {};
+    let_go();
     if (own_.owner == nullptr) return;
     if (lent_[0].owner != nullptr) lent_[1] = std::move(lent_[0]);
     lent_[0] = std::exchange(own_, {});
@@ -136,6 +161,11 @@ class slot {
   }
 
  private:
+  static const code::value& undeclared() {
+    static const code::value anything;
+    return anything;
+  }
+
   [[nodiscard]] bool is_planned() const {
     return place_.buffer != nullptr && size_ <= place_.room && !displaced_;
   }
