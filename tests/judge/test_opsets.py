@@ -185,7 +185,7 @@ def test_group_normalization_by_groups(convert: Converter) -> None:
             "training",
         ),
         (Case(9, "t, y = Dropout(x)"), "Dropout", "its mask is read"),
-        (Case(11, "y = LayerNormalization(x, half)"), "LayerNormalization", "the operator needs opset 17"),
+        (Case(11, "y = Gelu(x)"), "Gelu", "the operator needs opset 20"),
         (Case(13, "y = Softmax<flatten = 1>(x)"), "Softmax", "'flatten' is Graft's own"),
         (Case(13, "y = Resize<antialias = 1>(x, , up)"), "Resize", "'antialias' needs opset 18"),
         (Case(13, "y = Relu<leak = 1>(x)"), "Relu", "does not know its attribute 'leak'"),
@@ -265,6 +265,7 @@ def test_a_model_of_wrong_types_is_not_written(graph: str, cause: str, convert: 
 
 
 def test_sequence_operators_do_not_block_a_later_opset(convert: Converter) -> None:
-    model = build(Case(11, "s = SequenceConstruct(x, x)  y = ConcatFromSequence<axis = 1>(s)"))
+    mapped = "m = SequenceMap<body = each (float[] e) => (float[] f) { f = Neg(e) }>(s)"
+    model = build(Case(17, f"s = SequenceConstruct(x, x)  {mapped}  y = ConcatFromSequence<axis = 1>(m)"))
     converted = convert(model, "opset=21").load()
     assert_same_outputs(run_onnxruntime(converted, feed(model)), run_onnxruntime(model, feed(model)))

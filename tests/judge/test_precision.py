@@ -185,7 +185,9 @@ def test_wrong_usage(graft):
 )
 def test_an_operand_of_unknown_type_stays_as_it_is(optimize: Optimizer, reader: str) -> None:
     graph = f"""g (float[1,32] x) => (float[1,32] y) {{
-        s = SequenceConstruct(x)  a = ConcatFromSequence<axis = 0>(s)  {reader} }}"""
+        s = SequenceConstruct(x)
+        m = SequenceMap<body = each (float[1,32] e) => (float[1,32] f) {{ f = Neg(e) }}>(s)
+        a = ConcatFromSequence<axis = 0>(m)  {reader} }}"""
     model = parse(18, graph)
     model.graph.initializer.append(numpy_helper.from_array(np.full((32, 32), 0.5, np.float32), "w"))
     result = optimize(model, "--precision", "fp16").model

@@ -26,7 +26,8 @@ MAYBE = """o = If(b) <then_branch = t () => (optional(float[N, 4]) full) { full 
 GRAPHS = {
     "chunks": "s = SplitToSequence<axis = 1>(x, two)  y = SequenceAt(s, one)",
     "chunks of a free axis": "s = SplitToSequence(x, two)  y = SequenceAt(s, last)",
-    "sizes": "s = SplitToSequence<axis = -1, keepdims = 0>(x, sizes)  k = Cast<to = 6>(b)  y = SequenceAt(s, k)",
+    "sizes": """s = SplitToSequence<axis = -1, keepdims = 0>(x, sizes)  k = Cast<to = 6>(b)
+        y = SequenceAt(s, k)""",
     "computed size": "s = SplitToSequence<axis = 1>(x, n)  y = SequenceAt(s, last)",
     "unbind": "s = SplitToSequence<keepdims = 0>(x, one)  y = ConcatFromSequence<axis = -1, new_axis = 1>(s)",
     "length": "s = SplitToSequence(x, two)  k = SequenceLength(s)  y = Cast<to = 1>(k)",
@@ -34,7 +35,8 @@ GRAPHS = {
     "list": """m = Neg(x)  e = Exp(x)  s = SequenceConstruct(x, m)  t = SequenceInsert(s, e, last)
         u = SequenceErase(t, zero)  y = ConcatFromSequence<axis = 1, new_axis = 1>(u)""",
     "computed places": """m = ReduceMax<keepdims = 0>(x)  e = Exp(x)  k = Cast<to = 7>(b)  j = Sub(k, two)
-        s = SequenceConstruct(x, m)  t = SequenceInsert(s, e, k)  u = SequenceErase(t, j)  y = SequenceAt(u, k)""",
+        s = SequenceConstruct(x, m)  t = SequenceInsert(s, e, k)  u = SequenceErase(t, j)
+        y = SequenceAt(u, k)""",
     "pop": "s = SplitToSequence(x, two)  t = SequenceErase(s)  y = ConcatFromSequence<axis = 0>(t)",
     "stack in a loop": f"""s = SequenceEmpty()  t = {loop("s", LIST, GROWING)}
         y = ConcatFromSequence<axis = 1, new_axis = 1>(t)""",
@@ -42,7 +44,8 @@ GRAPHS = {
         y = ConcatFromSequence<axis = 1, new_axis = 1>(t)""",
     "cat of many shapes, one empty": f"""minus = Constant<value = int64[1] {{-1}}>()  s = SequenceEmpty()
         t = {loop("s", LIST, RAGGED)}  y = ConcatFromSequence<axis = 0>(t)""",
-    "loop over a list": f"""s = SplitToSequence<keepdims = 0>(x)  k = SequenceLength(s)  h = SequenceAt(s, zero)
+    "loop over a list": f"""s = SplitToSequence<keepdims = 0>(x)  k = SequenceLength(s)
+        h = SequenceAt(s, zero)
         y = {loop("h", "float[4]", "e = SequenceAt(s, i)  a = Add(before, e)  after = Tanh(a)", "k")}""",
     "list from a branch": """s = If(b) <then_branch = t () => (seq(float[]) p) { p = SplitToSequence(x) },
         else_branch = f () => (seq(float[]) q) { q = SequenceConstruct(x, x) }>  y = SequenceAt(s, last)""",
@@ -66,8 +69,10 @@ FUNCTION = """<domain: "local", opset_import: ["": 17]> Halves(whole) => (parts)
 
 
 def model_of(nodes: str, output: str = "float[] y") -> onnx.ModelProto:
-    graph = f"g (float[N, 4] x, int64 n, bool b) => ({output}) {CONSTANTS} {{ {nodes} }} {FUNCTION}"
-    return parse(17, graph, imports=', "local": 1')
+    graph = f"g (float[N, 4] x, int64 n, bool b) => ({output}) {CONSTANTS} {{ {nodes} }}"
+    if "local" in nodes:
+        return parse(17, graph + FUNCTION, imports=', "local": 1')
+    return parse(17 if "Optional" in nodes else 13 if "seq(" in nodes else 11, graph)
 
 
 @pytest.mark.parametrize("name", GRAPHS)

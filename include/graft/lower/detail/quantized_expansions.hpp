@@ -12,6 +12,8 @@
 #include <graft/rules/detail/common.hpp>
 
 #include <algorithm>
+#include <array>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <vector>
@@ -36,6 +38,9 @@ inline ir::value* encoded(rewriter& builder, const ir::node& layer, ir::value* s
 inline ir::value* qdq_conv(rewriter& builder, const ir::node& layer) {
   std::vector<ir::value*> operands{decoded(builder, layer, 0, 1), decoded(builder, layer, 3, 0)};
   if (ir::value* bias = layer.input(8)) {
+    // The sums of QLinearConv wrap around, and floats do not.
+    if (!bias->constant() || !every(bias->constant(), [](double each) { return std::abs(each) < 0x1p30; }))
+      return nullptr;
     ir::value* unit = builder.add<ops::mul>({layer.input(1), layer.input(4)});
     operands.push_back(builder.add<ops::dequantize_linear>({bias, unit}, attr<"axis"> = 0));
   }
@@ -52,6 +57,14 @@ inline ir::value* qdq_matmul(rewriter& builder, const ir::node& layer) {
                  builder.add<ops::matmul>({decoded(builder, layer, 0, 1), decoded(builder, layer, 3, -1)}));
 }
 
+/// With any other scale, the order of the products would show.
+inline bool has_ordinary_scales(const ir::node& layer) {
+  return std::ranges::all_of(std::array<std::size_t, 3>{1, 4, 6}, [&](std::size_t index) {
+    const tensor& scale = layer.input(index)->constant();
+    return scale && is_ordinary(scale) && every(scale, [](double each) { return each > 0; });
+  });
+}
+
 inline constexpr auto conv_layer = node_of<ops::qlinear_conv, "layer">;
 inline constexpr auto matmul_layer = node_of<ops::qlinear_matmul, "layer">;
 inline constexpr auto byte = typed<element_type::uint8>;
@@ -64,11 +77,13 @@ constexpr auto example_layer(term auto data, term auto weights, auto... bias) {
 
 inline constexpr auto qlinear_rules =
     rules(rule<"expand_qlinear_conv">(conv_layer, apply<qdq_conv>(conv_layer))
+              .when<has_ordinary_scales>(conv_layer)
               .approximate()
               .example(example_layer<ops::qlinear_conv>(typed<element_type::uint8, 1, 2, 4, 4>,
-                                                        typed<element_type::int8, 3, 2, 2, 2>,
-                                                        typed<element_type::int32, 3>)),
+                                                        typed<element_type::int8, 3, 2, 2, 2>, b),
+                       b = typed<element_type::int32, 3>),
           rule<"expand_qlinear_matmul">(matmul_layer, apply<qdq_matmul>(matmul_layer))
+              .when<has_ordinary_scales>(matmul_layer)
               .approximate()
               .example(example_layer<ops::qlinear_matmul>(typed<element_type::uint8, 2, 4>,
                                                           typed<element_type::int8, 4, 3>)));

@@ -45,6 +45,12 @@ class body_writer {
               "' is of the wrong type");
       added.attributes[slot] = given.value;
     }
+    for (std::size_t slot = 0; slot < op->attributes.size(); ++slot) {
+      const attribute_spec& spec = op->attributes[slot];
+      require(
+          spec.when_absent != presence::required || kind_of(added.attributes[slot]) != attribute_kind::absent,
+          "its attribute '", spec.name, "' is missing");
+    }
     return added;
   }
 

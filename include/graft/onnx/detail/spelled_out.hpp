@@ -113,9 +113,9 @@ inline void scan(call_site& site, const body_writer& add) {
           site.parameters.size() - 1, " inputs");
   const std::size_t carried = site.parameters.size() - 1 - to_size(scanned);
 
-  ir::node& over_batch = add.node("Scan", batched, {}, outputs);
-  over_batch.attributes[site.op->attribute_index("body")] = body{0};
-  over_batch.attributes[site.op->attribute_index("num_scan_inputs")] = to_int(batched.size());
+  const std::array<named_attribute, 2> settings{
+      {{"body", body{0}}, {"num_scan_inputs", to_int(batched.size())}}};
+  ir::node& over_batch = add.node("Scan", batched, settings, outputs);
   const body_writer each{over_batch.add_body()};
   ir::value* length = has_lengths ? each("Reshape", {each.input(), each.list({1})}) : nullptr;
   std::vector<ir::value*> operands;

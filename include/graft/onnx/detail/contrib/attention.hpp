@@ -246,6 +246,7 @@ inline value_list group_query_attention(node& n) {
   }
 
   ir::value* past = n.optional(3);
+  require((past == nullptr) == (n.optional(4) == nullptr), "it has only one of past keys and past values");
   ir::value* slots = n.range(past != nullptr ? n("Max", {total, n.size(past, 2)}) : total);
   ir::value* fresh_keys = write.heads(parts[1], groups);
   const ragged_cache cache{n, past, fresh_keys, starts, slots};

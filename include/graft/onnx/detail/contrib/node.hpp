@@ -108,14 +108,7 @@ class node : public body_writer {
 
   /// A standard operator, with all the attributes that are not taken yet.
   ir::node& forward(std::string_view op_type, std::span<ir::value* const> inputs, std::size_t outputs = 1) {
-    ir::node& added = body_writer::node(op_type, inputs, std::exchange(left_.attributes, {}), outputs);
-    for (std::size_t i = 0; i < added.attributes.size(); ++i) {
-      const attribute_spec& spec = added.op().attributes[i];
-      require(
-          spec.when_absent != presence::required || kind_of(added.attributes[i]) != attribute_kind::absent,
-          "its attribute '", spec.name, "' is missing");
-    }
-    return added;
+    return body_writer::node(op_type, inputs, std::exchange(left_.attributes, {}), outputs);
   }
   ir::value* forward(std::string_view op_type, std::initializer_list<ir::value*> inputs) {
     return &forward(op_type, inputs, 1).output();

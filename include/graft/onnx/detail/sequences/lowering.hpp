@@ -55,7 +55,7 @@ struct lowered {
 
   [[nodiscard]] std::vector<element_type> tensor_types() const {
     std::vector<element_type> all;
-    if (!elements) all.push_back(plain->info.type);
+    if (!elements) all.push_back(plain != nullptr ? plain->info.type : element_type::unknown);
     for (std::size_t i = 0; elements && i < elements->tensor_types().size(); ++i)
       all.push_back(elements->tensor_types()[i]);
     if (is_present != nullptr) all.push_back(element_type::boolean);
@@ -295,7 +295,7 @@ class lowering {
     const bool fits = start.elements && start.elements->items == value_list{} && before.uses().size() == 1 &&
                       after.uses().size() == 1 && maker != nullptr && is_lowered(*maker) &&
                       maker->op().name == "SequenceInsert" && maker->inputs().size() == 2 &&
-                      maker->input(0) == &before && loop.output(carried).uses().size() > 0 &&
+                      maker->input(0) == &before && !loop.output(carried).uses().empty() &&
                       std::ranges::all_of(loop.output(carried).uses(), stacks);
     return fits ? maker->input(1) : nullptr;
   }
@@ -308,7 +308,7 @@ class lowering {
             "the body does not fit the Loop");
     value_list operands{tensor_of(n.input(0)), tensor_of(n.input(1))};
     value_list stacked(n.output_count());
-    std::vector<lowered> kinds(n.output_count(), {add.scalar(0)});
+    std::vector<lowered> kinds(n.output_count());
     std::size_t outputs = n.output_count() - carried;
     for (std::size_t i = 0; i < carried; ++i) {
       require(n.input(i + 2) != nullptr, "an input is missing");

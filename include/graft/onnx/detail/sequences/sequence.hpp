@@ -100,7 +100,8 @@ struct sequence {
       ir::value* sizes = add.cast(split, element_type::int64);
       if (split->info.rank() == 0) {
         ir::value* whole = add.reshape(add.size(x, axis), {});
-        sizes = add("Min", {sizes, add("Sub", {whole, add("Range", {add.scalar(0), whole, sizes})})});
+        ir::value* left = add("Sub", {whole, add("Range", {add.scalar(0), whole, sizes})});
+        sizes = add("Where", {add("Less", {left, sizes}), left, sizes});
       }
       made.parts = ragged{x, sizes, axis};
     }
@@ -126,7 +127,7 @@ struct sequence {
       return add.along(parts->axis, "Gather", {parts->joined, add.reshape(position, {})});
     position = as_list(add, position);
     if (parts) return parts->at(add, position);
-    // Before opset 14, a 0 in a Reshape's target copies a size of the input, so that gets the rank first.
+    // Before opset 14 a Reshape cannot ask for a size of 0, so an empty element is expanded from a single 0.
     const auto [elements, shapes] = pack(add);
     ir::value* shape = shapes.at(add, position);
     ir::value* flat = elements.at(add, position);
