@@ -56,12 +56,14 @@ class shape_forecast {
       for (std::size_t i = 0; i < results.size(); ++i) known_[s.outputs[i]] = std::move(results[i]);
     }
     std::vector<value_info> results;
+    results.reserve(f.results.size());
     for (const code::value_id id : f.results) results.push_back(known_[id]);
     return results;
   }
 
   std::vector<value_info> outputs_of(const code::step& s) {
     std::vector<const value_info*> inputs;
+    inputs.reserve(s.inputs.size());
     for (const code::value_id id : s.inputs) inputs.push_back(id != code::no_value ? &known_[id] : nullptr);
     const auto infer_body = [&](body which, std::span<const value_info> given) {
       require(which.index < s.bodies.size(), "the subgraph is missing");
