@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/onnx/contrib.hpp>
 #include <graft/quant/detail/allocation.hpp>
 #include <graft/quant/detail/annotation.hpp>
 #include <graft/quant/detail/error_feedback.hpp>
@@ -84,6 +85,7 @@ class pipeline {
 
   void rewrite(rewriter apply_rules) {
     model& m = plan_.calibrated;
+    inline_contrib(m);
     rewrite_options rules = options_.rules;
     if (rules.pool == nullptr) rules.pool = options_.pool;
     keep_weights_tied(rules);
