@@ -9,8 +9,9 @@ from .calibration_cost import calibration_cost
 from .compile_time import header_only_compile_time, rule_compile_time
 from .compression import compression
 from .compression_cost import against_zstd, compression_memory, ratio_cost
+from .divergence import divergence
 from .fidelity import fidelity
-from .four_bits import four_bit_perplexity, four_bit_speed
+from .four_bits import four_bit_speed
 from .growth import growth
 from .harness import MODELS
 from .int8_weights import agreement, int8_weights
@@ -42,7 +43,7 @@ ON_MODELS: list[Benchmark] = [
     against_zstd,
     ratio_cost,
     compression_memory,
-    four_bit_perplexity,
+    divergence,
     four_bit_speed,
     simplifiers,
 ]

@@ -62,10 +62,12 @@ inline fitted_codes round_with_feedback(const plan& decided, const quantize_opti
     const auto layer = layers.find(&weight);
     const weights::encoding how{bits_asked_for(weight, options.bits_for).value_or(options.encoding.bits),
                                 options.encoding.scales};
-    const std::optional<weights::encoded_weight> nearest =
+    std::optional<weights::encoded_weight> nearest =
         layer != layers.end() ? layer->second.scales
                               : weights::encode(floats, stored.back().leading().axis, how, pool);
     if (!nearest) continue;
+    if (layer == layers.end() && !how.scales)
+      weights::detail::refine_scales(*nearest, floats, hessians.back(), pool);
     fitted.add(floats,
                weights::detail::with_feedback(*nearest, floats, hessians.back(),
                                               layer != layers.end() && layer->second.bounds_pairs, pool));

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <graft/weights/detail/blocks.hpp>
 #include <graft/weights/detail/pairs.hpp>
 #include <graft/weights/detail/yaqa.hpp>
 #include <graft/weights/encode.hpp>
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <numeric>
@@ -21,6 +23,20 @@ inline std::vector<std::size_t> partners_of(const extents& shape, std::size_t ax
     if (channel == 0) std::swap(partners[matrix.input_at(i)], partners[matrix.input_at(j)]);
   });
   return partners;
+}
+
+/// Moves each scale by about 1%, to where the weights of the loudest inputs lie closest to their codes. Those
+/// are rounded first, and little can make up for them.
+inline void refine_scales(encoded_weight& encoded, const tensor& weight, const hessian& inputs,
+                          thread_pool& pool) {
+  if (encoded.bits < 8 || weight.type() != element_type::float32) return;
+  const weight_matrix& matrix = inputs.matrix;
+  const block_map channels{{to_int(matrix.rows), to_int(matrix.columns)},
+                           {matrix.inputs_are_rows ? 0U : 1U, matrix.inputs()}};
+  std::vector<float> scales(matrix.outputs());
+  fit_block_scales(weight.bytes(), channels, inputs, byte_codes, scales, {}, pool);
+  for (float& scale : scales) scale = simd::detail::usable_scale(std::abs(scale), byte_codes.highest);
+  encoded.scales = tensor::list(scales);
 }
 
 /// Rounds a weight with error feedback, at the scales that `encoded` has for the outputs of the Hessian. If
