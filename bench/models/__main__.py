@@ -7,11 +7,14 @@ from pathlib import Path
 
 from .catalog import CATALOG
 from .model_folder import describe, write_model_folder
+from .timing import TIMING
+
+RECIPES = CATALOG | {f"timing/{name}": recipe for name, recipe in TIMING.items()}
 
 
 def select(names: list[str]) -> list[str]:
-    """Lets `whisper` stand for its two halves. No names selects every model."""
-    groups = {"whisper": ["whisper-encoder", "whisper-decoder"]}
+    """`whisper` and `timing` stand for several models. No names selects all but those of `timing`."""
+    groups = {"whisper": ["whisper-encoder", "whisper-decoder"], "timing": [f"timing/{n}" for n in TIMING]}
     return [member for name in names or CATALOG for member in groups.get(name, [name])]
 
 
@@ -20,12 +23,12 @@ def main() -> int:
         prog="python -m bench.models",
         description="Exports the benchmark models to ONNX. Delete a model's folder to export it again.",
     )
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"{', '.join(CATALOG)} (default: all)")
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"{', '.join(CATALOG)} (the default), or timing")
     parser.add_argument("--out", type=Path, default=Path(".cache/models"), metavar="DIR")
     arguments = parser.parse_args()
     names = select(arguments.names)
-    if unknown := [name for name in names if name not in CATALOG]:
-        parser.error(f"no model is called {', '.join(unknown)}; choose from {', '.join(CATALOG)}")
+    if unknown := [name for name in names if name not in RECIPES]:
+        parser.error(f"no model is called {', '.join(unknown)}; choose from {', '.join(RECIPES)}")
 
     failed = []
     for name in names:
@@ -35,7 +38,7 @@ def main() -> int:
                 print(f"{name}: already exported; {describe(folder)}", flush=True)
                 continue
             print(f"{name}: exporting", flush=True)
-            write_model_folder(CATALOG[name], folder)
+            write_model_folder(RECIPES[name], folder)
             print(f"{name}: {describe(folder)}", flush=True)
         except Exception:  # one unavailable model should not cost the others
             traceback.print_exc()

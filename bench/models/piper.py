@@ -48,7 +48,7 @@ def speak(utterance: Utterance) -> NDArray[np.float32]:
     return np.asarray(session.run(None, voice_inputs([utterance]))[0], np.float32).ravel()
 
 
-def copy_voice(path: Path) -> tuple[Origin, Samples]:
-    shutil.copyfile(hf_hub_download(SOURCE, VOICE), path)
+def copy_voice(path: Path, voice: str = VOICE) -> tuple[Origin, Samples]:
+    shutil.copyfile(hf_hub_download(SOURCE, voice), path)
     samples = Samples(voice_inputs(ONE_UTTERANCE), voice_inputs(TWO_UTTERANCES))
-    return Origin(f"{SOURCE}/{VOICE}", "as published"), samples
+    return Origin(f"{SOURCE}/{voice}", "as published"), samples

@@ -22,6 +22,7 @@ from .runtime import first_answer, roofline, runtime
 from .runtime_size import runtime_size
 from .simplifiers import simplifiers
 from .static_int8 import static_int8
+from .targets import targets
 
 Benchmark = Callable[[Sequence[str], Path], None]
 
@@ -48,7 +49,7 @@ ON_MODELS: list[Benchmark] = [
 ]
 BENCHMARKS = {
     each.__name__: each
-    for each in [*ON_MODELS, growth, runtime_size, rule_compile_time, header_only_compile_time]
+    for each in [*ON_MODELS, targets, growth, runtime_size, rule_compile_time, header_only_compile_time]
 }
 
 
@@ -67,7 +68,8 @@ def main() -> None:
             print(f"Skipped: there are no models in {MODELS}. `./run models` exports them.")
             continue
         with tempfile.TemporaryDirectory() as scratch:
-            BENCHMARKS[name](models, Path(scratch))
+            chosen = models if BENCHMARKS[name] in ON_MODELS else arguments.model or []
+            BENCHMARKS[name](chosen, Path(scratch))
 
 
 if __name__ == "__main__":

@@ -49,11 +49,11 @@ def _settings() -> list[Setting]:
     return settings
 
 
-def _peer(case: Case, threads: int) -> onnxruntime.InferenceSession:
+def onnxruntime_peer(model: Path, threads: int) -> onnxruntime.InferenceSession:
     options = session_options(threads)
     # Otherwise its idle threads would spin through Graft's turn.
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    return session_with(options, case.model)
+    return session_with(options, model)
 
 
 def _agreement(case: Case, peer: onnxruntime.InferenceSession, scratch: Path) -> float:
@@ -97,7 +97,7 @@ def runtime(names: Sequence[str], scratch: Path) -> None:
 
     def rows() -> Iterator[list[str]]:
         for case in cases(names, scratch):
-            peers = {threads: _peer(case, threads) for threads in {s.threads for s in settings}}
+            peers = {threads: onnxruntime_peer(case.model, threads) for threads in {s.threads for s in settings}}
             row = [str(case), decibels(_agreement(case, peers[1], scratch))]
             program = scratch / "timed.graft"
             graft("compile", case.model, "-o", program, "--strip", "--no-check")
@@ -131,13 +131,13 @@ def roofline(names: Sequence[str], scratch: Path) -> None:
     print_table(["Case", "Kernel", "ms", "Share of its limit", "Limit"], rows())
 
 
-def _start_of_graft(model: Path, data: Path, scratch: Path) -> tuple[float, float]:
+def start_of_graft(model: Path, data: Path, scratch: Path) -> tuple[float, float]:
     output = scratch / "answers.npz"
     cost = cost_of([COMMAND, "run", model, "--data", data, "-o", output, "--threads", "1", "--quiet"])
     return cost.seconds, cost.peak_bytes
 
 
-def _start_of_peer(model: Path, data: Path) -> tuple[float, float]:
+def start_of_peer(model: Path, data: Path) -> tuple[float, float]:
     script = Path(__file__).with_name("cold_start.py")
     time, memory = map(float, subprocess.check_output([sys.executable, "-P", script, model, data]).split())
     return time, memory
@@ -151,9 +151,9 @@ def first_answer(names: Sequence[str], scratch: Path) -> None:
         graft("compile", case.model, "-o", program, "--strip", "--no-check")
         rounds = [
             [
-                _start_of_graft(case.model, case.data, scratch),
-                _start_of_graft(program, case.data, scratch),
-                _start_of_peer(case.model, case.data),
+                start_of_graft(case.model, case.data, scratch),
+                start_of_graft(program, case.data, scratch),
+                start_of_peer(case.model, case.data),
             ]
             for _ in range(COLD_ROUNDS)
         ]
