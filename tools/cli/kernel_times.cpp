@@ -1,5 +1,6 @@
 #include "kernel_times.hpp"
 
+#include <graft/lower/timing.hpp>
 #include <graft/runtime/session.hpp>
 
 #include <algorithm>
@@ -72,7 +73,12 @@ kernel_times::kernel_times(const program& p, const named_tensors& inputs, const 
   const work_counter counter{p.listing()};
   std::map<const code::step*, row> latest;
   std::map<const code::step*, std::vector<step_work>> work;  // Of each call in the latest run.
+  stopwatch since_last_step;
   const auto note = [&](const step_report& report) {
+    double ms = std::chrono::duration<double, std::milli>{report.time}.count();
+    // A lone thread's processor time leaves out what other programs took, but is too coarse for a short step.
+    constexpr double short_ms = 0.05;
+    if (how.pool->size() == 1 && ms > short_ms) ms = std::min(ms, since_last_step.cpu_ms());
     row& own = latest[report.step];
     if (own.calls++ == 0) {
       own.op = report.step->op->name;
@@ -80,10 +86,12 @@ kernel_times::kernel_times(const program& p, const named_tensors& inputs, const 
       own.kernel = report.kernel;
       if (wanted.by_step) own.step = name_and_shapes(report);
     }
-    own.ms += std::chrono::duration<double, std::milli>{report.time}.count();
-    if (!wanted.roofline) return;
-    if (own.calls == 1) work[report.step].clear();
-    work[report.step].push_back(counter.work_of(report));
+    own.ms += ms;
+    if (wanted.roofline) {
+      if (own.calls == 1) work[report.step].clear();
+      work[report.step].push_back(counter.work_of(report));
+    }
+    since_last_step = {};
   };
   session watched{p, {.pool = how.pool, .seed = how.seed, .on_step = note}};
   std::map<const code::step*, row> fastest;

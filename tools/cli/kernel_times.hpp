@@ -17,7 +17,7 @@ namespace graft::cli {
 std::string milliseconds(double ms);
 
 /// Where the time of one run goes, the most first. Each step counts with its fastest run, which other work on
-/// the machine disturbs least.
+/// the machine disturbs least, and on one thread with no more than its processor time.
 class kernel_times {
  public:
   struct settings {
