@@ -3,5 +3,6 @@
 
 namespace graft::passes {
 template void detail::move_channels_last<>(ir::graph&, const graft::node_filter&);
+template pattern::rule_table channels_first_rules<>();
 template pattern::rule_table layout_rules<>();
 }  // namespace graft::passes

@@ -232,7 +232,10 @@ TEST_CASE("rules on channels-last operators can be checked") {
               {.trials = 200}));
   CHECK_FALSE(check(
       p::rules(p::rule<"wrong">(p::abs(p::conv(x, w, last, others)), p::conv(p::abs(x), w, last, others)))));
-  CHECK(check(passes::layout_rules()));
+  for (const pattern::rule_table& table : {passes::channels_first_rules(), passes::layout_rules()}) {
+    const auto report = check(table);
+    CHECK_MESSAGE(static_cast<bool>(report), to_string(report));
+  }
 }
 
 }  // namespace graft::layout_test

@@ -57,9 +57,60 @@ struct conv_transpose {
   static constexpr auto signature =
       detail::convolution_signature("ConvTranspose")
           .attributes(per_axis_attribute("output_padding", 0).implied(implied_by::spatial_axes),
-                      optional_attribute<ints>("output_shape"));
+                      optional_attribute<ints>("output_shape"), detail::channels_last_attribute);
 
   static void infer(inference<conv_transpose> op) {
+    detail::with_channels_first(op, [](inference<conv_transpose> first) { infer_channels_first(first); });
+  }
+
+  /// ONNX Runtime does not pad by a negative amount to reach the input times the stride.
+  static std::optional<dispute> disputed(inference<conv_transpose> op) {
+    const auto window = detail::window_of<conv_transpose>(op.attributes());
+    if (!window.pads_to_same() || !op[attr<"output_shape">].value_or(ints{}).empty()) return std::nullopt;
+    const ints kernel =
+        detail::kernel_extents(detail::shape_of_least_rank(op, 1, 3), op[attr<"kernel_shape">])
+            .value_or(ints{});
+    for (const detail::window_axis& a : window.axes(kernel)) {
+      if (a.span() < a.stride) return dispute{"auto_pad with a kernel that is shorter than the stride", 2};
+    }
+    return std::nullopt;
+  }
+
+  template <class T>
+  static void compute(call<conv_transpose> node) {
+    detail::with_channels_first(node, [](call<conv_transpose> op) {
+      const detail::convolution_layout layout =
+          layout_of(op.attributes(), op.shape(0), op.shape(1), op.output_shape());
+      const std::span<T> y = op.write<T>();
+      std::fill(y.begin(), y.end(), T{0});
+      if (op.input(0).size() > 0)
+        detail::convolve_back(layout, op.read<T>(0).data(), op.read<T>(1).data(), y.data(), op.host().pool());
+      detail::add_channel_bias(y, layout.window.image_size(), op.read<T>(2));
+    });
+  }
+
+  /// That of the convolution from `y` to `x`, whose channels come first.
+  [[gnu::noinline]] static detail::convolution_layout layout_of(std::span<const attribute_value> slots,
+                                                                const extents& x, const extents& w,
+                                                                const extents& y) {
+    auto window = detail::window_of<conv_transpose>(slots);
+    const detail::auto_pad mode = window.padding;
+    const bool pads_follow = window.pads_to_same() ||
+                             !read_attribute<conv_transpose, "output_shape">(slots).value_or(ints{}).empty();
+    window.padding = detail::auto_pad::not_set;
+    detail::convolution_layout layout{window, read_attribute<conv_transpose, "group">(slots), y, w, x};
+    const ints extra = read_attribute<conv_transpose, "output_padding">(slots);
+    for (std::size_t i = 0; i < layout.window.axes.size(); ++i) {
+      detail::window_axis& a = layout.window.axes[i];
+      const std::int64_t unpadded =
+          checked_add(checked_multiply(a.positions - 1, a.stride), a.span() + (extra.empty() ? 0 : extra[i]));
+      if (pads_follow) a.share_padding(unpadded - a.extent, mode);
+    }
+    return layout;
+  }
+
+ private:
+  static void infer_channels_first(inference<conv_transpose> op) {
     const symbolic_shape& x = detail::shape_of_least_rank(op, 0, 3);
     const symbolic_shape& w = op.shape(1, x.size());
     require(!differ(x[1], w[0]), "the input has ", x[1], " channels, but weights of shape ", w, " take ",
@@ -90,46 +141,6 @@ struct conv_transpose {
       require(!extent.is_number() || extent.number() >= 0, "the pads ", window.pads,
               " remove more than the whole output");
     }
-  }
-
-  /// ONNX Runtime does not pad by a negative amount to reach the input times the stride.
-  static std::optional<dispute> disputed(inference<conv_transpose> op) {
-    const auto window = detail::window_of<conv_transpose>(op.attributes());
-    if (!window.pads_to_same() || !op[attr<"output_shape">].value_or(ints{}).empty()) return std::nullopt;
-    const ints kernel =
-        detail::kernel_extents(detail::shape_of_least_rank(op, 1, 3), op[attr<"kernel_shape">])
-            .value_or(ints{});
-    for (const detail::window_axis& a : window.axes(kernel)) {
-      if (a.span() < a.stride) return dispute{"auto_pad with a kernel that is shorter than the stride", 2};
-    }
-    return std::nullopt;
-  }
-
-  template <class T>
-  static void compute(call<conv_transpose> op) {
-    const detail::convolution_layout layout = layout_of(op);
-    const std::span<T> y = op.write<T>();
-    std::fill(y.begin(), y.end(), T{0});
-    if (op.input(0).size() > 0)
-      detail::convolve_back(layout, op.read<T>(0).data(), op.read<T>(1).data(), y.data(), op.host().pool());
-    detail::add_channel_bias(y, layout.window.image_size(), op.read<T>(2));
-  }
-
- private:
-  [[gnu::noinline]] static detail::convolution_layout layout_of(call<conv_transpose> op) {
-    auto window = detail::window_of<conv_transpose>(op.attributes());
-    const detail::auto_pad mode = window.padding;
-    const bool pads_follow = window.pads_to_same() || !op[attr<"output_shape">].value_or(ints{}).empty();
-    window.padding = detail::auto_pad::not_set;
-    detail::convolution_layout layout{window, op[attr<"group">], op.output_shape(), op.shape(1), op.shape(0)};
-    const ints extra = op[attr<"output_padding">];
-    for (std::size_t i = 0; i < layout.window.axes.size(); ++i) {
-      detail::window_axis& a = layout.window.axes[i];
-      const std::int64_t unpadded =
-          checked_add(checked_multiply(a.positions - 1, a.stride), a.span() + (extra.empty() ? 0 : extra[i]));
-      if (pads_follow) a.share_padding(unpadded - a.extent, mode);
-    }
-    return layout;
   }
 };
 

@@ -2,6 +2,7 @@
 
 #include <graft/ops/descriptor.hpp>
 #include <graft/ops/internal/binary.hpp>
+#include <graft/ops/internal/channel_moments.hpp>
 #include <graft/ops/internal/cluster.hpp>
 #include <graft/ops/internal/compressed.hpp>
 #include <graft/ops/internal/fused_attention.hpp>
@@ -25,6 +26,7 @@ const operator_set& internal_operators() {
       ops::cluster_family,                                //
       ops::fused_attention_family,                        //
       ops::fused_norm_family,                             //
+      ops::channel_moments_family,                        //
       ops::fused_reductions_family,                       //
       ops::quantized_add_family,                          //
       ops::markers_family                                 //

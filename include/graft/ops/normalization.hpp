@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/ops/detail/channels_last.hpp>
 #include <graft/ops/detail/shape_checks.hpp>
 #include <graft/ops/detail/standardize.hpp>
 #include <graft/ops/detail/type_history.hpp>
@@ -145,18 +146,24 @@ struct rms_normalization {
 };
 
 struct instance_normalization {
-  static constexpr auto signature = standard("InstanceNormalization")
-                                        .inputs(port("input", "T"), port("scale", "T"), port("B", "T"))
-                                        .outputs(port("output", "T"))
-                                        .types(detail::any_float(22))
-                                        .attributes(detail::epsilon_attribute);
+  static constexpr auto signature =
+      standard("InstanceNormalization")
+          .inputs(port("input", "T"), port("scale", "T"), port("B", "T"))
+          .outputs(port("output", "T"))
+          .types(detail::any_float(22))
+          .attributes(detail::epsilon_attribute, detail::channels_last_attribute);
 
-  static void infer(const node_inference& op) { detail::infer_channel_normalization(op); }
+  static void infer(inference<instance_normalization> node) {
+    detail::with_channels_first(node,
+                                [](const node_inference& op) { detail::infer_channel_normalization(op); });
+  }
 
   template <class T>
-  static void compute(call<instance_normalization> op) {
-    detail::standardize<T>(
-        op, {.length = split_at(op.shape(0), 1).inner, .epsilon = op[attr<"epsilon">], .by_channel = true});
+  static void compute(call<instance_normalization> node) {
+    detail::with_channels_first(node, [](call<instance_normalization> op) {
+      detail::standardize<T>(
+          op, {.length = split_at(op.shape(0), 1).inner, .epsilon = op[attr<"epsilon">], .by_channel = true});
+    });
   }
 };
 
@@ -169,17 +176,21 @@ struct group_normalization {
           .outputs(port("Y", "T"))
           .types(type_variable("T", types::floats))
           .attributes(detail::epsilon_attribute, required_attribute<std::int64_t>("num_groups"),
-                      detail::stash_type_attribute.since(21));
+                      detail::stash_type_attribute.since(21), detail::channels_last_attribute);
 
-  static void infer(inference<group_normalization> op) {
-    detail::infer_channel_normalization(op);
-    static_cast<void>(detail::equal_part(op.shape(0)[1], op[attr<"num_groups">], "channels", "groups"));
+  static void infer(inference<group_normalization> node) {
+    detail::with_channels_first(node, [](inference<group_normalization> op) {
+      detail::infer_channel_normalization(op);
+      static_cast<void>(detail::equal_part(op.shape(0)[1], op[attr<"num_groups">], "channels", "groups"));
+    });
   }
 
   template <class T>
-  static void compute(call<group_normalization> op) {
-    const std::size_t length = detail::elements_from(op.shape(0), 1) / to_size(op[attr<"num_groups">]);
-    detail::standardize<T>(op, {.length = length, .epsilon = op[attr<"epsilon">], .by_channel = true});
+  static void compute(call<group_normalization> node) {
+    detail::with_channels_first(node, [](call<group_normalization> op) {
+      const std::size_t length = detail::elements_from(op.shape(0), 1) / to_size(op[attr<"num_groups">]);
+      detail::standardize<T>(op, {.length = length, .epsilon = op[attr<"epsilon">], .by_channel = true});
+    });
   }
 };
 

@@ -23,13 +23,11 @@ inline std::int64_t padding_source(std::string_view mode, std::int64_t position,
   return phase < extent ? phase : period - phase;
 }
 
-/// Pads one axis. A negative amount crops, and does so first: only what is left is mirrored or repeated.
-[[gnu::noinline]] inline tensor pad_axis(const tensor& x, std::size_t axis, std::int64_t before,
-                                         std::int64_t after, std::string_view mode,
-                                         const tensor& filler = {}) {
-  if (before == 0 && after == 0) return x;
-  const std::int64_t extent = x.shape()[axis];
-  const index_buffer positions{{checked_add(checked_add(extent, before), after)}};
+/// Where each element of a padded axis comes from, or -1 for the constant. A negative amount crops, and does
+/// so first: only what is left is mirrored or repeated.
+[[gnu::noinline]] inline index_buffer padded_positions(std::int64_t extent, std::int64_t before,
+                                                       std::int64_t after, std::string_view mode) {
+  index_buffer positions{{checked_add(checked_add(extent, before), after)}};
   const std::int64_t first = before < 0 ? -std::max(before, -extent) : 0;
   const std::int64_t kept = extent - first + std::min<std::int64_t>(after, 0);
   const bool fills = mode == "constant";
@@ -39,8 +37,16 @@ inline std::int64_t padding_source(std::string_view mode, std::int64_t position,
     const bool inside = position >= 0 && position < kept;
     positions[i] = inside ? first + position : fills ? -1 : first + padding_source(mode, position, kept);
   }
+  return positions;
+}
+
+[[gnu::noinline]] inline tensor pad_axis(const tensor& x, std::size_t axis, std::int64_t before,
+                                         std::int64_t after, std::string_view mode,
+                                         const tensor& filler = {}) {
+  if (before == 0 && after == 0) return x;
   constexpr std::array<std::byte, 8> zero{};
-  return slices_of(x, axis, positions, filler ? filler.bytes().data() : zero.data());
+  return slices_of(x, axis, padded_positions(x.shape()[axis], before, after, mode),
+                   filler ? filler.bytes().data() : zero.data());
 }
 
 }  // namespace detail

@@ -35,7 +35,6 @@ struct recurrent_layer {
     run_recurrence<T>(op, options(op.attributes()));
   }
 
- private:
   [[gnu::noinline]] static recurrence_options options(std::span<const attribute_value> slots) {
     recurrence_options all{.kind = Kind,
                            .direction = read_word<time_direction, Op, "direction">(slots),

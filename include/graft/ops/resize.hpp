@@ -91,16 +91,13 @@ struct resize {
   }
 
   static void compute(call<resize> op) {
-    require(op.input(0).size() > 0, "an input of shape ", op.shape(0), " has nothing to resize");
     const detail::resampler how = resampler_of(op.attributes());
-    const std::vector<detail::resized_axis> axes = plan(op, how);
+    const std::vector<detail::resized_axis> axes =
+        plan(op.attributes(), op.shape(0), op.output_shape(),
+             {op.read<float>(roi), op.read<float>(scales), op.read<std::int64_t>(sizes)});
     const bool blends = how.mode != detail::interpolation::nearest;
     tensor y = blends ? op.input(0).converted(element_type::float64) : op.input(0);
-    for (const bool growing : {false, true}) {  // In this order no step is larger than both ends.
-      for (std::size_t axis = axes.size(); axis-- > 0;) {
-        if ((axes[axis].to > axes[axis].from) == growing) y = how.resize(y, axis, axes[axis]);
-      }
-    }
+    for (const std::size_t axis : detail::resizing_order(axes)) y = how.resize(y, axis, axes[axis]);
 
     const std::span<std::byte> out = op.write_as(0, y.type());
     std::memcpy(out.data(), y.bytes().data(), out.size());
@@ -114,12 +111,7 @@ struct resize {
     if (blends) detail::round_for(op.output_type(), {reinterpret_cast<double*>(out.data()), y.size()});
   }
 
- private:
   using slots = std::span<const attribute_value>;
-  enum input : std::uint8_t { roi = 1, scales, sizes };
-  enum class policy : std::uint8_t { stretch, not_larger, not_smaller };
-
-  static policy policy_of(slots all) { return read_word<policy, resize, "keep_aspect_ratio_policy">(all); }
 
   [[gnu::noinline]] static detail::resampler resampler_of(slots all) {
     return {read_word<detail::interpolation, resize, "mode">(all),
@@ -129,6 +121,40 @@ struct resize {
             read_attribute<resize, "antialias">(all),
             read_attribute<resize, "exclude_outside">(all)};
   }
+
+  /// The inputs after the first, each empty if it is omitted.
+  struct parameters {
+    std::span<const float> region = {};
+    std::span<const float> factors = {};
+    std::span<const std::int64_t> sizes = {};
+  };
+
+  [[gnu::noinline]] static std::vector<detail::resized_axis> plan(slots attributes, const extents& from,
+                                                                  const extents& to, parameters given) {
+    require(element_count(from) > 0, "an input of shape ", from, " has nothing to resize");
+    std::vector<detail::resized_axis> all(from.size());
+    for (std::size_t axis = 0; axis < all.size(); ++axis)
+      all[axis] = {from[axis], to[axis], static_cast<float>(to[axis]) / static_cast<float>(from[axis])};
+    const std::vector<std::size_t> axes = axes_of(attributes, from.size());
+    const bool crops = resampler_of(attributes).coordinates == detail::coordinate_mode::tf_crop_and_resize;
+    const std::optional<float> common =
+        given.factors.empty() ? common_scale(attributes, to_symbolic(from), axes, to_symbolic(given.sizes))
+                              : std::nullopt;
+    for (std::size_t i = 0; i < axes.size(); ++i) {
+      detail::resized_axis& a = all[axes[i]];
+      a.scale = given.factors.empty() ? common.value_or(a.scale) : given.factors[i];
+      if (given.region.empty() || !crops) continue;
+      a.start = given.region[i];
+      a.end = given.region[axes.size() + i];
+    }
+    return all;
+  }
+
+ private:
+  enum input : std::uint8_t { roi = 1, scales, sizes };
+  enum class policy : std::uint8_t { stretch, not_larger, not_smaller };
+
+  static policy policy_of(slots all) { return read_word<policy, resize, "keep_aspect_ratio_policy">(all); }
 
   [[gnu::noinline]] static std::vector<std::size_t> axes_of(slots all, std::size_t rank) {
     const ints given = read_attribute<resize, "axes">(all).value_or(ints{});
@@ -176,29 +202,6 @@ struct resize {
       if (!scale || (keep == policy::not_larger) == (one < *scale)) scale = one;
     }
     return scale;
-  }
-
-  static std::vector<detail::resized_axis> plan(const node_call& op, const detail::resampler& how) {
-    const extents& from = op.shape(0);
-    const extents to = op.output_shape();
-    std::vector<detail::resized_axis> all(from.size());
-    for (std::size_t axis = 0; axis < all.size(); ++axis)
-      all[axis] = {from[axis], to[axis], static_cast<float>(to[axis]) / static_cast<float>(from[axis])};
-    const std::vector<std::size_t> axes = axes_of(op.attributes(), from.size());
-    const std::span<const float> region = op.read<float>(roi);
-    const std::span<const float> factors = op.read<float>(scales);
-    const std::optional<float> common = factors.empty()
-                                            ? common_scale(op.attributes(), to_symbolic(from), axes,
-                                                           to_symbolic(op.read<std::int64_t>(sizes)))
-                                            : std::nullopt;
-    for (std::size_t i = 0; i < axes.size(); ++i) {
-      detail::resized_axis& a = all[axes[i]];
-      a.scale = factors.empty() ? common.value_or(a.scale) : factors[i];
-      if (region.empty() || how.coordinates != detail::coordinate_mode::tf_crop_and_resize) continue;
-      a.start = region[i];
-      a.end = region[axes.size() + i];
-    }
-    return all;
   }
 
   /// Sets all the elements at one index along an axis.

@@ -10,7 +10,9 @@
 #include <graft/runtime/detail/cpu/normalization.hpp>
 #include <graft/runtime/detail/cpu/pooling.hpp>
 #include <graft/runtime/detail/cpu/products.hpp>
+#include <graft/runtime/detail/cpu/recurrent.hpp>
 #include <graft/runtime/detail/cpu/reduction.hpp>
+#include <graft/runtime/detail/cpu/resampling.hpp>
 #include <graft/runtime/detail/cpu/views.hpp>
 #include <graft/runtime/detail/cpu/weight_only.hpp>
 #include <graft/runtime/device.hpp>
@@ -33,6 +35,8 @@ const device& cpu_device() {
                               cpu::detail::normalization_kernels(),
                               cpu::detail::reduction_kernels(),
                               cpu::detail::pooling_kernels(),
+                              cpu::detail::resampling_kernels(),
+                              cpu::detail::recurrent_kernels(),
                               cpu::detail::attention_kernels(),
                               cpu::detail::codes_kernels(),
                           }};

@@ -18,8 +18,8 @@ namespace detail {
 /// Each pass skips the names of the other passes' rules, so a misspelt one has to be caught here.
 inline void require_known_rules(const pass_options& options, std::vector<pattern::rule_table> all,
                                 const std::vector<passes::detail::fusion_stage>& fusions) {
-  all.insert(all.end(), {catalogue::table(), passes::layout_rules(), options.rewrites, options.variants,
-                         options.fusions});
+  all.insert(all.end(), {catalogue::table(), passes::channels_first_rules(), passes::layout_rules(),
+                         options.rewrites, options.variants, options.fusions});
   for (const passes::detail::fusion_stage& stage : fusions)
     all.insert(all.end(), stage.sets.begin(), stage.sets.end());
   std::vector<std::string_view> known;

@@ -79,6 +79,14 @@ inline std::optional<cluster_step> step_of_cast(const elementwise_node& node) {
     case id_of<gelu>:
       return plain(read_attribute<gelu, "approximate">(node.attributes) == "tanh" ? opcode::gelu_tanh
                                                                                   : opcode::gelu);
+    case id_of<sin>: return plain(opcode::sin);
+    case id_of<cos>: return plain(opcode::cos);
+    case id_of<atan>: return plain(opcode::atan);
+    case id_of<softplus>: return plain(opcode::softplus);
+    case id_of<mish>: return plain(opcode::mish);
+    case id_of<elu>:
+      return step(opcode::elu, input(0), number(read_attribute<elu, "alpha">(node.attributes)));
+    case id_of<is_not_a_number>: return plain(opcode::is_nan);
     case id_of<equal>: return plain(opcode::equal);
     case id_of<less>: return plain(opcode::less);
     case id_of<less_or_equal>: return plain(opcode::less_or_equal);

@@ -48,7 +48,18 @@ enum class fused_activation : std::uint8_t {
   hard_swish,
   leaky_relu
 };
-enum class conv_algorithm : std::uint8_t { gemm, direct, pointwise, depthwise, winograd_2, winograd_4 };
+enum class conv_algorithm : std::uint8_t {
+  gemm,
+  direct,
+  pointwise,
+  depthwise,
+  winograd_2,
+  winograd_4,
+  winograd_1d,
+  fourier_8,
+  fourier_16,
+  fourier_32
+};
 enum class matmul_algorithm : std::uint8_t { batched, packed };
 
 /// `alpha` and `beta` are Clip's limits, or the first is LeakyRelu's slope. They take the first three slots.
@@ -63,7 +74,8 @@ template <class Signature>
 constexpr auto with_fused_conv_attributes(Signature signature) {
   return with_convolution_attributes(with_activation(signature))
       .attributes(attribute<std::string>("algorithm", "gemm")
-                      .among("gemm|direct|pointwise|depthwise|winograd_2|winograd_4"));
+                      .among("gemm|direct|pointwise|depthwise|winograd_2|winograd_4|winograd_1d|"
+                             "fourier_8|fourier_16|fourier_32"));
 }
 
 template <class Signature>
@@ -98,12 +110,17 @@ matmul_algorithm matmul_algorithm_of(const auto& op) {
     is_strided = is_strided || a.stride > 1;
     is_3x3 = is_3x3 && a.taps == 3 && a.dilation == 1;
   }
+  const bool is_plain_sequence = weights.size() == 3 && !is_strided && groups == 1;
   switch (algorithm) {
     case conv_algorithm::gemm: return true;
     case conv_algorithm::direct: return !is_padded;
     case conv_algorithm::pointwise:
       return !is_padded && !is_strided && element_count(std::span{weights}.subspan(2)) == 1;
     case conv_algorithm::depthwise: return weights[0] == groups && weights[1] == 1;
+    case conv_algorithm::winograd_1d: return is_plain_sequence && weights[2] == 3;
+    case conv_algorithm::fourier_8: return is_plain_sequence && weights[2] <= 8;
+    case conv_algorithm::fourier_16: return is_plain_sequence && weights[2] <= 16;
+    case conv_algorithm::fourier_32: return is_plain_sequence && weights[2] <= 32;
     default: return is_3x3 && !is_strided && groups == 1;
   }
 }

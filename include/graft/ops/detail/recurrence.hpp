@@ -16,6 +16,29 @@ namespace graft::ops::detail {
 enum class cell_kind : std::uint8_t { plain, gru, lstm };
 enum class time_direction : std::uint8_t { forward, reverse, both };
 
+/// Where a layer's tensors keep each row, in either layout.
+struct recurrence_rows {
+  bool batch_first;
+  std::size_t steps;
+  std::size_t batch;
+  std::size_t directions;
+
+  [[nodiscard]] std::size_t input(std::size_t t, std::size_t b) const {
+    return batch_first ? b * steps + t : t * batch + b;
+  }
+  [[nodiscard]] std::size_t state(std::size_t d, std::size_t b) const {
+    return batch_first ? b * directions + d : d * batch + b;
+  }
+  [[nodiscard]] std::size_t output(std::size_t t, std::size_t d, std::size_t b) const {
+    return batch_first ? input(t, b) * directions + d : t * directions * batch + state(d, b);
+  }
+
+  void check_length(std::int64_t length) const {
+    require(length >= 0 && to_size(length) <= steps, "the sequence length ", length, " is not between 0 and ",
+            steps);
+  }
+};
+
 struct recurrence_options {
   enum input : std::uint8_t { x, w, r, bias, lengths, initial_h, initial_c, peepholes };
 
@@ -34,6 +57,11 @@ struct recurrence_options {
   }
   [[nodiscard]] std::size_t activations_per_direction() const {
     return kind == cell_kind::plain ? 1 : gates() - 1;
+  }
+
+  [[nodiscard]] recurrence_rows rows_of(std::span<const std::int64_t> input) const {
+    return {batch_first, to_size(input[batch_first ? 1 : 0]), to_size(input[batch_first ? 0 : 1]),
+            directions()};
   }
 
   /// Each activation that takes an alpha or a beta uses up the next one in the list.
@@ -174,31 +202,12 @@ class recurrent_cell {
   std::vector<T> recurrent_;
 };
 
-/// Where a layer's tensors keep each row, in either layout.
-struct recurrence_rows {
-  bool batch_first;
-  std::size_t steps;
-  std::size_t batch;
-  std::size_t directions;
-
-  [[nodiscard]] std::size_t input(std::size_t t, std::size_t b) const {
-    return batch_first ? b * steps + t : t * batch + b;
-  }
-  [[nodiscard]] std::size_t state(std::size_t d, std::size_t b) const {
-    return batch_first ? b * directions + d : d * batch + b;
-  }
-  [[nodiscard]] std::size_t output(std::size_t t, std::size_t d, std::size_t b) const {
-    return batch_first ? input(t, b) * directions + d : t * directions * batch + state(d, b);
-  }
-};
-
 /// Past the end of a sequence the output is 0, and so is the last state of an empty one.
 template <class T>
 [[gnu::noinline]] void run_recurrence(const node_call& op, const recurrence_options& how) {
   using enum recurrence_options::input;
   const extents& shape = op.shape(x);
-  const recurrence_rows rows{how.batch_first, to_size(shape[how.batch_first ? 1 : 0]),
-                             to_size(shape[how.batch_first ? 0 : 1]), how.directions()};
+  const recurrence_rows rows = how.rows_of(shape);
   const auto zeros = [&](std::size_t index) {
     const std::span<T> all = op.write<T>(index);
     std::fill(all.begin(), all.end(), T{0});
@@ -209,9 +218,7 @@ template <class T>
   T* last_c = how.kind == cell_kind::lstm ? zeros(2) : nullptr;
   const ints length = op.has_input(lengths) ? op.input(lengths).to_vector<std::int64_t>()
                                             : ints(rows.batch, to_int(rows.steps));
-  for (const std::int64_t n : length)
-    require(n >= 0 && to_size(n) <= rows.steps, "the sequence length ", n, " is not between 0 and ",
-            rows.steps);
+  for (const std::int64_t n : length) rows.check_length(n);
 
   const std::size_t features = to_size(shape[2]);
   const std::size_t hidden = to_size(op.shape(r)[2]);

@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <cstring>
 #include <optional>
+#include <span>
 #include <vector>
 
 namespace graft::ops::detail {
@@ -31,6 +32,25 @@ struct resized_axis {
   float scale = 1;
   float start = 0;  ///< The region of interest.
   float end = 1;
+};
+
+/// The axes that change. In this order no step is larger than both ends.
+inline std::vector<std::size_t> resizing_order(std::span<const resized_axis> axes) {
+  std::vector<std::size_t> order;
+  for (const bool growing : {false, true}) {
+    for (std::size_t axis = axes.size(); axis-- > 0;) {
+      const resized_axis& a = axes[axis];
+      const bool stays = a.from == a.to && a.scale == 1 && a.start == 0 && a.end == 1;
+      if (!stays && (a.to > a.from) == growing) order.push_back(axis);
+    }
+  }
+  return order;
+}
+
+/// Output element i along an axis is the sum of `terms[starts[i]]` up to `terms[starts[i + 1]]`.
+struct axis_weights {
+  std::vector<std::size_t> starts;
+  std::vector<weighted_index> terms;
 };
 
 /// Resizing, one axis at a time.
@@ -64,8 +84,22 @@ struct resampler {
     return is_finite(at) && at >= 0 && at <= from - 1 ? std::optional{at} : std::nullopt;
   }
 
+  [[nodiscard]] std::vector<std::size_t> nearest_indices(const resized_axis& a) const {
+    std::vector<std::size_t> picked(to_size(a.to));
+    for (std::size_t i = 0; i < picked.size(); ++i) picked[i] = clamped(nearest(source(a, i).value_or(0)), a);
+    return picked;
+  }
+
+  [[nodiscard]] axis_weights weights_of(const resized_axis& a) const {
+    axis_weights all{std::vector<std::size_t>(to_size(a.to) + 1), {}};
+    for (std::size_t i = 0; i < to_size(a.to); ++i) {
+      add_weights(a, source(a, i).value_or(0), all.terms);
+      all.starts[i + 1] = all.terms.size();
+    }
+    return all;
+  }
+
   [[nodiscard]] tensor resize(const tensor& x, std::size_t axis, const resized_axis& a) const {
-    if (a.from == a.to && a.scale == 1 && a.start == 0 && a.end == 1) return x;
     const axis_split along = split_at(x.shape(), axis);
     extents shape = x.shape();
     shape[axis] = a.to;
@@ -94,8 +128,7 @@ struct resampler {
 
   void pick(const resized_axis& a, const axis_split& along, std::size_t bytes, const std::byte* x,
             std::byte* y) const {
-    std::vector<std::size_t> picked(to_size(a.to));
-    for (std::size_t i = 0; i < picked.size(); ++i) picked[i] = clamped(nearest(source(a, i).value_or(0)), a);
+    const std::vector<std::size_t> picked = nearest_indices(a);
     for (std::size_t outer = 0; outer < along.outer; ++outer) {
       for (const std::size_t index : picked) {
         std::memcpy(y, x + (outer * along.extent + index) * bytes, bytes);
@@ -122,15 +155,10 @@ struct resampler {
   }
 
   void blend(const resized_axis& a, const axis_split& along, const double* x, double* y) const {
-    std::vector<weighted_index> weights;
-    std::vector<std::size_t> ends(to_size(a.to));
-    for (std::size_t i = 0; i < ends.size(); ++i) {
-      add_weights(a, source(a, i).value_or(0), weights);
-      ends[i] = weights.size();
-    }
+    const auto [starts, weights] = weights_of(a);
     for (std::size_t outer = 0; outer < along.outer; ++outer) {
       std::size_t next = 0;
-      for (const std::size_t end : ends) {
+      for (const std::size_t end : std::span{starts}.subspan(1)) {
         std::fill_n(y, along.inner, 0.0);
         for (; next < end; ++next) {
           const double* from = x + (outer * along.extent + weights[next].index) * along.inner;

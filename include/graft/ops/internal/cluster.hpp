@@ -99,6 +99,13 @@ struct elementwise_cluster {
       case detail::opcode::hard_swish: return hard_swish::apply(a);
       case detail::opcode::gelu: return gelu::apply(a, true);
       case detail::opcode::gelu_tanh: return gelu::apply(a, false);
+      case detail::opcode::sin: return std::sin(a);
+      case detail::opcode::cos: return std::cos(a);
+      case detail::opcode::atan: return std::atan(a);
+      case detail::opcode::softplus: return static_cast<float>(softplus::apply(a));
+      case detail::opcode::mish: return static_cast<float>(mish::apply(a));
+      case detail::opcode::elu: return a < 0 ? b * std::expm1(a) : a;
+      case detail::opcode::is_nan: return flag(is_nan(a));
       case detail::opcode::equal: return flag(a == b);
       case detail::opcode::less: return flag(a < b);
       case detail::opcode::less_or_equal: return flag(a <= b);

@@ -121,7 +121,10 @@ class layout_planner {
     return starts.type == element_type::int64 && shape && move_listed_axes(3, element_count(*shape));
   }
 
+  /// One that ends the model stays, since it is as fast in either layout, and its result is the larger to
+  /// move.
   bool move_resize() {
+    if (node_->output().is_output()) return false;
     slot("axes") =
         moved(node_->attribute<ops::resize, "axes">().value_or(ops::detail::first_integers(plan_.rank)));
     return true;

@@ -1,6 +1,10 @@
 #pragma once
 
+#include <graft/ops/normalization.hpp>
+#include <graft/passes/channels_last.hpp>
+#include <graft/passes/detail/standardized.hpp>
 #include <graft/passes/subgraph_rewrite.hpp>
+#include <graft/rules/layer_norm.hpp>
 #include <graft/rules/transpose.hpp>
 
 namespace graft::catalogue::detail {
@@ -25,9 +29,60 @@ inline constexpr auto reshape_for_transpose =
         unsqueeze(squeeze(x, apply<unit_axes>(x, p, lit<false>)), apply<unit_axes>(x, p, lit<true>)))
         .last();
 
+/// Whether these are all the axes between the first and the last.
+inline bool are_inner_axes(ints listed, const value_info& v) {
+  if (v.rank() != listed.size() + 2 || listed.empty()) return false;
+  for (std::int64_t& one : listed) one = to_int(normalize_axis(one, *v.rank())) - 1;
+  std::ranges::sort(listed);
+  return listed == ops::detail::first_integers(listed.size());
+}
+
+inline ir::value* standardized_channels(rewriter& builder, ir::value* images, float added) {
+  return passes::detail::standardized(builder, images, nullptr, 1, added);
+}
+
+/// An instance norm that is spelled out, once its channels come last.
+inline constexpr auto recognize_instance_norm =
+    rule<"recognize_instance_norm">(over_rms(x32 - reduce_mean(x, axes)),
+                                    apply<standardized_channels>(x, apply<only_element>(epsilon)))
+        .when<are_inner_axes>(axes, x)
+        .approximate()
+        .example(x = shaped<2, 5, 3>, axes = list<1>, epsilon = lit<0.001>);
+
+/// A number for each group, as one for each channel.
+inline std::optional<tensor> for_each_channel(const tensor& by_group, std::int64_t channels) {
+  const floats given = by_group.to_vector<float>();
+  if (given.empty() || channels == 0 || to_size(channels) % given.size() != 0) return std::nullopt;
+  floats all(to_size(channels));
+  for (std::size_t i = 0; i < all.size(); ++i) all[i] = given[i / (all.size() / given.size())];
+  return tensor::list(all);
+}
+
+inline std::int64_t length_of(const tensor& list) { return to_int(list.size()); }
+
+/// PyTorch writes a group norm as an instance norm of the groups.
+inline constexpr auto recognize_group_norm =
+    rule<"recognize_group_norm">(
+        result = reshape(op<ops::instance_normalization>(
+                             value<"groups">.shaped<"n", any, any>() =
+                                 reshape(x32.shaped<"n", "c", any, any_axes>(), y, other_attributes<"how">),
+                             a, b, attr<"epsilon"> = attr_value<"added">),
+                         z, others),
+        op<ops::group_normalization>(
+            x, apply<for_each_channel>(a, extent<"c">), apply<for_each_channel>(b, extent<"c">),
+            attr<"epsilon"> = attr_value<"added">, attr<"num_groups"> = apply<length_of>(a)))
+        .when<same_shape>(x, result)
+        .approximate()
+        .example(x = shaped<2, 6, 5>, y = list<2, 3, 10>, z = list<2, 6, 5>);
+
 }  // namespace graft::catalogue::detail
 
 template <class>
 graft::pattern::rule_table graft::passes::layout_rules() {
-  return pattern::rules(catalogue::detail::reshape_for_transpose);
+  return pattern::rules(catalogue::detail::reshape_for_transpose, catalogue::detail::recognize_instance_norm);
+}
+
+template <class>
+graft::pattern::rule_table graft::passes::channels_first_rules() {
+  return pattern::rules(catalogue::detail::recognize_group_norm);
 }

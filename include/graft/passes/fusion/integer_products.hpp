@@ -50,14 +50,14 @@ constexpr auto on_codes(auto... settings) {
                    settings...);
 }
 
-inline std::string without_winograd(std::string_view method) {
-  return std::string{method.starts_with("winograd") ? "gemm" : method};
+/// Codes are not transformed.
+inline std::string untransformed(std::string_view method) {
+  return std::string{method.starts_with("winograd") || method.starts_with("fourier") ? "gemm" : method};
 }
 
 inline constexpr auto integer_conv =
-    rule<"integer_conv">(
-        y = op<ops::fused_conv>(data, weights, rest, attr<"algorithm"> = algorithm),
-        on_codes<ops::quantized_conv>(attr<"algorithm"> = apply<without_winograd>(algorithm)))
+    rule<"integer_conv">(y = op<ops::fused_conv>(data, weights, rest, attr<"algorithm"> = algorithm),
+                         on_codes<ops::quantized_conv>(attr<"algorithm"> = apply<untransformed>(algorithm)))
         .when<is_single>(x_scale)
         .when<can_sum>(codes, w_scale, axis, lit<0>);
 

@@ -7,6 +7,7 @@
 #include <graft/ops/reshaping.hpp>
 #include <graft/ops/softmax.hpp>
 #include <graft/passes/detail/rule_sets.hpp>
+#include <graft/passes/detail/standardized.hpp>
 #include <graft/rules/detail/common.hpp>
 
 #include <algorithm>
@@ -130,6 +131,23 @@ inline constexpr auto flat_norm =
         .when<spans_axes>(x, axis, xs)
         .approximate();
 
+inline constexpr auto channels_last = attr<"channels_last"> = lit<true>;
+inline constexpr auto groups = attr_value<"groups">;
+
+inline std::int64_t group_size(std::int64_t channels, std::int64_t count) { return channels / count; }
+
+inline constexpr auto instance_norm =
+    rule<"instance_norm_by_moments">(
+        op<ops::instance_normalization>(x32, scale, bias, epsilon, channels_last),
+        apply<standardized>(x, scale, lit<1>, attr_value<"epsilon">) + bias)
+        .approximate();
+
+inline constexpr auto group_norm =
+    rule<"group_norm_by_moments">(
+        op<ops::group_normalization>(x32, scale, bias, epsilon, attr<"num_groups"> = groups, channels_last),
+        apply<standardized>(x, scale, apply<group_size>(extent<"n">, groups), attr_value<"epsilon">) + bias)
+        .approximate();
+
 }  // namespace detail::reduction_variants
 
 template <>
@@ -142,7 +160,7 @@ inline constexpr auto detail::variant_set<"reductions"> = [] {
       pool_channels_last<"max_pool_channels_last", ops::max_pool>,
       pool_channels_last<"average_pool_channels_last", ops::average_pool>,
       along_rows<"softmax_of_rows", ops::softmax>, along_rows<"log_softmax_of_rows", ops::log_softmax>,
-      layer_norm, rms_norm, flat_norm);
+      layer_norm, rms_norm, flat_norm, instance_norm, group_norm);
 }();
 
 }  // namespace graft::passes

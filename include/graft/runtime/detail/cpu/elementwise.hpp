@@ -144,9 +144,10 @@ kernel_set elementwise_kernels() {
       ops::add, ops::sum, ops::sub, ops::mul, ops::div, ops::pow, ops::min, ops::max, ops::neg, ops::abs,
       ops::reciprocal, ops::sqrt, ops::exp, ops::log, ops::erf, ops::tanh, ops::floor, ops::ceil, ops::round,
       ops::relu, ops::prelu, ops::leaky_relu, ops::clip, ops::sigmoid, ops::hard_sigmoid, ops::hard_swish,
-      ops::gelu, ops::equal, ops::less, ops::less_or_equal, ops::greater, ops::greater_or_equal,
-      ops::logical_and, ops::logical_or, ops::logical_xor, ops::logical_not, ops::where, ops::cast,
-      ops::quantize_linear, ops::dequantize_linear>;
+      ops::gelu, ops::sin, ops::cos, ops::atan, ops::softplus, ops::mish, ops::elu, ops::is_not_a_number,
+      ops::equal, ops::less, ops::less_or_equal, ops::greater, ops::greater_or_equal, ops::logical_and,
+      ops::logical_or, ops::logical_xor, ops::logical_not, ops::where, ops::cast, ops::quantize_linear,
+      ops::dequantize_linear>;
 }
 
 }  // namespace graft::cpu::detail

@@ -7,6 +7,7 @@
 #include <graft/ops/scatter.hpp>
 #include <graft/runtime/detail/cpu/support/operands.hpp>
 #include <graft/runtime/detail/cpu/support/ranges.hpp>
+#include <graft/runtime/detail/cpu/support/slice_picker.hpp>
 #include <graft/runtime/device.hpp>
 
 #include <algorithm>
@@ -17,14 +18,6 @@
 
 // The operators that read indices, and those that make them from shapes.
 namespace graft::cpu::detail {
-
-inline void copy_slice(std::byte* to, const std::byte* from, std::size_t size) {
-  if (size == 4) {
-    std::memcpy(to, from, 4);  // Single elements are common, and a call would take longer.
-  } else {
-    std::memcpy(to, from, size);
-  }
-}
 
 class gather_kernel {
  public:

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/ops/internal/channel_moments.hpp>
 #include <graft/ops/internal/fused_norm.hpp>
 #include <graft/ops/softmax.hpp>
 #include <graft/runtime/detail/cpu/support/elementwise_table.hpp>
@@ -7,6 +8,8 @@
 #include <graft/runtime/detail/cpu/support/reduction_table.hpp>
 #include <graft/runtime/device.hpp>
 
+#include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
@@ -87,9 +90,81 @@ class norm_kernel {
   bool centres_;
 };
 
+/// Takes the moments of blocks of pixels while they are in the cache, and merges them in order, in double.
+class moments_kernel {
+ public:
+  using op = ops::channel_moments;
+  static constexpr std::string_view name = "channel_moments";
+
+  struct plan {
+    std::size_t images;
+    std::size_t pixels;
+    std::size_t channels;
+    std::size_t blocks;  ///< Of each image.
+
+    [[nodiscard]] std::size_t height(std::size_t block) const {
+      return std::min(block_height, pixels - block * block_height);
+    }
+  };
+
+  static bool accepts(request<op> /*node*/) { return true; }
+  explicit moments_kernel(request<op> node)
+      : epsilon_{node[attr<"epsilon">]}, group_size_{to_size(node[attr<"group_size">])} {}
+
+  static plan prepare(const kernel_call& call) {
+    const tensor_view x = call.input(0);
+    const std::size_t pixels = x.size() / call.output().size();
+    return {to_size(x.shape[0]), pixels, to_size(x.shape.back()),
+            simd::detail::piece_count(pixels, block_height)};
+  }
+  static scratch_size scratch(const plan& of) {
+    return {.shared = of.images * of.blocks * 2 * of.channels * sizeof(float)};
+  }
+
+  void run(const plan& of, const kernel_call& call) const {
+    auto* partial = reinterpret_cast<float*>(call.shared_scratch);  // [images, blocks, 2, channels]
+    for_each_range(*call.pool, of.images * of.blocks, block_height * of.channels * sizeof(float),
+                   [&](std::size_t begin, std::size_t end) {
+                     for (std::size_t i = begin; i < end; ++i) {
+                       const std::size_t first = i / of.blocks * of.pixels + i % of.blocks * block_height;
+                       float* means = partial + 2 * i * of.channels;
+                       vector_reductions().column_moments(call.input(0).as<float>() + first * of.channels,
+                                                          of.height(i % of.blocks), of.channels, means,
+                                                          means + of.channels);
+                     }
+                   });
+    for (std::size_t first = 0; first < of.images * of.channels; first += group_size_) {
+      const float* group = partial + first / of.channels * of.blocks * 2 * of.channels + first % of.channels;
+      const auto mean_of = [&](auto term) {
+        double sum = 0;
+        for (std::size_t block = 0; block < of.blocks; ++block) {
+          const float* means = group + 2 * block * of.channels;
+          for (std::size_t c = 0; c < group_size_; ++c)
+            sum += term(static_cast<double>(of.height(block)), means[c], means[of.channels + c]);
+        }
+        return sum / static_cast<double>(of.pixels * group_size_);
+      };
+      const double mean = mean_of([](double count, double own, double /*squares*/) { return count * own; });
+      const double variance = mean_of([&](double count, double own, double squares) {
+        return squares + count * (own - mean) * (own - mean);
+      });
+      std::fill_n(call.output(0).as<float>() + first, group_size_, static_cast<float>(mean));
+      std::fill_n(call.output(1).as<float>() + first, group_size_,
+                  static_cast<float>(1 / std::sqrt(variance + epsilon_)));
+    }
+  }
+
+ private:
+  static constexpr std::size_t block_height = 128;
+
+  float epsilon_;
+  std::size_t group_size_;
+};
+
 template <class = void>
 kernel_set normalization_kernels() {
-  return kernels<softmax_kernel<ops::softmax>, softmax_kernel<ops::log_softmax>, norm_kernel>();
+  return kernels<softmax_kernel<ops::softmax>, softmax_kernel<ops::log_softmax>, norm_kernel,
+                 moments_kernel>();
 }
 
 }  // namespace graft::cpu::detail

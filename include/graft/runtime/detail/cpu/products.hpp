@@ -1,15 +1,20 @@
 #pragma once
 
 #include <graft/runtime/detail/cpu/support/fused_node.hpp>
+#include <graft/runtime/detail/cpu/support/operands.hpp>
 #include <graft/simd/detail/dense/batched_gemm.hpp>
 #include <graft/simd/detail/dense/depthwise.hpp>
 #include <graft/simd/detail/dense/implicit_gemm.hpp>
+#include <graft/simd/detail/dense/sequence_convolution.hpp>
+#include <graft/simd/detail/dense/transposed_convolution.hpp>
 #include <graft/simd/detail/dense/winograd.hpp>
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <utility>
+#include <variant>
 #include <vector>
 
 // Float convolutions and matrix products.
@@ -47,7 +52,7 @@ class winograd_kernel : public weighted_kernel<ops::fused_conv, Algorithm, Name>
   explicit winograd_kernel(request<ops::fused_conv> node)
       : form_{node},
         applied_{activation_of(node)},
-        weights_{simd::detail::pack_winograd(form_.weights(node), transforms(), *node.pool)} {}
+        weights_{plan::pack(form_.weights(node), transforms(), *node.pool)} {}
 
   [[nodiscard]] plan prepare(const kernel_call& call) const {
     return {weights_, transforms(), form_.place(call), call.pool->size()};
@@ -65,6 +70,98 @@ class winograd_kernel : public weighted_kernel<ops::fused_conv, Algorithm, Name>
   convolution_form form_;
   simd::detail::activation applied_;
   simd::detail::packed_matrix weights_;
+};
+
+/// A small layer keeps its plain weights too, for the few rows of a stream, on which a transform would lose.
+template <fixed_string Algorithm, fixed_string Name, auto Transforms>
+class sequence_kernel : public weighted_kernel<ops::fused_conv, Algorithm, Name> {
+  using transformed = simd::detail::sequence_convolution;
+  using plain = simd::detail::implicit_gemm;
+
+ public:
+  using plan = std::variant<transformed, plain>;
+
+  explicit sequence_kernel(request<ops::fused_conv> node)
+      : form_{node},
+        applied_{activation_of(node)},
+        weights_{transformed::pack(form_.weights(node), transforms(), *node.pool)} {
+    if (node.input(fused_input::weights).value.bytes().size() <= std::size_t{256} << 10U)
+      plain_weights_.emplace(simd::detail::pack_floats(form_.weights(node), *node.pool));
+  }
+
+  [[nodiscard]] plan prepare(const kernel_call& call) const {
+    const simd::detail::image_window window = form_.place(call);
+    if (plain_weights_ && window.down.positions < 4 * transforms().span)
+      return plain{*plain_weights_, window, call.pool->size()};
+    return transformed{weights_, transforms(), window, call.pool->size()};
+  }
+  static scratch_size scratch(const plan& planned) {
+    return {.per_thread = std::visit([](const auto& one) { return one.scratch_size(); }, planned)};
+  }
+  void run(const plan& planned, const kernel_call& call) const {
+    const simd::detail::epilogue finish = epilogue_of(call, applied_);
+    if (const auto* one = std::get_if<plain>(&planned))
+      return one->run(call.input(0).data, finish, workers_of(call));
+    std::get<transformed>(planned).run(call.input(0).as<float>(), finish, workers_of(call));
+  }
+
+ private:
+  static const simd::detail::sequence_transforms& transforms() {
+    return simd::detail::active<simd::detail::sequence_filter_kernels>().*Transforms;
+  }
+
+  convolution_form form_;
+  simd::detail::activation applied_;
+  simd::detail::packed_matrix weights_;
+  std::optional<simd::detail::packed_matrix> plain_weights_;
+};
+
+class transposed_conv_kernel {
+ public:
+  using op = ops::conv_transpose;
+  using plan = simd::detail::transposed_convolution;
+  static constexpr std::string_view name = "transposed_conv";
+
+  static bool accepts(request<op> node) {
+    const operand w = node.input(1);
+    return node[attr<"channels_last">] && w.type == element_type::float32 && w.invariant &&
+           (w.rank == 3 || w.rank == 4) && (!w.value || w.value.size() > 0);
+  }
+  static bool absorbs(std::size_t input) { return input == 1; }
+
+  explicit transposed_conv_kernel(request<op> node)
+      : attributes_{node.attributes.begin(), node.attributes.end()}, weights_{stored(node), *node.pool} {}
+
+  [[nodiscard]] plan prepare(const kernel_call& call) const {
+    const extents y = ops::detail::to_channels_first(shape_of(call.output()));
+    const ops::detail::placed_window placed =
+        op::layout_of(attributes_, ops::detail::to_channels_first(shape_of(call.input(0))),
+                      shape_of(call.input(1)), y)
+            .window;
+    return {weights_, image_window_of(placed, y[0], y[1]), call.pool->size()};
+  }
+  static scratch_size scratch(const plan& planned) { return {.per_thread = planned.scratch_size()}; }
+  static void run(const plan& planned, const kernel_call& call) {
+    planned.run(call.input(0).as<float>(), call.input(2).as<float>(), call.output().as<float>(),
+                workers_of(call));
+  }
+
+ private:
+  static simd::detail::stored_weights stored(request<op> node) {
+    const tensor& w = node.inputs[1].value;
+    const std::int64_t groups = node[attr<"group">];
+    // The shape function will say the same, but only after the weights have been packed.
+    require(w.rank() >= 3 && groups > 0 && w.shape()[0] % groups == 0, "weights of shape ", w.shape(),
+            " do not make ", groups, " groups");
+    return {.data = w.bytes().data(),
+            .filters = to_size(w.shape()[0]),
+            .channels = to_size(w.shape()[1]),
+            .groups = to_size(groups),
+            .taps = element_count(std::span{w.shape()}.subspan(2))};
+  }
+
+  std::vector<attribute_value> attributes_;
+  simd::detail::spreading_weights weights_;
 };
 
 class depthwise_kernel : public weighted_kernel<ops::fused_conv, "depthwise", "depthwise_conv"> {
@@ -136,12 +233,17 @@ class batched_matmul_kernel {
 template <class = void>
 kernel_set products_kernels() {
   using simd::detail::filter_kernels;
+  using sequences = simd::detail::sequence_filter_kernels;
   return kernels<implicit_gemm_kernel<ops::fused_conv, convolution_form, "gemm", "gemm_conv">,
                  implicit_gemm_kernel<ops::fused_conv, convolution_form, "direct", "direct_conv">,
                  implicit_gemm_kernel<ops::fused_conv, convolution_form, "pointwise", "pointwise_conv">,
                  winograd_kernel<"winograd_2", "winograd_2_conv", &filter_kernels::winograd_2>,
                  winograd_kernel<"winograd_4", "winograd_4_conv", &filter_kernels::winograd_4>,
-                 depthwise_kernel,
+                 sequence_kernel<"winograd_1d", "winograd_1d_conv", &sequences::winograd>,
+                 sequence_kernel<"fourier_8", "fourier_8_conv", &sequences::fourier_8>,
+                 sequence_kernel<"fourier_16", "fourier_16_conv", &sequences::fourier_16>,
+                 sequence_kernel<"fourier_32", "fourier_32_conv", &sequences::fourier_32>, depthwise_kernel,
+                 transposed_conv_kernel,
                  implicit_gemm_kernel<ops::fused_matmul, matrix_form, "packed", "packed_matmul">,
                  batched_matmul_kernel<ops::fused_matmul>, batched_matmul_kernel<ops::matmul>>();
 }

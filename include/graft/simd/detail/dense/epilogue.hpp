@@ -52,6 +52,13 @@ struct epilogue {
   const void* residual = nullptr;
   activation applied = {};
   const requantization* integer = nullptr;  ///< For integer sums, which need a bias too.
+
+  /// The same for floats whose rows are `step` apart, from `first` on.
+  [[nodiscard]] epilogue every(std::size_t step, std::size_t first) const {
+    const auto* added = static_cast<const float*>(residual);
+    return {static_cast<float*>(output) + first * stride, step * stride, bias,
+            added != nullptr ? added + first * stride : nullptr, applied};
+  }
 };
 
 /// A rectangle of an epilogue's output.

@@ -100,7 +100,8 @@ class implicit_gemm {
     constexpr std::size_t block_size = std::size_t{448} << 10U;
     constexpr std::size_t small_block_rows = 96;
     const std::size_t depth = std::max<std::size_t>(weights_->depth(), 1);
-    part_depth_ = element_size_ == sizeof(float) ? even_piece(depth, piece_count(depth, deepest), 16) : depth;
+    const bool can_resume = element_size_ == sizeof(float) && weights_->words().lanes > 1;
+    part_depth_ = can_resume ? even_piece(depth, piece_count(depth, deepest), 16) : depth;
 
     const std::size_t row_size =
         std::min(part_depth_ * word_size, pixel_size() * window_.across.stride * window_.down.stride);

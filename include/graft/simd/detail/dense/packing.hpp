@@ -60,7 +60,24 @@ inline void pack_float_panel(const stored_weights& w, std::size_t first, std::si
   kernels.pack_columns({reordered.bytes.data(), size, length, count}, panel);
 }
 
+/// Whether there are so few filters, and such long ones, that each had better be a dot product.
+inline bool is_narrow(const stored_weights& w) {
+  const packed_matrix::layout shape = w.layout();
+  return shape.columns <= 4 && shape.segment_length >= 16 && w.filter_length() >= 24 * shape.columns;
+}
+
 inline packed_matrix pack_floats(const stored_weights& w, thread_pool& pool) {
+  if (is_narrow(w)) {
+    return {active<dense_kernels>().dots, w.layout(), pool, [&](const packed_matrix::panel& panel) {
+              if (w.filters_first) {
+                return transpose_elements<word_size>(w.data + panel.column * w.filter_length() * word_size,
+                                                     w.channels, w.taps, panel.data);
+              }
+              for (std::size_t k = 0; k < w.channels; ++k)
+                std::memcpy(panel.data + k * word_size, w.data + (k * w.filters + panel.column) * word_size,
+                            word_size);
+            }};
+  }
   return {active<dense_kernels>().floats, w.layout(), pool, [&](const packed_matrix::panel& panel) {
             pack_float_panel(w, panel.column, panel.columns, panel.data);
           }};

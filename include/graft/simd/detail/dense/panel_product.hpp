@@ -42,7 +42,8 @@ struct panel_product {
   const epilogue* finish;
   region place;
 
-  /// Float sums can be made in parts, which wait in the output and so add up in the same order.
+  /// Float sums, but for dot products, can be made in parts, which wait in the output and so add up in the
+  /// same order.
   std::size_t first_word = 0;
   bool resumes = false;
 

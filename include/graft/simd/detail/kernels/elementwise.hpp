@@ -32,7 +32,7 @@ class elementwise_steps {
 
  public:
   static constexpr elementwise_kernels table() {
-    elementwise_kernels all{{}, code_addition<Set>::run};
+    elementwise_kernels all{{}, code_addition<Set>::run, map<v::multiply_add, float, float, float>};
     const auto set = [&](opcode code, step_function f) { all.steps[static_cast<std::size_t>(code)] = f; };
     set(opcode::add, map<add, float, float>);
     set(opcode::subtract, map<subtract, float, float>);
@@ -58,6 +58,13 @@ class elementwise_steps {
     set(opcode::hard_swish, map<hard_swish, float>);
     set(opcode::gelu, map<m::gelu, float>);
     set(opcode::gelu_tanh, map<m::gelu_tanh, float>);
+    set(opcode::sin, map<m::sin, float>);
+    set(opcode::cos, map<m::cos, float>);
+    set(opcode::atan, map<m::atan, float>);
+    set(opcode::softplus, map<m::softplus, float>);
+    set(opcode::mish, map<m::mish, float>);
+    set(opcode::elu, map<m::elu, float, float>);
+    set(opcode::is_nan, map<is_nan, float>);
     set(opcode::equal, map<equal, float, float>);
     set(opcode::less, map<less, float, float>);
     set(opcode::less_or_equal, map<less_or_equal, float, float>);
@@ -97,6 +104,7 @@ class elementwise_steps {
   static int32s flags(typename floats::batch_bool_type holds) {
     return xsimd::nearbyint_as_int(xsimd::select(holds, floats(1.0F), floats(0.0F)));
   }
+  static int32s is_nan(floats x) { return flags(v::is_nan(x)); }
   static int32s equal(floats a, floats b) { return flags(a == b); }
   static int32s less(floats a, floats b) { return flags(a < b); }
   static int32s less_or_equal(floats a, floats b) { return flags(a <= b); }

@@ -2,6 +2,7 @@
 
 #include <graft/simd/detail/kernels/lanes.hpp>
 
+#include <cstddef>
 #include <cstdint>
 #include <cstring>
 #include <numbers>
@@ -151,6 +152,40 @@ class math {
     return x * sigmoid(x * polynomial(x * x, slope, slope * 0.044715F));
   }
 
+  static floats sin(floats x) { return wave<false>(x); }
+  static floats cos(floats x) { return wave<true>(x); }
+
+  static floats atan(floats x) {
+    const floats a = xsimd::abs(x);
+    const auto is_steep = a > floats(1.0F);
+    const floats r = xsimd::select(is_steep, divide(floats(1.0F), a), a);
+    const floats angle = r * polynomial(r * r, 1.0F, -0.33333167F, 0.199941372F, -0.142142089F, 0.106789394F,
+                                        -0.0758057612F, 0.0435535151F, -0.0165811688F, 0.00297458655F);
+    return with_sign_of(x, xsimd::select(is_steep, floats(std::numbers::pi_v<float> / 2) - angle, angle));
+  }
+
+  /// By log(1 + e) = 2 atanh(e / (2 + e)).
+  static floats softplus(floats x) {
+    const floats e = exp(-xsimd::abs(x));
+    const floats r = divide(e + e, floats(2.0F) + e);
+    return relu(x) + r * polynomial(r * r * floats(0.25F), 1.0F, 0.333332066F, 0.200108495F, 0.139995705F,
+                                    0.140122296F);
+  }
+
+  /// By tanh log(1 + e) = n / (n + 2), where n = e (e + 2).
+  static floats mish(floats x) {
+    const floats e = exp(at_most(x, floats(20.0F)));
+    const floats n = e * (e + floats(2.0F));
+    return x * divide(n, n + floats(2.0F));
+  }
+
+  static floats elu(floats x, floats alpha) {
+    const floats near =
+        x * polynomial(x, 1.0F, 0.49999938F, 0.166653917F, 0.0415811279F, 0.0080802757F, 0.00103979448F);
+    const floats far = exp_of_negative(at_most(x, floats(0.0F))) - floats(1.0F);
+    return xsimd::select(x < floats(0.0F), alpha * xsimd::select(x > floats(-0.7F), near, far), x);
+  }
+
  private:
   static constexpr float log2e = std::numbers::log2e_v<float>;
   /// Adding this rounds to a whole n, and leaves the exponent field of 2^n in the lowest bits.
@@ -171,19 +206,48 @@ class math {
     }
   }
 
-  /// 2^n from n + `rounder`; 0 for n = -127.
-  static floats power_of_two(floats shifted) {
+  template <unsigned Places>
+  static floats shifted_left(floats x) {
     typename builtin_vector<std::uint32_t, v::width>::type bits;
-    std::memcpy(&bits, &shifted.data, sizeof bits);
-    bits <<= 23U;
+    std::memcpy(&bits, &x.data, sizeof bits);
+    bits <<= Places;
     return v::load(&bits);
   }
+
+  /// 2^n from n + `rounder`; 0 for n = -127.
+  static floats power_of_two(floats shifted) { return shifted_left<23>(shifted); }
 
   /// exp(x - n ln 2). The first part of ln 2 is short, so that its product with n is exact.
   static floats exp_of_remainder(floats x, floats n) {
     const floats rough = v::settled(v::multiply_add(n, floats(-0.693359375F), x));
     const floats r = v::multiply_add(n, floats(2.12194440e-4F), rough);
     return polynomial(r, 1.0F, 1.0F, 0.499999934F, 0.166665205F, 0.04166839F, 0.00836873603F, 0.0013814555F);
+  }
+
+  /// ±sin(x - nπ), where n is whole for the sine, and half more for the cosine. The first two parts of π are
+  /// short, so that their products with n are exact. Beyond that range, the C library takes over.
+  template <bool IsCosine>
+  static floats wave(floats x) {
+    constexpr float shift = 0x1.8p23F;
+    constexpr float reach = 0x1p15F;
+    const floats half(IsCosine ? 0.5F : 0.0F);
+    const floats shifted =
+        v::settled(v::multiply_add(x, floats(std::numbers::inv_pi_v<float>), half)) + floats(shift);
+    const floats n = v::settled(unshifted(shifted, shift) - half);
+    floats r = v::settled(v::multiply_add(n, floats(-3.140625F), x));
+    r = v::settled(v::multiply_add(n, floats(-0x1.fbp-11F), r));
+    r = v::settled(v::multiply_add(n, floats(-0x1.5110b4p-21F), r));
+    const floats square = r * r;
+    const floats sine = v::multiply_add(
+        r * square, polynomial(square, -0.166666602F, 0.00833308082F, -0.000198105158F, 2.6074994e-06F), r);
+    floats y = clip(sine, floats(-1.0F), floats(1.0F)) ^ shifted_left<31>(shifted);
+    if (xsimd::any(xsimd::abs(x) > floats(reach))) [[unlikely]] {
+      for (std::size_t i = 0; i < v::width; ++i) {
+        if (__builtin_fabsf(x.data[i]) > reach)
+          y.data[i] = IsCosine ? __builtin_cosf(x.data[i]) : __builtin_sinf(x.data[i]);
+      }
+    }
+    return y;
   }
 
   static floats with_sign_of(floats x, floats magnitude) { return magnitude | (x & floats(-0.0F)); }

@@ -154,6 +154,28 @@ class run_reductions {
     });
   }
 
+  [[gnu::flatten]] static void column_moments(const float* x, std::size_t height, std::size_t columns,
+                                              float* means, float* squares) {
+    v::for_each(columns, [&](std::size_t i, auto count) {
+      const auto sum_of = [&](floats origin, auto term) {
+        floats even(0.0F);
+        floats odd(0.0F);
+        for (std::size_t row = 0; row < height; ++row) {
+          const floats next = even + term(v::read(x + row * columns + i, count) - origin);
+          even = odd;  // Two chains take turns, which hides the latency.
+          odd = next;
+        }
+        return even + odd;
+      };
+      // Measuring from one of the elements keeps a large mean from swamping a small deviation.
+      const floats first = v::read(x + i, count);
+      const floats mean = first + math<Set>::divide(sum_of(first, [](floats e) { return e; }),
+                                                    floats(static_cast<float>(height)));
+      v::write(means + i, mean, count);
+      v::write(squares + i, sum_of(mean, [](floats e) { return e * e; }), count);
+    });
+  }
+
   template <class Code>
   [[gnu::flatten]] static void sum_codes(const strided_runs& given, std::int32_t offset, float factor,
                                          float* y) {
@@ -208,6 +230,7 @@ const reduction_kernels& reduction_kernels::of() {
       {across::template reduce<sum>, across::template reduce<least>, across::template reduce<greatest>},
       {across::template greatest_codes<std::uint8_t>, across::template greatest_codes<std::int8_t>},
       {across::template sum_codes<std::uint8_t>, across::template sum_codes<std::int8_t>},
+      across::column_moments,
       rows::widen_range};
   return table;
 }

@@ -10,25 +10,19 @@
 namespace graft::simd::detail {
 
 /// A 3-tap filter and `Side + 2` inputs, as polynomials, are evaluated at 0, ±1, for a side of 4 also at ±2,
-/// and at infinity. The products at those points give `Side` outputs. In two dimensions each transform runs
-/// down the columns and then along the rows, on vectors of channels.
+/// and at infinity. The products at those points give `Side` outputs.
 template <class Set, std::size_t Side>
-class winograd {
+class winograd_line {
   using v = lanes<Set>;
   using floats = typename v::floats;
   static constexpr std::size_t span = Side + 2;
+
+ public:
   template <std::size_t Count>
   using line = std::array<floats, Count>;
 
- public:
-  static constexpr winograd_transforms described() {
-    if constexpr (Side == 2) return {Side, filters, input, output, {{{1}, {0, 1, -1}, {0, 0, 0, 1}}}};
-    return {Side, filters, input, output, {{{4}, {0, -3, 3}, {0, 0, 0, 0, 0, 1}}}};
-  }
-
- private:
-  /// a + factor * b
-  static floats plus(floats a, float factor, floats b) { return v::multiply_add(floats(factor), b, a); }
+  static constexpr tap_shares taps = Side == 2 ? tap_shares{{{1}, {0, 1, -1}, {0, 0, 0, 1}}}
+                                               : tap_shares{{{4}, {0, -3, 3}, {0, 0, 0, 0, 0, 1}}};
 
   static line<span> of_filter(const line<3>& g) {
     const floats ends = g[0] + g[2];
@@ -71,6 +65,25 @@ class winograd {
     }
   }
 
+ private:
+  /// a + factor * b
+  static floats plus(floats a, float factor, floats b) { return v::multiply_add(floats(factor), b, a); }
+};
+
+/// In two dimensions each transform runs down the columns and then along the rows, on vectors of channels.
+template <class Set, std::size_t Side>
+class winograd {
+  using v = lanes<Set>;
+  using floats = typename v::floats;
+  using along = winograd_line<Set, Side>;
+  static constexpr std::size_t span = Side + 2;
+  template <std::size_t Count>
+  using line = std::array<floats, Count>;
+
+ public:
+  static constexpr winograd_transforms described() { return {Side, filters, input, output, along::taps}; }
+
+ private:
   /// Transforms the square that `load(index)` gives, and calls `store(row, line)` with each row of the
   /// result.
   template <std::size_t From, std::size_t To, auto Transform>
@@ -89,35 +102,32 @@ class winograd {
     for (std::size_t y = 0; y < To; ++y) store(y, Transform(half[y]));
   }
 
-  static auto store_points(float* to, std::size_t stride, std::size_t count) {
+  static auto store_points(float* to, std::size_t stride) {
     return [=](std::size_t y, const line<span>& row) {
 #pragma GCC unroll 6
-      for (std::size_t x = 0; x < span; ++x) ragged<Set>::store(row[x], to + (y * span + x) * stride, count);
+      for (std::size_t x = 0; x < span; ++x) row[x].store_unaligned(to + (y * span + x) * stride);
     };
   }
 
   [[gnu::flatten]] static void filters(const float* from, std::size_t size, float* to) {
     for (std::size_t i = 0; i < size; i += v::width) {
-      both_ways<3, span, of_filter>([&](std::size_t tap) { return v::load(from + tap * size + i); },
-                                    store_points(to + i, size, v::width));
+      both_ways<3, span, along::of_filter>([&](std::size_t tap) { return v::load(from + tap * size + i); },
+                                           store_points(to + i, size));
     }
   }
 
-  [[gnu::flatten]] static void input(const image_patch& patch, const float* zeros, float* to) {
+  [[gnu::flatten]] static void input(const image_patch& patch, const float* zeros, float* to,
+                                     std::size_t stride) {
     const std::size_t channels = patch.channels;
     std::array<const float*, span * span> pixels;
     for (std::size_t i = 0; i < span; ++i) {
-      for (std::size_t j = 0; j < span; ++j) {
-        const std::size_t y = patch.top + i;
-        const std::size_t x = patch.left + j;
-        const bool inside = y < patch.lines && x < patch.pixels;
-        pixels[i * span + j] = inside ? patch.image + (y * patch.pixels + x) * channels : zeros;
-      }
+      for (std::size_t j = 0; j < span; ++j) pixels[i * span + j] = patch.pixel(i, j, zeros);
     }
     for (std::size_t c = 0; c < channels; c += v::width) {
       const std::size_t count = std::min(v::width, channels - c);
-      both_ways<span, span, of_input>([&](std::size_t i) { return ragged<Set>::load(pixels[i] + c, count); },
-                                      store_points(to + c, channels, count));
+      both_ways<span, span, along::of_input>(
+          [&](std::size_t i) { return ragged<Set>::load(pixels[i] + c, count); },
+          store_points(to + c, stride));
     }
   }
 
@@ -127,7 +137,7 @@ class winograd {
     for (std::size_t c = 0; c < first.columns; c += v::width) {
       const std::size_t count = std::min(v::width, first.columns - c);
       const auto load = [&](std::size_t i) { return ragged<Set>::load(from + i * stride + c, count); };
-      both_ways<span, Side, of_products>(load, [&](std::size_t y, line<Side> row) {
+      both_ways<span, Side, along::of_products>(load, [&](std::size_t y, line<Side> row) {
         if (y >= lines) return;
         const std::size_t at = first.row + y * line_rows;
         if (first.rows == Side)

@@ -8,6 +8,7 @@ namespace graft::simd::detail {
 
 struct dense_kernels {
   arithmetic floats;
+  arithmetic dots;  ///< For floats too. A panel is one column.
 
   /// Makes a panel of a [depth, columns] matrix of words.
   void (*pack_rows)(const panel_source&, std::byte* panel);

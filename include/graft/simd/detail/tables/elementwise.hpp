@@ -35,6 +35,13 @@ enum class opcode : std::uint8_t {
   hard_swish,
   gelu,
   gelu_tanh,
+  sin,
+  cos,
+  atan,
+  softplus,
+  mish,
+  elu,
+  is_nan,
   equal,
   less,
   less_or_equal,
@@ -79,6 +86,7 @@ struct code_sum {
 struct elementwise_kernels {
   std::array<step_function, opcode_count> steps;
   void (*add_codes)(const code_sum&);
+  step_function multiply_add;  ///< It may round once, and so stands for no operators.
 
   [[nodiscard]] step_function operator[](opcode code) const { return steps[static_cast<std::size_t>(code)]; }
 

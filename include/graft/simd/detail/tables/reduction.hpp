@@ -46,6 +46,9 @@ struct reduction_kernels {
   std::array<void (*)(const strided_runs&, void* y), 2> greatest_codes;
   std::array<void (*)(const strided_runs&, std::int32_t offset, float factor, float* y), 2> sum_codes;
 
+  /// Down each column of a matrix: the mean, and the sum of the squared deviations from it.
+  void (*column_moments)(const float* x, std::size_t rows, std::size_t columns, float* means, float* squares);
+
   /// Widens a range to hold the elements, passing over NaN.
   void (*widen_range)(const float* x, std::size_t size, float& low, float& high);
 

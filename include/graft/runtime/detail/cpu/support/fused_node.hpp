@@ -65,6 +65,17 @@ inline writable_bytes by_taps(std::span<const std::byte> filters, std::size_t ch
   return words;
 }
 
+inline simd::detail::image_window image_window_of(const ops::detail::placed_window& placed,
+                                                  std::int64_t images, std::int64_t channels) {
+  const auto sliding = [&](std::size_t axis) -> simd::detail::sliding_axis {
+    if (axis >= placed.axes.size()) return {};
+    const ops::detail::window_axis& a = placed.axes[axis];
+    return {to_size(a.extent), to_size(a.positions), to_size(a.taps),
+            to_size(a.stride), to_size(a.dilation),  to_size(a.before)};
+  };
+  return {to_size(images), sliding(0), sliding(1), to_size(channels)};
+}
+
 /// The filters of a convolution, and how they slide.
 class convolution_form {
  public:
@@ -96,18 +107,12 @@ class convolution_form {
     const std::span<const std::int64_t> y = call.output().shape;
     if (algorithm_ == conv_algorithm::pointwise)
       return simd::detail::image_window::of_matrix(element_count(x.first(x.size() - 1)), to_size(x.back()));
-    const auto axes = window_.place(kernel(), {x.begin(), x.end() - 1}, {y.begin(), y.end() - 1}).axes;
-    return {to_size(x[0]), sliding(axes[0]),
-            axes.size() > 1 ? sliding(axes[1]) : simd::detail::sliding_axis{}, to_size(x.back())};
+    return image_window_of(window_.place(kernel(), {x.begin(), x.end() - 1}, {y.begin(), y.end() - 1}), x[0],
+                           x.back());
   }
 
  private:
   [[nodiscard]] std::span<const std::int64_t> kernel() const { return std::span{shape_}.subspan(2); }
-
-  static simd::detail::sliding_axis sliding(const ops::detail::window_axis& a) {
-    return {to_size(a.extent), to_size(a.positions), to_size(a.taps),
-            to_size(a.stride), to_size(a.dilation),  to_size(a.before)};
-  }
 
   ops::detail::sliding_window window_;
   extents shape_;
