@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import openvino
 
-from .harness import Arrays, answer, decibels, graft, model_path, print_table, sample_paths, seconds, worst_sqnr
+from .harness import Arrays, answer, answers, decibels, graft, model_path, print_table, sample_paths, seconds, worst_sqnr
 from .runtime import onnxruntime_peer, start_of_graft, start_of_peer
 
 ROUNDS = 3
@@ -72,11 +72,14 @@ def _race(model: Path, program: Path, data: Path, threads: int) -> list[float]:
 
 
 def _agreement(model: Path, program: Path, data: Path, scratch: Path) -> str:
+    """Some models amplify any rounding, so a low figure comes with ONNX Runtime's own, unoptimized."""
     theirs = answer(onnxruntime_peer(model, 1), data)
     graft("run", program, "--data", data, "-o", scratch / "answers.npz")
     ours = {name: a.reshape(theirs[name].shape) for name, a in np.load(scratch / "answers.npz").items()}
     found = worst_sqnr([theirs], [ours])
-    return decibels(found) + ("" if found >= LEAST_SQNR else " (LOW)")
+    if found >= LEAST_SQNR:
+        return decibels(found)
+    return f"{decibels(found)}; with itself {decibels(worst_sqnr([theirs], answers(model, [data])))}"
 
 
 def _share_on_reference(program: Path, data: Path) -> float:

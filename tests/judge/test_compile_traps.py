@@ -127,3 +127,57 @@ def test_an_infinity_reaches_only_its_own_windows(graft: Command, side: int, ker
     assert kernel in graft("bench", graft.model(model), "--runs", 1).stdout
     found = graft.outputs("m.onnx", "x.npy")["y"]
     assert_same_outputs([found], run_onnxruntime(model, {"x": x}), atol=1e-3)
+
+
+RECURRENT = "w = Mul(float[2,{0},3], 0.3) r = Mul(float[2,{0},5], 0.3)"
+BOTH_WAYS = 'hidden_size=5, direction="bidirectional"'
+LONG = "t = Tile(x, [1,1,40]) u = Mul(t, float[1,16,1])"
+
+
+@each(
+    long_filter_changes_its_algorithm=Trap(
+        "float[N,16,M] x", f"{LONG} w = Mul(float[20,16,11], 0.03) y = Conv<pads=[5,5]>(u, w, float[20])"
+    ),
+    long_filter_is_dilated=Trap(
+        "float[N,16,M] x", f"{LONG} w = Mul(float[20,16,7], 0.03) y = Conv<pads=[9,2], dilations=[3]>(u, w)"
+    ),
+    transposed_filters_overlap=Trap(
+        "float[N,4,M] x", "y = ConvTranspose<strides=[4], pads=[2,2]>(x, float[4,3,8], float[3])"
+    ),
+    transposed_filters_leave_gaps=Trap(
+        "float[N,4,M,3] x",
+        "y = ConvTranspose<strides=[3,2], group=2, output_padding=[1,0]>(x, float[4,3,2,3], float[6])",
+    ),
+    volume_has_free_sizes=Trap("float[N,2,M,4,M] x", "y = Conv<pads=[1,0,1,1,0,1]>(x, float[3,2,3,2,3])"),
+    lstm_runs_both_ways=Trap(
+        "float[M,N,3] x",
+        f"{RECURRENT.format(20)} y, h, c = LSTM<{BOTH_WAYS}>(x, w, r, float[2,40])",
+        outputs="y, h, c",
+    ),
+    gru_resets_last=Trap(
+        "float[M,N,3] x",
+        f"{RECURRENT.format(15)} y = GRU<{BOTH_WAYS}, linear_before_reset=1>(x, w, r, float[2,30])",
+    ),
+    norm_is_of_reshaped_groups=Trap(
+        "float[N,6,M,4] x",
+        "g = Reshape(x, [0,2,-1]) n = InstanceNormalization(g, float[2], float[2]) s = Shape(x) y = Reshape(n, s)",
+    ),
+    reshaped_groups_cut_channels=Trap(
+        "float[N,3,M,4] x",
+        "g = Reshape(x, [0,2,-1]) n = InstanceNormalization(g, float[2], float[2]) s = Shape(x) y = Reshape(n, s)",
+    ),
+    resize_follows_a_conv=Trap(
+        "float[N,2,M,4] x", f'{CONV} s = Cast<to=1>([1,1,3,2]) r = Resize<mode="linear">(c, "", s) y = Relu(r)'
+    ),
+    shuffle_is_an_output_too=Trap(
+        "float[N,4,M,3] x",
+        "g = Reshape(x, [0,2,2,-1,3]) t = Transpose<perm=[0,2,1,3,4]>(g) s = Reshape(t, [0,4,-1,3])"
+        " y = Conv(s, float[3,4,1,1])",
+        outputs="y, s",
+    ),
+    einsum_broadcasts_its_sum=Trap("float[N,M] a, float[1,3] b", 'y = Einsum<equation="ij,jk->ki">(a, b)'),
+    einsum_has_free_sizes=Trap("float[N,M,4] a, float[4,M] b", 'y = Einsum<equation="bik,kj->jbi">(a, b)'),
+    angles_are_huge=Trap("float[N,M] x", "a = Mul(x, 1048576.0) y = Sin(a) z = Cos(a)", outputs="y, z"),
+)
+def test_tuned_layers_keep_the_answers(graft: Command, trap: Trap) -> None:
+    judge(graft, trap)

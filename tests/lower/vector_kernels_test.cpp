@@ -42,12 +42,17 @@ TEST_CASE("functions of one operand are accurate, and right on NaN and infinitie
   output_each<ops::exp, ops::log, ops::erf, ops::tanh, ops::sigmoid, ops::gelu, ops::hard_sigmoid,
               ops::hard_swish>(near, {x});
   near.output<ops::gelu>({x}, attr<"approximate"> = "tanh");
+  output_each<ops::sin, ops::cos, ops::atan, ops::softplus, ops::mish, ops::elu>(near, {x});
+  floats angles;
+  for (int i = -3000; i < 3000; ++i) angles.push_back(static_cast<float>(i) * 13.37F);
+  output_each<ops::sin, ops::cos>(near, {near.given(tensor::list(angles))});
   near.check(3e-7);
 
   kernel_trial exact;
   x = exact.given(tensor::list(hard_numbers()));
   output_each<ops::neg, ops::abs, ops::sqrt, ops::reciprocal, ops::floor, ops::ceil, ops::round, ops::relu,
-              ops::leaky_relu, ops::clip>(exact, {x});
+              ops::leaky_relu, ops::clip, ops::is_not_a_number>(exact, {x});
+  exact.output<ops::cos>({exact.given(tensor::scalar(0.0F))});
   exact.output<ops::clip>({x, exact.number(2), exact.number(1)});
   exact.output<ops::clip>({x, nullptr, exact.input({1, 1})});
   for (const element_type type : {boolean, int8, int64, float16})

@@ -6,6 +6,7 @@
 #include <doctest/doctest.h>
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
@@ -151,6 +152,39 @@ TEST_CASE("integer convolutions and products match the reference" * doctest::tes
   for (const char* algorithm : {"gemm", "direct", "pointwise", "depthwise"})
     check_codes<ops::quantized_conv, draw_convolution>(algorithm);
   check_codes<ops::quantized_matmul, draw_product>("packed");
+}
+
+TEST_CASE("wide depthwise filters match the reference, whatever lies in the padding") {
+  dice roll{5};
+  for (const auto& [taps, stride, dilation] :
+       {std::array<std::int64_t, 3>{5, 1, 1}, {5, 2, 1}, {5, 1, 2}, {7, 1, 1}}) {
+    for (int trial = 0; trial < 12; ++trial) {
+      const std::int64_t margin = taps / 2 * dilation;
+      sample s{&descriptor_of<ops::fused_conv>()};
+      s.set("algorithm", "depthwise");
+      s.set("group", 19);
+      s.set("strides", ints{stride, stride});
+      s.set("dilations", ints{dilation, dilation});
+      s.set("pads", ints{margin, roll.between(0, margin + 1), margin, roll.between(0, margin + 1)});
+      s.inputs = {roll.floats({2, 5, roll.between(9, 30), 19}), roll.floats({19, 1, taps, taps})};
+      s.check(summing_budget);
+    }
+  }
+}
+
+TEST_CASE("every transform of a sequence keeps 100 dB" * doctest::test_suite("large")) {
+  dice roll{4};
+  // The filters, the channels, the taps and the length: for each method, and each way to hold the filters.
+  for (const auto& [filters, channels, taps, length] : {std::array<std::int64_t, 4>{32, 32, 3, 700},
+                                                        {200, 130, 5, 60},
+                                                        {130, 200, 7, 150},
+                                                        {100, 100, 11, 1000},
+                                                        {140, 200, 11, 2300}}) {
+    sample s{&descriptor_of<ops::fused_conv>()};
+    s.set("algorithm", "sequence");
+    s.inputs = {roll.floats({1, length, channels}), roll.floats({filters, channels, taps})};
+    s.check(2e-6);
+  }
 }
 
 TEST_CASE("products with int4 and int8 weights match the reference" * doctest::test_suite("large")) {

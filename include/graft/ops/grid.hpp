@@ -47,9 +47,7 @@ struct grid_sample {
     detail::point_sampler point = sampler(op.attributes(), image);
     for (std::size_t p = 0; p < out.outer * out.inner; ++p) {
       point.move_to([&](std::size_t axis) {
-        const double fraction = (grid[(p + 1) * image.size() - 1 - axis] + 1) / 2;
-        const auto extent = static_cast<double>(image[axis]);
-        return aligned ? fraction * (extent - 1) : fraction * extent - 0.5;
+        return coordinate(grid[(p + 1) * image.size() - 1 - axis], image[axis], aligned);
       });
       for (std::size_t c = 0; c < out.extent; ++c) {
         const std::size_t plane = p / out.inner * out.extent + c;
@@ -59,7 +57,13 @@ struct grid_sample {
     detail::round_for(op.output_type(), y);
   }
 
- private:
+  /// From -1 and 1 at the ends of an axis to a count of elements.
+  static double coordinate(double given, std::int64_t extent, bool aligned) {
+    const double fraction = (given + 1) / 2;
+    return aligned ? fraction * static_cast<double>(extent - 1)
+                   : fraction * static_cast<double>(extent) - 0.5;
+  }
+
   [[gnu::noinline]] static detail::point_sampler sampler(std::span<const attribute_value> slots,
                                                          std::span<const std::int64_t> image) {
     return {image, read_word<detail::interpolation, grid_sample, "mode">(slots),

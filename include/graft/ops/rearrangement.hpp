@@ -44,14 +44,14 @@ struct depth_to_space {
                                        x[2] * block, x[3] * block};
   }
 
-  static void compute(call<depth_to_space> op) {
-    const extents& x = op.shape(0);
-    const std::int64_t block = op[attr<"blocksize">];
+  static detail::strided_view view(const extents& x, std::int64_t block, std::string_view mode) {
     const std::int64_t depth = x[1] / (block * block);
-    detail::write_view(
-        op, op[attr<"mode">] == "DCR"
-                ? detail::permuted_view({x[0], block, block, depth, x[2], x[3]}, {0, 3, 4, 1, 5, 2})
-                : detail::permuted_view({x[0], depth, block, block, x[2], x[3]}, {0, 1, 4, 2, 5, 3}));
+    return mode == "DCR" ? detail::permuted_view({x[0], block, block, depth, x[2], x[3]}, {0, 3, 4, 1, 5, 2})
+                         : detail::permuted_view({x[0], depth, block, block, x[2], x[3]}, {0, 1, 4, 2, 5, 3});
+  }
+
+  static void compute(call<depth_to_space> op) {
+    detail::write_view(op, view(op.shape(0), op[attr<"blocksize">], op[attr<"mode">]));
   }
 };
 
@@ -67,12 +67,13 @@ struct space_to_depth {
                                        detail::whole_blocks(x[2], block), detail::whole_blocks(x[3], block)};
   }
 
+  static detail::strided_view view(const extents& x, std::int64_t block, std::string_view mode) {
+    return detail::permuted_view({x[0], x[1], x[2] / block, block, x[3] / block, block},
+                                 mode == "DCR" ? ints{0, 3, 5, 1, 2, 4} : ints{0, 1, 3, 5, 2, 4});
+  }
+
   static void compute(call<space_to_depth> op) {
-    const extents& x = op.shape(0);
-    const std::int64_t block = op[attr<"blocksize">];
-    detail::write_view(op, detail::permuted_view(
-                               {x[0], x[1], x[2] / block, block, x[3] / block, block},
-                               op[attr<"mode">] == "DCR" ? ints{0, 3, 5, 1, 2, 4} : ints{0, 1, 3, 5, 2, 4}));
+    detail::write_view(op, view(op.shape(0), op[attr<"blocksize">], op[attr<"mode">]));
   }
 };
 

@@ -13,6 +13,8 @@
 #include <graft/runtime/detail/cpu/recurrent.hpp>
 #include <graft/runtime/detail/cpu/reduction.hpp>
 #include <graft/runtime/detail/cpu/resampling.hpp>
+#include <graft/runtime/detail/cpu/scanning.hpp>
+#include <graft/runtime/detail/cpu/signal.hpp>
 #include <graft/runtime/detail/cpu/views.hpp>
 #include <graft/runtime/detail/cpu/weight_only.hpp>
 #include <graft/runtime/device.hpp>
@@ -37,6 +39,8 @@ const device& cpu_device() {
                               cpu::detail::pooling_kernels(),
                               cpu::detail::resampling_kernels(),
                               cpu::detail::recurrent_kernels(),
+                              cpu::detail::scanning_kernels(),
+                              cpu::detail::signal_kernels(),
                               cpu::detail::attention_kernels(),
                               cpu::detail::codes_kernels(),
                           }};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/lower/detail/einsum_expansion.hpp>
 #include <graft/ops/activation.hpp>
 #include <graft/ops/gating.hpp>
 #include <graft/ops/math.hpp>
@@ -15,10 +16,12 @@ using namespace pattern;
 using catalogue::detail::is_float32;
 using catalogue::detail::rest;
 using catalogue::detail::x;
+using catalogue::detail::y;
 
 inline constexpr auto axes = value<"axes">;
 inline constexpr auto linear = value<"linear">;
 inline constexpr auto form = attr<"approximate"> = attr_value<"form">;
+inline constexpr auto equation = attr_value<"equation">;
 inline constexpr auto alpha = attr_value<"alpha">;
 
 inline ir::value* total(rewriter& builder, ir::value* first, std::span<ir::value* const> more) {
@@ -46,6 +49,9 @@ inline constexpr auto all =
                                      (x * sigmoid(x * alpha) * linear)),
           expansion<"expand_geglu">(op<ops::geglu>(x, linear, form), op<ops::gelu>(x, form) * linear),
           expansion<"expand_softsign">(op<ops::softsign>(x), x / (abs(x) + lit<1>)),
+          expansion<"expand_einsum">(op<ops::einsum>(x, y, attr<"equation"> = equation),
+                                     apply<einsum_as_matmul>(x, y, equation))
+              .example(x = shaped<2, 3, 4>, y = shaped<4, 5>, equation = word<"bij,jk->kbi">),
           expansion<"expand_reduce_l1">(reduced<ops::reduce_l1>(x, optional(axes)),
                                         reduced<ops::reduce_sum>(abs(x), axes)),
           expansion<"expand_reduce_sum_square">(reduced<ops::reduce_sum_square>(x, optional(axes)),

@@ -55,10 +55,7 @@ enum class conv_algorithm : std::uint8_t {
   depthwise,
   winograd_2,
   winograd_4,
-  winograd_1d,
-  fourier_8,
-  fourier_16,
-  fourier_32
+  sequence
 };
 enum class matmul_algorithm : std::uint8_t { batched, packed };
 
@@ -74,8 +71,7 @@ template <class Signature>
 constexpr auto with_fused_conv_attributes(Signature signature) {
   return with_convolution_attributes(with_activation(signature))
       .attributes(attribute<std::string>("algorithm", "gemm")
-                      .among("gemm|direct|pointwise|depthwise|winograd_2|winograd_4|winograd_1d|"
-                             "fourier_8|fourier_16|fourier_32"));
+                      .among("gemm|direct|pointwise|depthwise|winograd_2|winograd_4|sequence"));
 }
 
 template <class Signature>
@@ -110,17 +106,13 @@ matmul_algorithm matmul_algorithm_of(const auto& op) {
     is_strided = is_strided || a.stride > 1;
     is_3x3 = is_3x3 && a.taps == 3 && a.dilation == 1;
   }
-  const bool is_plain_sequence = weights.size() == 3 && !is_strided && groups == 1;
   switch (algorithm) {
     case conv_algorithm::gemm: return true;
     case conv_algorithm::direct: return !is_padded;
     case conv_algorithm::pointwise:
       return !is_padded && !is_strided && element_count(std::span{weights}.subspan(2)) == 1;
     case conv_algorithm::depthwise: return weights[0] == groups && weights[1] == 1;
-    case conv_algorithm::winograd_1d: return is_plain_sequence && weights[2] == 3;
-    case conv_algorithm::fourier_8: return is_plain_sequence && weights[2] <= 8;
-    case conv_algorithm::fourier_16: return is_plain_sequence && weights[2] <= 16;
-    case conv_algorithm::fourier_32: return is_plain_sequence && weights[2] <= 32;
+    case conv_algorithm::sequence: return weights.size() == 3 && !is_strided && groups == 1;
     default: return is_3x3 && !is_strided && groups == 1;
   }
 }

@@ -4,6 +4,7 @@
 #include <graft/ops/detail/interpolation.hpp>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
@@ -37,24 +38,35 @@ class point_sampler {
     return sum;
   }
 
- private:
-  [[gnu::noinline]] void add_axis(std::int64_t extent, double x) {
+  static constexpr std::size_t most_taps = 4;
+
+  /// Along one axis, the elements around a coordinate. Returns how many there are.
+  [[gnu::noinline]] std::size_t taps_at(std::int64_t extent, double x,
+                                        std::span<weighted_index, most_taps> taps) const {
     constexpr double far = 0x1p50;
     constexpr double cubic_coefficient = -0.75;
-    constexpr std::size_t most_weights = std::size_t{1} << 20U;
     x = is_nan(x) ? -far : std::clamp(x, -far, far);
     if (mode_ == interpolation::nearest) x = std::rint(x);
     const double radius = filter_radius(mode_);
+    std::size_t count = 0;
+    for (auto i = static_cast<std::int64_t>(std::floor(x - radius)) + 1;
+         static_cast<double>(i) < x + radius && count < most_taps; ++i) {
+      if (const std::int64_t index = inside(i, extent); index >= 0)
+        taps[count++] = {to_size(index), filter_weight(mode_, static_cast<double>(i) - x, cubic_coefficient)};
+    }
+    return count;
+  }
+
+ private:
+  [[gnu::noinline]] void add_axis(std::int64_t extent, double x) {
+    constexpr std::size_t most_weights = std::size_t{1} << 20U;
     require(weights_.size() < most_weights, "interpolating along ", shape_.size(), " axes is too much");
     earlier_.swap(weights_);
     weights_.clear();
-    for (auto i = static_cast<std::int64_t>(std::floor(x - radius)) + 1; static_cast<double>(i) < x + radius;
-         ++i) {
-      const std::int64_t index = inside(i, extent);
-      if (index < 0) continue;
-      const double weight = filter_weight(mode_, static_cast<double>(i) - x, cubic_coefficient);
+    std::array<weighted_index, most_taps> taps{};
+    for (const weighted_index& tap : std::span{taps}.first(taps_at(extent, x, taps))) {
       for (const weighted_index& outer : earlier_)
-        weights_.push_back({outer.index * to_size(extent) + to_size(index), outer.weight * weight});
+        weights_.push_back({outer.index * to_size(extent) + tap.index, outer.weight * tap.weight});
     }
   }
 

@@ -61,7 +61,7 @@ class layout_mover {
     const ir::node& made = build(n, plan, n);
     for (std::size_t i = 0; i < n.output_count(); ++i) {
       ir::value* result = &made.output(i);
-      if (plan.yields_images) {
+      if (plan.yields_images && result->info.rank() != 0) {  // A scale is no image.
         result = ir::builder{n}.add<ops::transpose>(
             {result}, attr<"perm"> = ops::detail::to_channels_first(axes_of(*result)));
         moved_[result->id()] = &made.output(i);

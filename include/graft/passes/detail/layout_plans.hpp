@@ -2,6 +2,7 @@
 
 #include <graft/ir/graph.hpp>
 #include <graft/ops/convolution.hpp>
+#include <graft/ops/indexing.hpp>
 #include <graft/ops/markers.hpp>
 #include <graft/ops/movement.hpp>
 #include <graft/ops/padding.hpp>
@@ -65,6 +66,8 @@ class layout_planner {
     if (n.is<ops::concat>() || n.is<ops::split>()) return move_axis();
     if (n.is<ops::softmax>() || n.is<ops::log_softmax>()) return integer("flatten") == 0 && move_axis();
     if (n.is<ops::quantize_linear>() || n.is<ops::dequantize_linear>()) return move_scales();
+    if (n.is<ops::gather>()) return n.input(1)->info.rank() == 1 && move_axis();
+    if (n.is<ops::dynamic_quantize_linear>()) return true;
     if (n.is<ops::slice>()) return move_slice();
     if (n.is<ops::pad>()) return move_listed_axes(3, plan_.rank);
     if (n.is<ops::resize>()) return move_resize();

@@ -1,8 +1,13 @@
 #pragma once
 
+#include <graft/ops/conversion.hpp>
+#include <graft/ops/integer_products.hpp>
 #include <graft/ops/normalization.hpp>
+#include <graft/ops/quantization.hpp>
 #include <graft/passes/channels_last.hpp>
+#include <graft/passes/detail/channel_shuffle.hpp>
 #include <graft/passes/detail/standardized.hpp>
+#include <graft/passes/detail/volume_conv.hpp>
 #include <graft/passes/subgraph_rewrite.hpp>
 #include <graft/rules/layer_norm.hpp>
 #include <graft/rules/transpose.hpp>
@@ -75,6 +80,25 @@ inline constexpr auto recognize_group_norm =
         .approximate()
         .example(x = shaped<2, 6, 5>, y = list<2, 3, 10>, z = list<2, 6, 5>);
 
+inline tensor unit_step() { return tensor::scalar(1.0F); }
+
+/// Scales of 1 for these zero points, which may be omitted.
+inline tensor ones_for(const tensor& zeros) {
+  return zeros ? tensor::of(zeros.shape(), floats(zeros.size(), 1)) : unit_step();
+}
+
+inline constexpr auto x_zero = value<"x_zero">.of_rank<0>();
+inline constexpr auto sums = value<"sums">;
+
+/// Dynamic quantization's spelling, as the one that has integer kernels.
+inline constexpr auto conv_integer_as_qdq =
+    rule<"conv_integer_as_qdq">(
+        cast(sums = op<ops::conv_integer>(x, w, optional(x_zero), optional(b)), into<element_type::float32>),
+        amend<ops::conv>(sums, dequantize_linear(x, apply<unit_step>(), x_zero),
+                         dequantize_linear(w, apply<ones_for>(b), b, attr<"axis"> = lit<0>)))
+        .approximate()
+        .example(x = typed<element_type::uint8, 1, 2, 4, 4>, w = typed<element_type::int8, 3, 2, 2, 2>);
+
 }  // namespace graft::catalogue::detail
 
 template <class>
@@ -84,5 +108,6 @@ graft::pattern::rule_table graft::passes::layout_rules() {
 
 template <class>
 graft::pattern::rule_table graft::passes::channels_first_rules() {
-  return pattern::rules(catalogue::detail::recognize_group_norm);
+  return pattern::rules(catalogue::detail::recognize_group_norm, catalogue::detail::conv_integer_as_qdq,
+                        catalogue::detail::volume_conv_by_planes, catalogue::detail::channel_shuffle_rules);
 }

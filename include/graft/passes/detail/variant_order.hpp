@@ -10,6 +10,7 @@
 #include <graft/passes/variants/elementwise.hpp>
 #include <graft/passes/variants/products.hpp>
 #include <graft/passes/variants/reductions.hpp>
+#include <graft/passes/variants/spectrogram.hpp>
 #endif
 
 namespace graft::passes::detail {
@@ -18,10 +19,8 @@ namespace graft::passes::detail {
 template <class = void>
 std::vector<pattern::rule_table> standard_variants() {
   return {
-      variant_table<"binary">(),
-      variant_table<"products">(),
-      variant_table<"elementwise">(),
-      variant_table<"reductions">(),
+      variant_table<"binary">(),      variant_table<"spectrogram">(), variant_table<"products">(),
+      variant_table<"elementwise">(), variant_table<"reductions">(),
   };
 }
 

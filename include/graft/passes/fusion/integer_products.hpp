@@ -52,7 +52,7 @@ constexpr auto on_codes(auto... settings) {
 
 /// Codes are not transformed.
 inline std::string untransformed(std::string_view method) {
-  return std::string{method.starts_with("winograd") || method.starts_with("fourier") ? "gemm" : method};
+  return std::string{method.starts_with("winograd") || method == "sequence" ? "gemm" : method};
 }
 
 inline constexpr auto integer_conv =

@@ -34,12 +34,13 @@ inline constexpr auto conv_variant =
 template <std::int64_t Side>
 bool pays_to_transform(const value_info& filters, const value_info& output) {
   constexpr std::int64_t least_channels = 16;
-  constexpr std::int64_t least_patches = 32;
+  constexpr std::int64_t few_pairs = 128 * 128;
   constexpr std::int64_t most_cached_pairs = Side == 4 ? 128 * 128 : 256 * 256;
   const std::optional<extents> shape = filters.fixed_shape();
   if (!shape || output.rank() != 4 || std::min((*shape)[0], (*shape)[1]) < least_channels) return false;
   const std::optional<extents> image = to_extents(std::span{*output.shape}.subspan(1, 2));
   if (!image) return (*shape)[0] * (*shape)[1] <= most_cached_pairs;
+  const std::int64_t least_patches = (*shape)[0] * (*shape)[1] <= few_pairs ? 16 : 32;
   return (*image)[0] / Side * ((*image)[1] / Side) >= least_patches;
 }
 
@@ -56,34 +57,18 @@ inline constexpr auto winograd_2_conv =
 .approximate()
 .example(x = shaped<1, 14, 14, 16>, weights = shaped<16, 16, 3, 3>);
 
-/// Along one axis, a tile of `Span` rows takes `Points` products. Those must be a third fewer than the plain
-/// ones. The weights grow, which has to cost little memory and, if the length is known, to serve many tiles.
-template <std::int64_t Span, std::int64_t Points>
-bool pays_along_sequence(const value_info& filters, const value_info& output) {
+inline bool is_worth_a_transform(const value_info& filters) {
   constexpr std::int64_t least_channels = 16;
-  constexpr std::int64_t least_tiles = 16;
-  constexpr std::int64_t most_added_weights = 1 << 20;
   const std::optional<extents> shape = filters.fixed_shape();
-  if (!shape || shape->size() != 3 || output.rank() != 3) return false;
-  const std::int64_t taps = (*shape)[2];
-  const std::int64_t outputs = Span - taps + 1;
-  const dim& length = (*output.shape)[1];
-  return std::min((*shape)[0], (*shape)[1]) >= least_channels && 2 * taps * outputs >= 3 * Points &&
-         (*shape)[0] * (*shape)[1] * (Points - taps) <= most_added_weights &&
-         (!length.is_number() || length.number() >= least_tiles * outputs);
+  return shape && shape->size() == 3 && std::min((*shape)[0], (*shape)[1]) >= least_channels &&
+         (*shape)[2] >= 3;
 }
 
-template <fixed_string Name, fixed_string Algorithm, std::int64_t Span, std::int64_t Points, std::int64_t Taps>
-inline constexpr auto sequence_variant =
-    conv_variant<Name, Algorithm>.template when<pays_along_sequence<Span, Points>>(weights, y)  //
+/// The kernel chooses among Winograd's, Fourier's and the plain algorithm once it knows the length.
+inline constexpr auto sequence_conv =
+    conv_variant<"sequence_conv", "sequence">.when<is_worth_a_transform>(weights)  //
 .approximate()
-.example(x = shaped<1, 17 * Span, 16>, weights = shaped<16, 16, Taps>);
-
-/// F(4, 3) is the best for three taps. Longer filters take the longest transform that pays.
-inline constexpr auto sequence_convs = variants(sequence_variant<"winograd_1d_conv", "winograd_1d", 6, 6, 3>,
-                                                sequence_variant<"fourier_32_conv", "fourier_32", 32, 47, 11>,
-                                                sequence_variant<"fourier_16_conv", "fourier_16", 16, 23, 7>,
-                                                sequence_variant<"fourier_8_conv", "fourier_8", 8, 11, 5>);
+.example(x = shaped<1, 40, 16>, weights = shaped<16, 16, 5>);
 
 /// Without padding, the windows are read straight from the image.
 inline constexpr auto direct_conv = conv_variant<"direct_conv", "direct">;
@@ -131,7 +116,7 @@ inline constexpr auto gemms = variants(
         op<ops::fused_matmul>(x, y, trans_b, attr<"algorithm"> = apply<algorithm_for>(y))));
 
 inline constexpr auto all =
-    variants(depthwise_conv, pointwise_conv, winograd_4_conv, winograd_2_conv, sequence_convs, direct_conv,
+    variants(depthwise_conv, pointwise_conv, winograd_4_conv, winograd_2_conv, sequence_conv, direct_conv,
              gemm_conv, packed_transposed_matmul, packed_matmul, gemms);
 
 }  // namespace detail::product_variants

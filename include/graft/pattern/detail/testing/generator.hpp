@@ -3,6 +3,7 @@
 #include <graft/ops/conversion.hpp>
 #include <graft/ops/standard.hpp>
 #include <graft/pattern/detail/faults.hpp>
+#include <graft/pattern/detail/testing/computed_constant.hpp>
 #include <graft/pattern/detail/testing/constraints.hpp>
 #include <graft/pattern/detail/testing/fitting.hpp>
 #include <graft/pattern/detail/testing/leaves.hpp>
@@ -131,6 +132,9 @@ class generator {
       case term_kind::number:
       case term_kind::rough_number:
       case term_kind::list: return sketch_.add(leaves_.literal(form, wanted, place));
+      case term_kind::function:
+        return sketch_.add(sketch::value{text("constant", sketch_.values.size()), sketch::origin::constant,
+                                         computed_constant(form)});
       case term_kind::shaped:
         return sketch_.add(leaves_.free(text("input", sketch_.values.size()), false, &form, wanted, place));
       case term_kind::operation: return result_of(form, form.descriptor(), 0, wanted, place);

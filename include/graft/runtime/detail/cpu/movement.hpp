@@ -3,6 +3,7 @@
 #include <graft/ops/generator.hpp>
 #include <graft/ops/movement.hpp>
 #include <graft/ops/padding.hpp>
+#include <graft/ops/rearrangement.hpp>
 #include <graft/runtime/detail/cpu/support/operands.hpp>
 #include <graft/runtime/detail/cpu/support/strided_copy.hpp>
 #include <graft/runtime/device.hpp>
@@ -12,6 +13,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -139,6 +141,24 @@ struct repeat_kernel : copying_kernel {
   }
 };
 
+/// DepthToSpace or SpaceToDepth.
+template <class Op>
+class block_kernel : public copying_kernel {
+ public:
+  using op = Op;
+  static constexpr std::string_view name = "move_blocks";
+
+  explicit block_kernel(request<op> node) : size_{node[attr<"blocksize">]}, mode_{node[attr<"mode">]} {}
+
+  [[nodiscard]] plan prepare(const kernel_call& call) const {
+    return whole_output(call, op::view(shape_of(call.input(0)), size_, mode_));
+  }
+
+ private:
+  std::int64_t size_;
+  std::string mode_;
+};
+
 /// Fills the output, and then copies what cropping leaves of the input.
 struct constant_pad_kernel : copying_kernel {
   using op = ops::pad;
@@ -193,7 +213,8 @@ class fill_kernel {
 template <class = void>
 kernel_set movement_kernels() {
   return kernels<transpose_kernel, concat_kernel, split_kernel, slice_kernel, repeat_kernel<ops::expand>,
-                 repeat_kernel<ops::tile>, constant_pad_kernel, fill_kernel>();
+                 repeat_kernel<ops::tile>, block_kernel<ops::depth_to_space>,
+                 block_kernel<ops::space_to_depth>, constant_pad_kernel, fill_kernel>();
 }
 
 }  // namespace graft::cpu::detail

@@ -11,7 +11,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 #include <string_view>
 #include <utility>
 #include <variant>
@@ -52,7 +51,7 @@ class winograd_kernel : public weighted_kernel<ops::fused_conv, Algorithm, Name>
   explicit winograd_kernel(request<ops::fused_conv> node)
       : form_{node},
         applied_{activation_of(node)},
-        weights_{plan::pack(form_.weights(node), transforms(), *node.pool)} {}
+        weights_{simd::detail::pack_winograd(form_.weights(node), transforms(), *node.pool)} {}
 
   [[nodiscard]] plan prepare(const kernel_call& call) const {
     return {weights_, transforms(), form_.place(call), call.pool->size()};
@@ -72,28 +71,23 @@ class winograd_kernel : public weighted_kernel<ops::fused_conv, Algorithm, Name>
   simd::detail::packed_matrix weights_;
 };
 
-/// A small layer keeps its plain weights too, for the few rows of a stream, on which a transform would lose.
-template <fixed_string Algorithm, fixed_string Name, auto Transforms>
-class sequence_kernel : public weighted_kernel<ops::fused_conv, Algorithm, Name> {
+class sequence_kernel : public weighted_kernel<ops::fused_conv, "sequence", "sequence_conv"> {
   using transformed = simd::detail::sequence_convolution;
   using plain = simd::detail::implicit_gemm;
 
  public:
   using plan = std::variant<transformed, plain>;
 
-  explicit sequence_kernel(request<ops::fused_conv> node)
+  explicit sequence_kernel(request<op> node)
       : form_{node},
         applied_{activation_of(node)},
-        weights_{transformed::pack(form_.weights(node), transforms(), *node.pool)} {
-    if (node.input(fused_input::weights).value.bytes().size() <= std::size_t{256} << 10U)
-      plain_weights_.emplace(simd::detail::pack_floats(form_.weights(node), *node.pool));
-  }
+        weights_{simd::detail::pack_floats(form_.weights(node), *node.pool)} {}
 
   [[nodiscard]] plan prepare(const kernel_call& call) const {
     const simd::detail::image_window window = form_.place(call);
-    if (plain_weights_ && window.down.positions < 4 * transforms().span)
-      return plain{*plain_weights_, window, call.pool->size()};
-    return transformed{weights_, transforms(), window, call.pool->size()};
+    if (const auto* transforms = transformed::best_for(weights_, window))
+      return transformed{weights_, *transforms, window, call.pool->size()};
+    return plain{weights_, window, call.pool->size()};
   }
   static scratch_size scratch(const plan& planned) {
     return {.per_thread = std::visit([](const auto& one) { return one.scratch_size(); }, planned)};
@@ -106,14 +100,9 @@ class sequence_kernel : public weighted_kernel<ops::fused_conv, Algorithm, Name>
   }
 
  private:
-  static const simd::detail::sequence_transforms& transforms() {
-    return simd::detail::active<simd::detail::sequence_filter_kernels>().*Transforms;
-  }
-
   convolution_form form_;
   simd::detail::activation applied_;
   simd::detail::packed_matrix weights_;
-  std::optional<simd::detail::packed_matrix> plain_weights_;
 };
 
 class transposed_conv_kernel {
@@ -233,17 +222,12 @@ class batched_matmul_kernel {
 template <class = void>
 kernel_set products_kernels() {
   using simd::detail::filter_kernels;
-  using sequences = simd::detail::sequence_filter_kernels;
   return kernels<implicit_gemm_kernel<ops::fused_conv, convolution_form, "gemm", "gemm_conv">,
                  implicit_gemm_kernel<ops::fused_conv, convolution_form, "direct", "direct_conv">,
                  implicit_gemm_kernel<ops::fused_conv, convolution_form, "pointwise", "pointwise_conv">,
                  winograd_kernel<"winograd_2", "winograd_2_conv", &filter_kernels::winograd_2>,
                  winograd_kernel<"winograd_4", "winograd_4_conv", &filter_kernels::winograd_4>,
-                 sequence_kernel<"winograd_1d", "winograd_1d_conv", &sequences::winograd>,
-                 sequence_kernel<"fourier_8", "fourier_8_conv", &sequences::fourier_8>,
-                 sequence_kernel<"fourier_16", "fourier_16_conv", &sequences::fourier_16>,
-                 sequence_kernel<"fourier_32", "fourier_32_conv", &sequences::fourier_32>, depthwise_kernel,
-                 transposed_conv_kernel,
+                 sequence_kernel, depthwise_kernel, transposed_conv_kernel,
                  implicit_gemm_kernel<ops::fused_matmul, matrix_form, "packed", "packed_matmul">,
                  batched_matmul_kernel<ops::fused_matmul>, batched_matmul_kernel<ops::matmul>>();
 }

@@ -1,12 +1,15 @@
 #pragma once
 
+#include <graft/ops/grid.hpp>
 #include <graft/ops/padding.hpp>
 #include <graft/ops/resize.hpp>
 #include <graft/runtime/detail/cpu/support/axis_passes.hpp>
 #include <graft/runtime/device.hpp>
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <new>
 #include <span>
 #include <string>
 #include <string_view>
@@ -89,9 +92,78 @@ class repeating_pad_kernel : public resampling_kernel {
   std::string mode_;
 };
 
+/// Of images. It finds the pixels around a block of points once, and blends them in each channel.
+class grid_sample_kernel {
+ public:
+  using op = ops::grid_sample;
+  static constexpr std::string_view name = "grid_sample";
+
+  static bool accepts(request<op> node) {
+    return node.input(0).type == element_type::float32 && node.input(1).type == element_type::float32 &&
+           node.input(0).rank == 4;
+  }
+  explicit grid_sample_kernel(request<op> node)
+      : sampler_{op::sampler(node.attributes, {})}, aligned_{node[attr<"align_corners">]} {}
+
+  /// The images, their channels, and the points of each.
+  static axis_split prepare(const kernel_call& call) { return split_at(call.output().shape, 1); }
+  static scratch_size scratch(const axis_split& /*y*/) { return {.per_thread = sizeof(block)}; }
+
+  void run(const axis_split& y, const kernel_call& call) const {
+    const auto blend = simd::detail::active<simd::detail::resampling_kernels>().blend;
+    const std::span<const std::int64_t> image = call.input(0).shape.subspan(2);
+    const std::size_t pixels = element_count(image);
+    for_each_range(*call.pool, y.outer * y.inner, 16 * y.extent, [&](std::size_t begin, std::size_t end) {
+      auto* near = new (call.thread_scratch()) block;
+      simd::detail::index_range{begin, end}.for_each_period(
+          y.inner, [&](std::size_t n, simd::detail::index_range all) {
+            all.for_each_part(block::points, [&](simd::detail::index_range points) {
+              find(image, call.input(1).as<float>() + 2 * (n * y.inner + points.first), points.size(), *near);
+              for (std::size_t plane = n * y.extent; plane < (n + 1) * y.extent; ++plane) {
+                blend({call.input(0).as<float>() + plane * pixels,
+                       call.output().as<float>() + plane * y.inner + points.first, 1, points.size(),
+                       near->starts.data(), near->terms.data()});
+              }
+            });
+          });
+    });
+  }
+
+ private:
+  static constexpr std::size_t most_taps = ops::detail::point_sampler::most_taps;
+
+  struct block {
+    static constexpr std::size_t points = 256;
+    std::array<std::size_t, points + 1> starts;
+    std::array<simd::detail::weighted_slice, points * most_taps * most_taps> terms;
+  };
+
+  void find(std::span<const std::int64_t> image, const float* grid, std::size_t count, block& near) const {
+    std::array<std::array<ops::detail::weighted_index, most_taps>, 2> taps{};
+    std::size_t next = 0;
+    for (std::size_t i = 0; i < count; ++i) {
+      const auto along = [&](std::size_t axis) {
+        const double x = op::coordinate(grid[2 * i + 1 - axis], image[axis], aligned_);
+        return std::span{taps[axis]}.first(sampler_.taps_at(image[axis], x, taps[axis]));
+      };
+      near.starts[i] = next;
+      const auto pixels = along(1);
+      for (const auto& line : along(0)) {
+        for (const auto& pixel : pixels)
+          near.terms[next++] = {line.index * to_size(image[1]) + pixel.index,
+                                static_cast<float>(line.weight * pixel.weight)};
+      }
+    }
+    near.starts[count] = next;
+  }
+
+  ops::detail::point_sampler sampler_;
+  bool aligned_;
+};
+
 template <class = void>
 kernel_set resampling_kernels() {
-  return kernels<resize_kernel, repeating_pad_kernel>();
+  return kernels<resize_kernel, repeating_pad_kernel, grid_sample_kernel>();
 }
 
 }  // namespace graft::cpu::detail

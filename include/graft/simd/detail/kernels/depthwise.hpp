@@ -20,11 +20,12 @@ class depthwise_filter {
 
  public:
   [[gnu::flatten]] static void run(const depthwise_line& line) {
-    const sliding_axis& a = line.across;
-    const bool is_common = a.taps == 3 && a.dilation == 1 && a.positions >= run_length && a.before <= 1 &&
-                           a.reach(a.positions) <= a.before + a.extent + 1;
-    if (is_common && a.stride == 1) return three_taps<1>(line);
-    if (is_common && a.stride == 2) return three_taps<2>(line);
+    if (suits<3, 1>(line.across)) return in_runs<3, 1>(line);
+    if (suits<3, 2>(line.across)) return in_runs<3, 2>(line);
+    if (suits<5, 1>(line.across)) return in_runs<5, 1>(line);
+    if (suits<5, 2>(line.across)) return in_runs<5, 2>(line);
+    if (suits<5, 1, 2>(line.across)) return in_runs<5, 1, 2>(line);
+    if (suits<7, 1>(line.across)) return in_runs<7, 1>(line);
     any_taps(line);
   }
 
@@ -61,36 +62,50 @@ class depthwise_filter {
     });
   }
 
-  /// Loads each input of a run of pixels once. Only the first and the last can be padding. The last run
-  /// overlaps the one before, so that all have one length.
-  template <std::size_t Stride>
-  [[gnu::noinline, gnu::flatten]] static void three_taps(const depthwise_line& given) {
-    constexpr std::size_t inputs = (run_length - 1) * Stride + 3;
+  template <std::size_t Taps, std::size_t Stride, std::size_t Dilation = 1>
+  static bool suits(const sliding_axis& a) {
+    constexpr std::size_t margin = Taps / 2 * Dilation;
+    return a.taps == Taps && a.stride == Stride && a.dilation == Dilation && a.positions >= run_length &&
+           a.before <= margin && a.reach(a.positions) <= a.before + a.extent + margin;
+  }
+
+  /// Loads each input of a run of pixels once. Only those within half a filter of its ends can be padding.
+  /// The last run overlaps the one before, so that all have one length.
+  template <std::size_t Taps, std::size_t Stride, std::size_t Dilation = 1>
+  [[gnu::noinline, gnu::flatten]] static void in_runs(const depthwise_line& given) {
+    constexpr std::size_t margin = Taps / 2 * Dilation;
+    constexpr std::size_t inner = (run_length - 1) * Stride + 1;
     const depthwise_line line = given;  // A copy, since a vector store may alias anything.
     const reader image{line.codes};
     const std::size_t channels = line.channels;
     for (std::size_t done = 0; done < line.across.positions; done += run_length) {
       const std::size_t x = std::min(done, line.across.positions - run_length);
-      const std::size_t second = x * Stride + 1 - line.across.before;
+      const std::size_t first_inner = x * Stride + margin - line.across.before;
       sum_pixels<run_length, Stride>(
           line, x, [&](auto& sums, const element* from, auto* filter, std::size_t count) {
-            std::array<vector, 3> weights;
-            for_each_vector_at<Set, 3, 1>(filter, channels, count,
-                                          [&](auto t, auto at, auto n) { weights[t] = Words::load(at, n); });
+            std::array<vector, Taps> weights;
+            for_each_vector_at<Set, Taps, 1>(
+                filter, channels, count, [&](auto t, auto at, auto n) { weights[t] = Words::load(at, n); });
             const auto spread = [&](std::size_t i, const element* at) {
               const vector input = image.read(at, count);
-#pragma GCC unroll 3
-              for (std::size_t tap = 0; tap < 3; ++tap) {
-                const std::size_t pixel = (i - tap) / Stride;
-                if (i >= tap && (i - tap) % Stride == 0 && pixel < run_length)
-                  sums[pixel] = Words::multiply_add(input, weights[tap], sums[pixel]);
+#pragma GCC unroll 7
+              for (std::size_t tap = 0; tap < Taps; ++tap) {
+                const std::size_t start = i - tap * Dilation;
+                if (i >= tap * Dilation && start % Stride == 0 && start / Stride < run_length)
+                  sums[start / Stride] = Words::multiply_add(input, weights[tap], sums[start / Stride]);
               }
             };
-            from += second * channels;
-            if (second > 0) spread(0, from - channels);
-            for_each_vector_at<Set, inputs - 2, 1>(from, channels, count,
-                                                   [&](auto t, auto at, auto /*n*/) { spread(t + 1, at); });
-            if (second + inputs - 2 < line.across.extent) spread(inputs - 1, from + (inputs - 2) * channels);
+            from += first_inner * channels;
+#pragma GCC unroll 4
+            for (std::size_t i = 0; i < margin; ++i) {
+              if (first_inner >= margin - i) spread(i, from - (margin - i) * channels);
+            }
+            for_each_vector_at<Set, inner, 1>(from, channels, count,
+                                              [&](auto t, auto at, auto /*n*/) { spread(margin + t, at); });
+#pragma GCC unroll 4
+            for (std::size_t i = inner; i < inner + margin; ++i) {
+              if (first_inner + i < line.across.extent) spread(margin + i, from + i * channels);
+            }
           });
     }
   }

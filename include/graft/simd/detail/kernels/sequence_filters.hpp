@@ -17,6 +17,8 @@ struct winograd_method {
   using along = winograd_line<Set, 4>;
   static constexpr std::size_t span = 6;
   static constexpr std::size_t points = 6;
+  static constexpr std::size_t least_taps = 3;
+  static constexpr std::size_t most_taps = 3;
 
   static void of_filter(const auto& load, const auto& store) {
     store_all(along::of_filter({load(0), load(1), load(2)}), store);
@@ -27,7 +29,6 @@ struct winograd_method {
   static void of_products(const auto& load, const auto& store) {
     store_all(along::of_products(load_all(load)), store);
   }
-  static float share(std::size_t tap, std::size_t point) { return along::taps[tap][point]; }
 
  private:
   static typename along::template line<6> load_all(const auto& load) {
@@ -48,6 +49,8 @@ struct fourier_method {
   using floats = typename lanes<Set>::floats;
   static constexpr std::size_t span = Size;
   static constexpr std::size_t points = 3 * Size / 2 - 1;
+  static constexpr std::size_t least_taps = 1;
+  static constexpr std::size_t most_taps = Size;
 
   static void of_filter(const auto& load, const auto& store) {
     const auto scaled = [&](std::size_t tap) { return load(tap) * floats(1.0F / Size); };
@@ -75,15 +78,6 @@ struct fourier_method {
     fft::template inverse<Size>(spectrum, store);
   }
 
-  /// The inverse transform, where 2c and 2d are the sum and the difference of a bin's last two points.
-  [[gnu::flatten]] static float share(std::size_t tap, std::size_t point) {
-    if (point < 2) return point * tap % 2 == 0 ? 1 : -1;
-    const std::size_t angle = (point + 1) / 3 * tap;
-    const float cos = cosines<Size>[angle % Size];
-    const float sin = cosines<Size>[(angle + Size - Size / 4) % Size];
-    return point % 3 == 0 ? cos + sin : point % 3 == 1 ? cos - sin : 0;
-  }
-
  private:
   static void spread(const typename fft::template line<Size>& spectrum, const auto& store, auto points_of) {
     store(0, spectrum[0]);
@@ -107,7 +101,7 @@ class sequence_filter {
 
  public:
   static constexpr sequence_transforms described() {
-    return {Method::span, Method::points, filters, input, output, Method::share};
+    return {Method::span, Method::points, Method::least_taps, Method::most_taps, filters, input, output};
   }
 
  private:
@@ -115,11 +109,12 @@ class sequence_filter {
     return [=](std::size_t point, floats x) { x.store_unaligned(to + point * stride); };
   }
 
-  [[gnu::flatten]] static void filters(const float* from, std::size_t taps, std::size_t size, float* to) {
+  [[gnu::flatten]] static void filters(const float* from, std::size_t taps, std::size_t size, float* to,
+                                       std::size_t stride) {
     for (std::size_t i = 0; i < size; i += v::width) {
       Method::of_filter(
           [&](std::size_t tap) { return tap < taps ? v::load(from + tap * size + i) : floats(0.0F); },
-          store_points(to + i, size));
+          store_points(to + i, stride));
     }
   }
 
@@ -156,10 +151,11 @@ class sequence_filter {
 
 template <class Set>
 const sequence_filter_kernels& sequence_filter_kernels::of() {
-  static constexpr sequence_filter_kernels table{sequence_filter<Set, winograd_method<Set>>::described(),
-                                                 sequence_filter<Set, fourier_method<Set, 8>>::described(),
-                                                 sequence_filter<Set, fourier_method<Set, 16>>::described(),
-                                                 sequence_filter<Set, fourier_method<Set, 32>>::described()};
+  static constexpr sequence_filter_kernels table{
+      {sequence_filter<Set, winograd_method<Set>>::described(),
+       sequence_filter<Set, fourier_method<Set, 8>>::described(),
+       sequence_filter<Set, fourier_method<Set, 16>>::described(),
+       sequence_filter<Set, fourier_method<Set, 32>>::described()}};
   return table;
 }
 

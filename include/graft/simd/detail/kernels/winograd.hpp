@@ -121,7 +121,12 @@ class winograd {
     const std::size_t channels = patch.channels;
     std::array<const float*, span * span> pixels;
     for (std::size_t i = 0; i < span; ++i) {
-      for (std::size_t j = 0; j < span; ++j) pixels[i * span + j] = patch.pixel(i, j, zeros);
+      for (std::size_t j = 0; j < span; ++j) {
+        const std::size_t y = patch.top + i;
+        const std::size_t x = patch.left + j;
+        const bool inside = y < patch.lines && x < patch.pixels;
+        pixels[i * span + j] = inside ? patch.image + (y * patch.pixels + x) * channels : zeros;
+      }
     }
     for (std::size_t c = 0; c < channels; c += v::width) {
       const std::size_t count = std::min(v::width, channels - c);

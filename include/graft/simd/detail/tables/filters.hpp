@@ -16,14 +16,6 @@ struct image_patch {
   std::size_t channels;
   std::size_t top;
   std::size_t left;
-
-  /// `zeros` stands for a pixel of padding.
-  [[nodiscard, gnu::always_inline]] const float* pixel(std::size_t down, std::size_t across,
-                                                       const float* zeros) const {
-    const std::size_t y = top + down;
-    const std::size_t x = left + across;
-    return y < lines && x < pixels ? image + (y * pixels + x) * channels : zeros;
-  }
 };
 
 /// Undoes the transform of a filter along one axis: for each tap, what each point adds to it.
@@ -35,7 +27,7 @@ struct winograd_transforms {
   std::size_t side;
   /// From [9, size] to [points, size], where the size is a whole number of vectors.
   void (*filters)(const float* from, std::size_t size, float* to);
-  /// To [points, stride], in whole vectors.
+  /// To [points, stride], in whole vectors. `zeros` stands for a pixel of padding.
   void (*input)(const image_patch&, const float* zeros, float* to, std::size_t stride);
   /// From [points, stride] to `lines` lines of the output, `line_rows` apart, of which `first` is the first.
   void (*output)(const float* from, std::size_t stride, const epilogue&, region first, std::size_t lines,

@@ -2,6 +2,7 @@
 
 #include <graft/simd/detail/dense/epilogue.hpp>
 
+#include <array>
 #include <cstddef>
 
 namespace graft::simd::detail {
@@ -25,21 +26,18 @@ struct sequence_tile {
 struct sequence_transforms {
   std::size_t span;
   std::size_t points;
-  /// From [taps, size] to [points, size], where the size is a whole number of vectors.
-  void (*filters)(const float* from, std::size_t taps, std::size_t size, float* to);
+  std::size_t least_taps;
+  std::size_t most_taps;
+  /// From [taps, size] to [points, stride], where the size is a whole number of vectors.
+  void (*filters)(const float* from, std::size_t taps, std::size_t size, float* to, std::size_t stride);
   /// To [points, stride], in whole vectors.
   void (*input)(const sequence_tile&, float* to, std::size_t stride);
   /// From [points, stride] to the output. Returns false if a sum was NaN or infinite.
   bool (*output)(const float* from, std::size_t stride, const epilogue&, region);
-  /// Undoes `filters`: what a point adds to a tap.
-  float (*share)(std::size_t tap, std::size_t point);
 };
 
 struct sequence_filter_kernels {
-  sequence_transforms winograd;
-  sequence_transforms fourier_8;
-  sequence_transforms fourier_16;
-  sequence_transforms fourier_32;
+  std::array<sequence_transforms, 4> methods;
 
   template <class Set>
   static const sequence_filter_kernels& of();

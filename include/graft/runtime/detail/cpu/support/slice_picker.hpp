@@ -39,17 +39,22 @@ class slice_picker {
   }
 
   [[gnu::noinline]] void run(const std::byte* from, std::byte* to, thread_pool& pool) const {
+    if (to_size_ == 0) return;
+    // A run is copied under several outer indices in turn, while they are in the cache.
+    const std::size_t height =
+        std::max<std::size_t>((std::size_t{8} << 10U) / std::max(from_size_, to_size_), 1);
     const std::size_t count = runs_.size();
-    if (count == 0) return;
-    for_each_range(pool, outer_ * count, to_size_ / count, [&](std::size_t begin, std::size_t end) {
-      for (std::size_t outer = begin / count; outer * count < end; ++outer) {
-        const std::byte* source = from + outer * from_size_;
-        std::byte* target = to + outer * to_size_;
-        const std::size_t first = std::max(begin, outer * count) - outer * count;
-        for (const byte_run& r : std::span{runs_}.first(std::min(count, end - outer * count)).subspan(first))
-          copy_slice(target + r.to, source + r.from, r.size);
-      }
-    });
+    for_each_range(pool, simd::detail::piece_count(outer_, height) * count, height * to_size_ / count,
+                   [&](std::size_t begin, std::size_t end) {
+                     for (std::size_t block = begin / count; block * count < end; ++block) {
+                       const std::size_t outer = block * height;
+                       const std::size_t first = std::max(begin, block * count) - block * count;
+                       for (const byte_run& r :
+                            std::span{runs_}.first(std::min(count, end - block * count)).subspan(first))
+                         copy_rows(from + outer * from_size_ + r.from, to + outer * to_size_ + r.to, r.size,
+                                   std::min(height, outer_ - outer));
+                     }
+                   });
   }
 
  private:
@@ -58,6 +63,12 @@ class slice_picker {
     std::size_t to;
     std::size_t size;
   };
+
+  void copy_rows(const std::byte* from, std::byte* to, std::size_t size, std::size_t rows) const {
+    for (const std::size_t from_step = from_size_, to_step = to_size_; rows > 0;
+         --rows, from += from_step, to += to_step)
+      copy_slice(to, from, size);
+  }
 
   std::size_t outer_;
   std::size_t from_size_;  ///< The bytes under one outer index.

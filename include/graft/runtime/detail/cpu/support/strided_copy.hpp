@@ -51,6 +51,10 @@ class strided_copy {
     transposes_ = across != outer_.end() && (unit_ == 1 || unit_ == 4) && outer_[0].to == to_int(unit_) &&
                   outer_[0].from > 0;
     if (transposes_) std::iter_swap(across, outer_.begin() + 1);
+    constexpr std::size_t few =
+        4;  // A loop over so few units, as in an interleaving, should not be the innermost.
+    if (!transposes_ && unit_ <= 8 && outer_[0].extent <= few && outer_[1].extent > few)
+      std::swap(outer_[0], outer_[1]);
     columns_ = outer_[0];
     rows_ = outer_[1];
     outer_.erase(outer_.begin(), outer_.begin() + 2);
