@@ -23,7 +23,9 @@ def main() -> int:
         prog="python -m bench.models",
         description="Exports the benchmark models to ONNX. Delete a model's folder to export it again.",
     )
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"{', '.join(CATALOG)} (the default), or timing")
+    parser.add_argument(
+        "names", nargs="*", metavar="NAME", help=f"{', '.join(CATALOG)} (the default), or timing"
+    )
     parser.add_argument("--out", type=Path, default=Path(".cache/models"), metavar="DIR")
     arguments = parser.parse_args()
     names = select(arguments.names)

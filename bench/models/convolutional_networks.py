@@ -138,7 +138,9 @@ class ConvTasNet(nn.Module):
 
         def block(dilation: int) -> nn.Module:
             spread = nn.Conv1d(256, 256, 3, 1, dilation, dilation, groups=256)
-            steps = (nn.Sequential(c, nn.PReLU(), nn.GroupNorm(1, 256)) for c in (nn.Conv1d(64, 256, 1), spread))
+            steps = (
+                nn.Sequential(c, nn.PReLU(), nn.GroupNorm(1, 256)) for c in (nn.Conv1d(64, 256, 1), spread)
+            )
             return Residual(*steps, nn.Conv1d(256, 64, 1))
 
         self.encode = nn.Conv1d(1, 128, 16, 8)

@@ -1,10 +1,9 @@
 """Models that are only timed. All but the published voices have random weights and fixed shapes."""
 
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -24,7 +23,9 @@ EXPORTER = TorchScript(opset=17)
 KOKORO = "onnx-community/Kokoro-82M-v1.0-ONNX"
 
 
-def _tensors_of(result: Any) -> tuple[torch.Tensor, ...]:
+def _tensors_of(
+    result: torch.Tensor | tuple[torch.Tensor, ...] | Mapping[str, torch.Tensor],
+) -> tuple[torch.Tensor, ...]:
     if isinstance(result, torch.Tensor):
         return (result,)
     return tuple(result) if isinstance(result, tuple) else (next(iter(result.values())),)
@@ -77,7 +78,11 @@ def kokoro(path: Path) -> tuple[Origin, Samples]:
     hello, world = [50, 83, 54, 156, 57, 135], [65, 156, 87, 158, 54, 46]
 
     def saying(*phonemes: int) -> Inputs:
-        return {"input_ids": np.array([[0, *phonemes, 4, 0]]), "style": style, "speed": np.ones(1, np.float32)}
+        return {
+            "input_ids": np.array([[0, *phonemes, 4, 0]]),
+            "style": style,
+            "speed": np.ones(1, np.float32),
+        }
 
     return Origin(KOKORO, "as published"), Samples(saying(*hello, 16, *world), saying(*hello))
 
@@ -121,14 +126,18 @@ TIMING: dict[str, Recipe] = {
     "keyword-spotter": untrained(recurrent.KeywordSpotter, mels=(1, 40, 101)),
     "dtln": untrained(recurrent.Dtln, frame=(1, 1, 512), h=(2, 1, 128), c=(2, 1, 128)),
     "character-rnn": untrained(recurrent.CharacterRnn, tokens=(1, 64)),
-    "lraspp": untrained(partial(segmentation.lraspp_mobilenet_v3_large, weights_backbone=None), image=_square(320)),
+    "lraspp": untrained(
+        partial(segmentation.lraspp_mobilenet_v3_large, weights_backbone=None), image=_square(320)
+    ),
     "unet": untrained(convolutional.UNet, image=_square(128)),
     "yolo": untrained(convolutional.Yolo, image=_square(320)),
     "ssdlite": untrained(_ssdlite, image=_square(320)),
     "shufflenet": untrained(vision.shufflenet_v2_x1_0, image=_square(224)),
     "espcn": untrained(convolutional.espcn, image=(1, 1, 128, 128)),
     "audio-tagger": untrained(convolutional.AudioTagger, sound=(1, 64000)),
-    "deeplab": untrained(partial(segmentation.deeplabv3_mobilenet_v3_large, weights_backbone=None), image=_square(256)),
+    "deeplab": untrained(
+        partial(segmentation.deeplabv3_mobilenet_v3_large, weights_backbone=None), image=_square(256)
+    ),
     "fcos": untrained(_fcos, image=_square(256)),
     "squeezenet": untrained(vision.squeezenet1_1, image=_square(224)),
     "efficientnet": untrained(vision.efficientnet_b0, image=_square(224)),

@@ -97,7 +97,9 @@ def runtime(names: Sequence[str], scratch: Path) -> None:
 
     def rows() -> Iterator[list[str]]:
         for case in cases(names, scratch):
-            peers = {threads: onnxruntime_peer(case.model, threads) for threads in {s.threads for s in settings}}
+            peers = {
+                threads: onnxruntime_peer(case.model, threads) for threads in {s.threads for s in settings}
+            }
             row = [str(case), decibels(_agreement(case, peers[1], scratch))]
             program = scratch / "timed.graft"
             graft("compile", case.model, "-o", program, "--strip", "--no-check")

@@ -11,7 +11,18 @@ from typing import NamedTuple
 import numpy as np
 import openvino
 
-from .harness import Arrays, answer, answers, decibels, graft, model_path, print_table, sample_paths, seconds, worst_sqnr
+from .harness import (
+    Arrays,
+    answer,
+    answers,
+    decibels,
+    graft,
+    model_path,
+    print_table,
+    sample_paths,
+    seconds,
+    worst_sqnr,
+)
 from .runtime import onnxruntime_peer, start_of_graft, start_of_peer
 
 ROUNDS = 3
@@ -45,8 +56,12 @@ def _folder_of(name: str) -> str | None:
 
 
 def _openvino_peer(model: Path, inputs: Arrays, threads: int) -> Callable[[], object] | None:
-    """None if it cannot run the model. Left to itself it would compute in bfloat16 where the processor can."""
-    settings = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "f32", "ENABLE_CPU_PINNING": False}
+    """None if it cannot run the model. Left to itself, it would use bfloat16 where it can."""
+    settings = {
+        "INFERENCE_NUM_THREADS": threads,
+        "INFERENCE_PRECISION_HINT": "f32",
+        "ENABLE_CPU_PINNING": False,
+    }
     try:
         request = openvino.Core().compile_model(model, "CPU", settings).create_infer_request()
         request.infer(inputs)

@@ -131,6 +131,9 @@ def test_an_infinity_reaches_only_its_own_windows(graft: Command, side: int, ker
 
 RECURRENT = "w = Mul(float[2,{0},3], 0.3) r = Mul(float[2,{0},5], 0.3)"
 BOTH_WAYS = 'hidden_size=5, direction="bidirectional"'
+GROUP_NORM = (
+    "g = Reshape(x, [0,2,-1]) n = InstanceNormalization(g, float[2], float[2]) s = Shape(x) y = Reshape(n, s)"
+)
 LONG = "t = Tile(x, [1,1,40]) u = Mul(t, float[1,16,1])"
 
 
@@ -158,16 +161,11 @@ LONG = "t = Tile(x, [1,1,40]) u = Mul(t, float[1,16,1])"
         "float[M,N,3] x",
         f"{RECURRENT.format(15)} y = GRU<{BOTH_WAYS}, linear_before_reset=1>(x, w, r, float[2,30])",
     ),
-    norm_is_of_reshaped_groups=Trap(
-        "float[N,6,M,4] x",
-        "g = Reshape(x, [0,2,-1]) n = InstanceNormalization(g, float[2], float[2]) s = Shape(x) y = Reshape(n, s)",
-    ),
-    reshaped_groups_cut_channels=Trap(
-        "float[N,3,M,4] x",
-        "g = Reshape(x, [0,2,-1]) n = InstanceNormalization(g, float[2], float[2]) s = Shape(x) y = Reshape(n, s)",
-    ),
+    norm_is_of_reshaped_groups=Trap("float[N,6,M,4] x", GROUP_NORM),
+    reshaped_groups_cut_channels=Trap("float[N,3,M,4] x", GROUP_NORM),
     resize_follows_a_conv=Trap(
-        "float[N,2,M,4] x", f'{CONV} s = Cast<to=1>([1,1,3,2]) r = Resize<mode="linear">(c, "", s) y = Relu(r)'
+        "float[N,2,M,4] x",
+        f'{CONV} s = Cast<to=1>([1,1,3,2]) r = Resize<mode="linear">(c, "", s) y = Relu(r)',
     ),
     shuffle_is_an_output_too=Trap(
         "float[N,4,M,3] x",

@@ -237,6 +237,21 @@ TEST_CASE("load-time values are freed as kernels absorb them") {
   CHECK(first_output(s, {{"x", floats_of(floats(256, 1))}}) == floats(256, 1028));
 }
 
+TEST_CASE("steps that apply one layer share its packed weights") {
+  probing a;
+  const id twos = a.constant(floats_of(floats(256, 2)));
+  const id threes = a.constant(floats_of(floats(256, 3)));
+  id x = a.input("x", {256});
+  for (const id weight : {twos, threes, twos, twos, threes}) x = a.add("Mul", {x, weight});
+  a.output("y", x);
+
+  weights_seen.clear();
+  const program p = a.link();
+  session s{p};
+  CHECK(weights_seen.size() == 2);
+  CHECK(first_output(s, {{"x", floats_of(floats(256, 1))}}) == floats(256, 72));
+}
+
 TEST_CASE("a session that has the only copy of a program frees the stored weights too") {
   for (const bool is_shared : {false, true}) {
     probing a;

@@ -20,8 +20,8 @@ struct linked_step {
   bool follows_shapes = false;                  ///< Its outputs change only when some shape does.
 
   // Set when the weights are loaded.
-  const kernel_descriptor* kernel = nullptr;  ///< Null runs the operator's `compute`.
-  std::unique_ptr<loaded_kernel> loaded = nullptr;
+  const kernel_descriptor* kernel = nullptr;              ///< Null runs the operator's `compute`.
+  std::shared_ptr<const loaded_kernel> loaded = nullptr;  ///< Steps that apply one layer share it.
 
   [[nodiscard]] bool has(aliasing kind) const { return kernel != nullptr && kernel->aliases == kind; }
 };

@@ -13,6 +13,7 @@
 #include <cstdint>
 #include <cstring>
 #include <deque>
+#include <map>
 #include <mutex>
 #include <optional>
 #include <set>
@@ -43,24 +44,29 @@ class weight_loader {
         linked_->invariants[id] = invariant_value::of(is_listing_private ? apart(constant) : constant);
       if (is_listing_private) constant = {};
     }
-    std::vector<std::pair<linked_step*, std::size_t>> jobs;
+    std::vector<job> jobs;
+    std::multimap<code::value_id, std::size_t> jobs_by_weights;
     for (const linked_step& step : linked_->hoisted) count_readers(step.code->inputs);
     for (linked_function& f : linked_->functions) {
       count_readers(f.code->results);
       for (std::size_t i = 0; i < f.steps.size(); ++i) {
         count_readers(f.steps[i].code->inputs);
-        jobs.emplace_back(&f.steps[i], i);
+        add_job(f.steps[i], i, jobs, jobs_by_weights);
       }
     }
 
     const progress_stage stage{"loading weights"};
     pool_->for_each(jobs.size(), [&](std::size_t i) {
       stage.reach(i, jobs.size());
-      linked_step& step = *jobs[i].first;
-      compute(step.code->inputs);
-      at_step(*step.code, jobs[i].second, [&] { load_kernel(step); });
-      for (std::size_t k = 0; step.loaded && k < step.code->inputs.size(); ++k) {
-        if (is_invariant(step.code->inputs[k]) && step.loaded->absorbs(k)) release(step.code->inputs[k]);
+      linked_step& first = *jobs[i].steps.front();
+      compute(first.code->inputs);
+      at_step(*first.code, jobs[i].position, [&] { load_kernel(first); });
+      for (linked_step* step : jobs[i].steps) {
+        step->kernel = first.kernel;
+        step->loaded = first.loaded;
+        for (std::size_t k = 0; step->loaded && k < step->code->inputs.size(); ++k) {
+          if (is_invariant(step->code->inputs[k]) && step->loaded->absorbs(k)) release(step->code->inputs[k]);
+        }
       }
     });
     for (const linked_function& f : linked_->functions) compute(f.code->results);
@@ -72,6 +78,39 @@ class weight_loader {
     std::mutex running;
     std::atomic<bool> is_done = false;
   };
+
+  /// Steps that need the same kernel with the same weights, as in a network that applies one layer many
+  /// times.
+  struct job {
+    std::vector<linked_step*> steps;
+    std::size_t position;  ///< Of the first, in its function.
+  };
+
+  void add_job(linked_step& step, std::size_t position, std::vector<job>& jobs,
+               std::multimap<code::value_id, std::size_t>& by_weights) const {
+    constexpr std::size_t most_compared = 8;  // Many unlike steps may read one constant.
+    const std::vector<code::value_id>& inputs = step.code->inputs;
+    const auto weights = std::ranges::find_if(inputs, [&](code::value_id id) { return is_invariant(id); });
+    if (weights != inputs.end() && step.code->bodies.empty()) {
+      std::size_t compared = 0;
+      for (auto [at, end] = by_weights.equal_range(*weights); at != end; ++at, ++compared) {
+        if (are_alike(*jobs[at->second].steps.front(), step)) return jobs[at->second].steps.push_back(&step);
+      }
+      if (compared < most_compared) by_weights.emplace(*weights, jobs.size());
+    }
+    jobs.push_back({{&step}, position});
+  }
+
+  /// Whether their devices would be asked the same.
+  [[nodiscard]] bool are_alike(const linked_step& a, const linked_step& b) const {
+    const auto look_alike = [&](code::value_id x, code::value_id y) {
+      if (x == code::no_value || y == code::no_value || is_invariant(x) || is_invariant(y)) return x == y;
+      return declared(x).type == declared(y).type && declared(x).rank == declared(y).rank;
+    };
+    return a.target == b.target && a.code->op == b.code->op && a.code->attributes == b.code->attributes &&
+           std::ranges::equal(a.code->inputs, b.code->inputs, look_alike) &&
+           std::ranges::equal(a.code->outputs, b.code->outputs, look_alike);
+  }
 
   /// Reading a bias where it lies would map the large weights around it again, up to 2 MB of them.
   static tensor apart(const tensor& value) {
