@@ -241,7 +241,7 @@ TEST_CASE("steps that apply one layer share its packed weights") {
   probing a;
   const id twos = a.constant(floats_of(floats(256, 2)));
   const id threes = a.constant(floats_of(floats(256, 3)));
-  id x = a.input("x", {256});
+  id x = a.add("Identity", {a.input("x", {256})});  // Whose rank is undeclared, as are the products'.
   for (const id weight : {twos, threes, twos, twos, threes}) x = a.add("Mul", {x, weight});
   a.output("y", x);
 
