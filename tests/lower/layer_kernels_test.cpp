@@ -25,6 +25,7 @@
 #include <random>
 #include <vector>
 
+#include "support/errors.hpp"
 #include "vector_kernels.hpp"
 
 // The layers of speech models, recurrent networks, detectors and segmenters.
@@ -242,6 +243,13 @@ TEST_CASE("Resize and Pad remake any axes") {
     t.output<ops::space_to_depth>({t.input({2, 3, 4, 14}, type)}, attr<"blocksize"> = 2);
   }
   t.check();
+}
+
+TEST_CASE("the tables of a kernel keep to the memory limit") {
+  const memory_limit limit{1 << 20};
+  kernel_trial resized;
+  resized.output<ops::resize>({resized.input({1}, uint8), nullptr, nullptr, resized.list({1 << 19})});
+  CHECK_FAILS(resized.run(), "past its limit");
 }
 
 TEST_CASE("GridSample blends around any point") {

@@ -15,7 +15,7 @@
 
 // A channel shuffle is a Gather. Its order is put off, through Slices and Concats, until the weights of a
 // convolution can take it. What is left picks runs of channels in their own order, as a Slice would.
-namespace graft::catalogue::detail {
+namespace graft::catalogue::detail::layout {
 
 inline constexpr auto picked = constant<"picked">.of<types::int64>().of_rank<1>();
 inline constexpr auto along_channels = attr<"axis"> = lit<1>;
@@ -113,4 +113,4 @@ inline constexpr auto channel_shuffle_rules = rules(
         w = shaped<2, 3, 1, 1>)
         .approximate());
 
-}  // namespace graft::catalogue::detail
+}  // namespace graft::catalogue::detail::layout

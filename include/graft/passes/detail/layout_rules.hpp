@@ -12,7 +12,7 @@
 #include <graft/rules/layer_norm.hpp>
 #include <graft/rules/transpose.hpp>
 
-namespace graft::catalogue::detail {
+namespace graft::catalogue::detail::layout {
 
 /// The axes of size 1 in the order of a Transpose, as its operand has them, or with `after` its result.
 /// Nothing unless there are some, and the others keep their order.
@@ -99,15 +99,17 @@ inline constexpr auto conv_integer_as_qdq =
         .approximate()
         .example(x = typed<element_type::uint8, 1, 2, 4, 4>, w = typed<element_type::int8, 3, 2, 2, 2>);
 
-}  // namespace graft::catalogue::detail
+}  // namespace graft::catalogue::detail::layout
 
 template <class>
 graft::pattern::rule_table graft::passes::layout_rules() {
-  return pattern::rules(catalogue::detail::reshape_for_transpose, catalogue::detail::recognize_instance_norm);
+  using namespace catalogue::detail::layout;
+  return pattern::rules(reshape_for_transpose, recognize_instance_norm);
 }
 
 template <class>
 graft::pattern::rule_table graft::passes::channels_first_rules() {
-  return pattern::rules(catalogue::detail::recognize_group_norm, catalogue::detail::conv_integer_as_qdq,
-                        catalogue::detail::volume_conv_by_planes, catalogue::detail::channel_shuffle_rules);
+  using namespace catalogue::detail::layout;
+  return pattern::rules(recognize_group_norm, conv_integer_as_qdq, volume_conv_by_planes,
+                        channel_shuffle_rules);
 }

@@ -12,7 +12,7 @@
 #include <limits>
 #include <vector>
 
-namespace graft::catalogue::detail {
+namespace graft::catalogue::detail::layout {
 
 /// A convolution over three axes is one over two. Each plane of the output is an image, whose input has the
 /// channels of all the planes under the filter.
@@ -66,4 +66,4 @@ inline constexpr auto volume_conv_by_planes =
         .approximate()
         .example(x = shaped<2, 3, 5, 4, 4>, w = shaped<2, 3, 2, 3, 1>);
 
-}  // namespace graft::catalogue::detail
+}  // namespace graft::catalogue::detail::layout

@@ -107,7 +107,7 @@ class moments_kernel {
     }
   };
 
-  static bool accepts(request<op> /*node*/) { return true; }
+  static bool accepts(request<op> node) { return node.outputs.size() == 2; }
   explicit moments_kernel(request<op> node)
       : epsilon_{node[attr<"epsilon">]}, group_size_{to_size(node[attr<"group_size">])} {}
 

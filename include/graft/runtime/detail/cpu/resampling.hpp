@@ -47,6 +47,7 @@ class resize_kernel : public resampling_kernel {
         {.factors = {scales.as<float>(), scales ? scales.size() : 0}, .sizes = indices_of(call.input(3))});
     plan passes{call.input(0)};
     for (const std::size_t axis : ops::detail::resizing_order(axes)) {
+      require_room(to_size(axes[axis].to), 64);
       if (how.mode == ops::detail::interpolation::nearest) {
         passes.pick(axis, how.nearest_indices(axes[axis]));
       } else {

@@ -102,6 +102,12 @@ struct fourier_kernel {
   static scratch_size scratch(const plan& planned) {
     return {.per_thread = 2 * planned.fft.size() * sizeof(double)};
   }
+
+ protected:
+  static simd::detail::fourier_batch transform_of(std::size_t length) {
+    require_room(length, 2 * sizeof(double));
+    return simd::detail::fourier_batch{length};
+  }
 };
 
 class dft_kernel : public fourier_kernel {
@@ -121,7 +127,7 @@ class dft_kernel : public fourier_kernel {
                                              : x.extent;
     const std::size_t x_parts = to_size(call.input(0).shape.back());
     const std::size_t y_parts = to_size(call.output().shape.back());
-    return {simd::detail::fourier_batch{length},
+    return {transform_of(length),
             x.outer,
             x.inner / x_parts,
             {std::min(x.extent, mirrors_ ? length / 2 + 1 : length), x_parts, x.inner, x_parts,
@@ -147,7 +153,7 @@ struct stft_kernel : fourier_kernel {
     const axis_split x = split_at(call.input(0).shape, 1);
     const axis_split y = split_at(call.output().shape, 1);
     const std::size_t length = call.input(3) ? to_size(index_at(call.input(3), 0)) : call.input(2).size();
-    return {simd::detail::fourier_batch{length},
+    return {transform_of(length),
             y.outer,
             y.extent,
             {length, x.inner, x.inner, to_size(index_at(call.input(1), 0)) * x.inner, x.extent * x.inner},

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/core/memory_limit.hpp>
 #include <graft/runtime/view.hpp>
 
 #include <cstddef>
@@ -29,6 +30,11 @@ inline std::int64_t index_at(const tensor_view& indices, std::size_t i) {
 inline std::int32_t only_code(const tensor_view& code) {
   return code.type == element_type::int8 ? std::int32_t{*code.as<std::int8_t>()}
                                          : std::int32_t{*code.as<std::uint8_t>()};
+}
+
+/// Fails unless the memory limit, which does not see a `std::vector`, has room for a plan's table.
+inline void require_room(std::size_t entries, std::size_t bytes_each) {
+  const graft::detail::memory_charge trial{to_size(checked_multiply(to_int(entries), to_int(bytes_each)))};
 }
 
 }  // namespace graft::cpu::detail
