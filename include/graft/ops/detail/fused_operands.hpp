@@ -48,7 +48,15 @@ enum class fused_activation : std::uint8_t {
   hard_swish,
   leaky_relu
 };
-enum class conv_algorithm : std::uint8_t { gemm, direct, pointwise, depthwise, winograd_2, winograd_4 };
+enum class conv_algorithm : std::uint8_t {
+  gemm,
+  direct,
+  pointwise,
+  depthwise,
+  winograd_2,
+  winograd_4,
+  sequence
+};
 enum class matmul_algorithm : std::uint8_t { batched, packed };
 
 /// `alpha` and `beta` are Clip's limits, or the first is LeakyRelu's slope. They take the first three slots.
@@ -63,7 +71,7 @@ template <class Signature>
 constexpr auto with_fused_conv_attributes(Signature signature) {
   return with_convolution_attributes(with_activation(signature))
       .attributes(attribute<std::string>("algorithm", "gemm")
-                      .among("gemm|direct|pointwise|depthwise|winograd_2|winograd_4"));
+                      .among("gemm|direct|pointwise|depthwise|winograd_2|winograd_4|sequence"));
 }
 
 template <class Signature>
@@ -104,6 +112,7 @@ matmul_algorithm matmul_algorithm_of(const auto& op) {
     case conv_algorithm::pointwise:
       return !is_padded && !is_strided && element_count(std::span{weights}.subspan(2)) == 1;
     case conv_algorithm::depthwise: return weights[0] == groups && weights[1] == 1;
+    case conv_algorithm::sequence: return weights.size() == 3 && !is_strided && groups == 1;
     default: return is_3x3 && !is_strided && groups == 1;
   }
 }

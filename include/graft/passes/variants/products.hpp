@@ -34,12 +34,13 @@ inline constexpr auto conv_variant =
 template <std::int64_t Side>
 bool pays_to_transform(const value_info& filters, const value_info& output) {
   constexpr std::int64_t least_channels = 16;
-  constexpr std::int64_t least_patches = 32;
+  constexpr std::int64_t few_pairs = 128 * 128;
   constexpr std::int64_t most_cached_pairs = Side == 4 ? 128 * 128 : 256 * 256;
   const std::optional<extents> shape = filters.fixed_shape();
   if (!shape || output.rank() != 4 || std::min((*shape)[0], (*shape)[1]) < least_channels) return false;
   const std::optional<extents> image = to_extents(std::span{*output.shape}.subspan(1, 2));
   if (!image) return (*shape)[0] * (*shape)[1] <= most_cached_pairs;
+  const std::int64_t least_patches = (*shape)[0] * (*shape)[1] <= few_pairs ? 16 : 32;
   return (*image)[0] / Side * ((*image)[1] / Side) >= least_patches;
 }
 
@@ -55,6 +56,19 @@ inline constexpr auto winograd_2_conv =
     conv_variant<"winograd_2_conv", "winograd_2">.when<pays_to_transform<2>>(weights, y)  //
 .approximate()
 .example(x = shaped<1, 14, 14, 16>, weights = shaped<16, 16, 3, 3>);
+
+inline bool is_worth_a_transform(const value_info& filters) {
+  constexpr std::int64_t least_channels = 16;
+  const std::optional<extents> shape = filters.fixed_shape();
+  return shape && shape->size() == 3 && std::min((*shape)[0], (*shape)[1]) >= least_channels &&
+         (*shape)[2] >= 3;
+}
+
+/// The kernel chooses among Winograd's, Fourier's and the plain algorithm once it knows the length.
+inline constexpr auto sequence_conv =
+    conv_variant<"sequence_conv", "sequence">.when<is_worth_a_transform>(weights)  //
+.approximate()
+.example(x = shaped<1, 40, 16>, weights = shaped<16, 16, 5>);
 
 /// Without padding, the windows are read straight from the image.
 inline constexpr auto direct_conv = conv_variant<"direct_conv", "direct">;
@@ -101,8 +115,9 @@ inline constexpr auto gemms = variants(
         gemm(x32, y, trans_b, attr<"beta"> = beta),
         op<ops::fused_matmul>(x, y, trans_b, attr<"algorithm"> = apply<algorithm_for>(y))));
 
-inline constexpr auto all = variants(depthwise_conv, pointwise_conv, winograd_4_conv, winograd_2_conv,
-                                     direct_conv, gemm_conv, packed_transposed_matmul, packed_matmul, gemms);
+inline constexpr auto all =
+    variants(depthwise_conv, pointwise_conv, winograd_4_conv, winograd_2_conv, sequence_conv, direct_conv,
+             gemm_conv, packed_transposed_matmul, packed_matmul, gemms);
 
 }  // namespace detail::product_variants
 

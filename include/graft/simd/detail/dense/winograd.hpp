@@ -4,6 +4,7 @@
 #include <graft/simd/detail/dense/image_window.hpp>
 #include <graft/simd/detail/dense/packing.hpp>
 #include <graft/simd/detail/dense/shares.hpp>
+#include <graft/simd/detail/dense/transformed_gemm.hpp>
 #include <graft/simd/detail/tables/filters.hpp>
 #ifndef GRAFT_COMPILED
 #include <graft/simd/detail/kernels/filters.hpp>
@@ -43,28 +44,27 @@ class winograd_convolution {
         window_{window},
         down_{piece_count(window.down.positions, transforms.side)},
         across_{piece_count(window.across.positions, transforms.side)},
-        patch_stride_{odd_lines(transforms.points() * window.channels)},
-        product_stride_{odd_lines(transforms.points() * weights.words().panel_columns)},
+        gemm_{weights, transforms.points()},
         shares_{patches(), weights.panel_count(),
-                weights.size() > 2 * patches() * patch_stride_ * sizeof(float),
+                weights.size() > 2 * patches() * gemm_.tile_stride() * sizeof(float),
                 patches() * weights.size() / word_size, threads},
         zeros_(window.channels) {
     constexpr std::size_t cached_size = std::size_t{1200} << 10U;
     constexpr std::size_t least_block = 24;
     const bool weights_stay = weights.size() < cached_size * 2 / 3;
-    const std::size_t fitting = cached_size / sizeof(float) / (patch_stride_ + product_stride_);
+    const std::size_t fitting = cached_size / sizeof(float) / (gemm_.tile_stride() + gemm_.product_stride());
     block_ = std::min(shares_.most_rows(), weights_stay ? least_block : std::max(least_block, fitting));
   }
 
   /// For each thread.
   [[nodiscard]] std::size_t scratch_size() const {
-    return block_ * (patch_stride_ + product_stride_) * sizeof(float);
+    return block_ * (gemm_.tile_stride() + gemm_.product_stride()) * sizeof(float);
   }
 
   void run(const float* input, const epilogue& finish, workers on) const {
     shares_.for_each(*on.pool, [&](index_range share, index_range panels) {
       auto* transformed = reinterpret_cast<float*>(on.scratch());
-      float* products = transformed + block_ * patch_stride_;
+      float* products = transformed + block_ * gemm_.tile_stride();
       share.for_each_part(block_, [&](index_range block) {
         transform_patches(input, block, transformed);
         for (std::size_t i = panels.first; i < panels.last; ++i) {
@@ -84,12 +84,6 @@ class winograd_convolution {
     std::size_t pixel;
   };
 
-  /// Rows that are an odd number of cache lines apart do not compete for the same places in the cache.
-  static std::size_t odd_lines(std::size_t floats) {
-    constexpr std::size_t line = cache_line_size / sizeof(float);
-    return (piece_count(floats, line) | 1U) * line;
-  }
-
   [[nodiscard]] std::size_t patches() const { return window_.images * down_ * across_; }
   [[nodiscard]] corner corner_of(std::size_t patch) const {
     return {patch / across_ / down_, patch / across_ % down_ * transforms_->side,
@@ -97,44 +91,35 @@ class winograd_convolution {
   }
 
   void transform_patches(const float* input, index_range block, float* to) const {
-    for (std::size_t patch = block.first; patch < block.last; ++patch, to += patch_stride_) {
+    for (std::size_t patch = block.first; patch < block.last; ++patch, to += gemm_.tile_stride()) {
       const corner at = corner_of(patch);
       transforms_->input({input + at.image * window_.down.extent * window_.line_size(), window_.down.extent,
                           window_.across.extent, window_.channels, at.line - window_.down.before,
                           at.pixel - window_.across.before},
-                         zeros_.data(), to);
+                         zeros_.data(), to, gemm_.point_stride());
     }
   }
 
   void multiply(const float* transformed, std::size_t rows, const packed_matrix::panel& panel,
                 const packed_matrix::panel& next, float* products) const {
-    const std::size_t depth = window_.channels;
-    const std::size_t size = depth * panel.row_size;
-    for (std::size_t point = 0; point < transforms_->points(); ++point) {
-      const epilogue plain{products + point * weights_->words().panel_columns, product_stride_};
-      const bool is_last = point + 1 == transforms_->points();
-      weights_->words().multiply(
-          {.left = row_source::matrix(transformed + point * depth, patch_stride_ * sizeof(float), depth),
-           .panel = panel.data + point * size,
-           .depth = depth,
-           .finish = &plain,
-           .place = {0, 0, rows, panel.columns},
-           .upcoming = is_last ? std::span{next.data, depth * next.row_size}
-                               : std::span{panel.data + (point + 1) * size, size}});
-    }
+    const std::size_t size = window_.channels * panel.row_size;
+    gemm_.multiply(transformed, rows, {panel.data, size, panel.columns}, products, [&](std::size_t point) {
+      return point + 1 == transforms_->points() ? std::span{next.data, window_.channels * next.row_size}
+                                                : std::span{panel.data + (point + 1) * size, size};
+    });
   }
 
   void transform_back(const float* input, float* products, index_range block,
                       const packed_matrix::panel& panel, const epilogue& finish) const {
     const std::size_t lines = window_.down.positions;
     const std::size_t pixels = window_.across.positions;
-    for (std::size_t patch = block.first; patch < block.last; ++patch, products += product_stride_) {
+    for (std::size_t patch = block.first; patch < block.last; ++patch, products += gemm_.product_stride()) {
       const corner at = corner_of(patch);
       if (!is_finite_patch(products)) {
         convolve_directly(input, at, panel, finish, products);
         continue;
       }
-      transforms_->output(products, weights_->words().panel_columns, finish,
+      transforms_->output(products, gemm_.columns(), finish,
                           {(at.image * lines + at.line) * pixels + at.pixel, panel.column,
                            std::min(transforms_->side, pixels - at.pixel), panel.columns},
                           std::min(transforms_->side, lines - at.line), pixels);
@@ -143,7 +128,7 @@ class winograd_convolution {
 
   /// Every pixel of a patch goes into one of its four corner points.
   [[nodiscard]] bool is_finite_patch(const float* products) const {
-    const std::size_t across = (transforms_->side + 1) * weights_->words().panel_columns;
+    const std::size_t across = (transforms_->side + 1) * gemm_.columns();
     const std::size_t down = (transforms_->side + 2) * across;
     return is_finite(products[0] + products[across] + products[down] + products[down + across]);
   }
@@ -169,7 +154,7 @@ class winograd_convolution {
                                        const epilogue& finish, float* sums) const {
     const std::size_t lines = std::min(transforms_->side, window_.down.positions - at.line);
     const std::size_t pixels = std::min(transforms_->side, window_.across.positions - at.pixel);
-    const std::size_t stride = weights_->words().panel_columns;
+    const std::size_t stride = gemm_.columns();
     std::fill_n(sums, lines * pixels * stride, 0.0F);
     for (std::size_t tap = 0; tap < 9; ++tap) {
       std::array<const float*, 16> under{};
@@ -206,8 +191,7 @@ class winograd_convolution {
   image_window window_;
   std::size_t down_;  ///< Patches.
   std::size_t across_;
-  std::size_t patch_stride_;  ///< In floats.
-  std::size_t product_stride_;
+  transformed_gemm gemm_;
   shares shares_;
   std::vector<float> zeros_;
   std::size_t block_ = 0;
