@@ -73,6 +73,8 @@ TEST_CASE("axis 0 is cut in three cases") {
   CHECK(runs_of({{4, 3}, {4}}, {{2, 3}, {"n"}}) == "[2, 3][2];[2, 3][2];");
   CHECK(runs_of({{5, 3}, {3}}, {{"n", 3}, {3}}, {.batch = 2}) == "[2, 3][3];[2, 3][3];[1, 3][3];");
   CHECK(runs_of({{2, 3}, {2}}, {{"n", 3}, {"n"}}, {.calibration = true}) == "[1, 3][1];[1, 3][1];");
+  CHECK(runs_of({{2, 3}, {2}}, {{dim::symbol("n", 1), 3}, {dim::symbol("n", 2)}}, {.calibration = true}) ==
+        "[1, 3][1];[1, 3][1];");
   CHECK(runs_of({{2, 3}, {2}}, {{"n", 3}, {"m"}}, {.calibration = true}) == "[2, 3][2];");
   CHECK(runs_of({{2, 3}, {2, 3}}, {{1, 3}, {"n", 3}}, {.carries = {{"y", "b"}}}) ==
         "[1, 3][2, 3];[1, 3][2, 3];");

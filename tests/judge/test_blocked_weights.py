@@ -32,8 +32,8 @@ def test_searched_scales_beat_those_that_cover_each_block(graft: Command) -> Non
     weight = normal(128, 96)
     model, tensors = quantized(graft, one_layer(weight), *BLOCKS)
     assert standard_opset(model) == 21
-    assert {t.data_type for t in model.graph.initializer} == {onnx.TensorProto.INT4, onnx.TensorProto.FLOAT}
-    assert tensors["w"]["bytes_after"] == weight.size * 5 // 8
+    assert {t.data_type for t in model.graph.initializer} == {onnx.TensorProto.INT4, onnx.TensorProto.FLOAT16}
+    assert tensors["w"]["bytes_after"] == weight.size * (32 * 4 + 16 + 4) // 32 // 8
 
     blocks = weight.reshape(4, 32, 96)
     scales = np.take_along_axis(blocks, np.abs(blocks).argmax(1, keepdims=True), 1) / -8
@@ -98,11 +98,7 @@ def test_both_runtimes_keep_a_tied_embedding_in_codes(graft: Command, bits: int)
     assert {step["kernel"] for step in steps} == {"gather_codes", "weight_only_matmul"}
     assert "and 0 at load" in graft("inspect", "q.graft").stdout
 
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
-    options.optimized_model_filepath = str(graft.folder / "fused.onnx")
-    onnxruntime.InferenceSession(model.SerializeToString(), options)
-    operators = {node.op_type for node in onnx.load(graft.folder / "fused.onnx").graph.node}
+    operators = operators_when_fused(graft, model)
     assert "MatMulNBits" in operators
     assert "DequantizeLinear" not in operators
 
@@ -219,4 +215,42 @@ def test_a_ratio_spends_its_bytes_where_they_matter(graft: Command) -> None:
     assert fresh_sqnr(model) > fresh_sqnr(narrow) + 3
     arguments = ("quantize", "m.onnx", "-o", "none.onnx", "--ratio", 20)
     assert "the nearest that can is" in graft.error(*arguments, *BLOCKS)
-    assert "needs --block" in graft.error(*arguments, status=2)
+    assert "needs --mode weights" in graft.error(*arguments, "--mode", "dynamic", status=2)
+    assert quantized(graft, network(), "--data", "x.npy", "--ratio", ratio)[0] == model
+
+
+def operators_when_fused(graft: Command, model: onnx.ModelProto) -> set[str]:
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+    options.optimized_model_filepath = str(graft.folder / "fused.onnx")
+    onnxruntime.InferenceSession(model.SerializeToString(), options)
+    return {node.op_type for node in onnx.load(graft.folder / "fused.onnx").graph.node}
+
+
+def test_a_transposed_gemm_gets_the_peers_kernel(graft: Command) -> None:
+    text = "g (float[n, 128] x) => (float[n, 48] y) { y = Gemm<transB = 1>(x, w, b) }"
+    model, _ = quantized(graft, model_of(text, {"w": normal(48, 128), "b": normal(48)}), *BLOCKS)
+    assert "MatMulNBits" in operators_when_fused(graft, model)
+
+
+def test_a_small_weight_that_makes_most_of_the_noise_gets_8_bits_unasked(graft: Command) -> None:
+    text = """g (float[1, 256] x) => (float[1, 32] y) {
+      h = MatMul(x, large)  r = Relu(h)  a = MatMul(r, quiet)  b = MatMul(x, loud)  y = Add(a, b) }"""
+    weights = {"large": normal(256, 512) / 16, "quiet": normal(512, 32) / 100, "loud": normal(256, 32)}
+    np.save(graft.folder / "x.npy", normal(64, 256))
+    tensors = quantized(graft, model_of(text, weights), *BLOCKS, "--data", "x.npy")[1]
+    assert (tensors["large"]["bits"], tensors["loud"]["bits"]) == (4, 8)
+
+
+def test_errors_are_steered_to_where_the_outputs_do_not_feel_them(graft: Command) -> None:
+    """The inputs are uncorrelated, so only feedback along the outputs can gain."""
+    text = "g (float[16, 64] x) => (float[16, 8] y) { h = MatMul(x, w)  t = Tanh(h)  y = MatMul(t, narrow) }"
+    original = model_of(text, {"w": normal(64, 96) / 40, "narrow": normal(96, 8)})
+    np.save(graft.folder / "x.npy", normal(200, 16, 64))
+    feeds = {"x": normal(16, 64, seed=1)}
+    plain, steered = (
+        sqnr(run_onnxruntime(original, feeds)[0], run_onnxruntime(model, feeds)[0])
+        for data in ((), ("--data", "x.npy"))
+        for model, _ in [quantized(graft, original, *BLOCKS, "--exclude", "narrow", *data)]
+    )
+    assert steered > plain + 3

@@ -64,7 +64,7 @@ TEST_CASE("each block's scale is as good as a scalar fit at either end of the co
       }
       std::array<float, block_tile::count> scales{};
       simd::detail::active<simd::detail::block_scale_kernels>().fit(
-          {values.data(), importance.data(), length, -highest - 1, highest}, scales.data());
+          {values.data(), importance.data(), length, -highest - 1, highest}, scales.data(), nullptr);
 
       CHECK(scales[0] == 0);
       for (std::size_t b = 1; b < blocks.size(); ++b) {
@@ -74,6 +74,27 @@ TEST_CASE("each block's scale is as good as a scalar fit at either end of the co
         CHECK(one.error(scales[b], scales[b]) <= 1.001 * best + 1e-9 * std::pow(one.extreme(), 2));
       }
     }
+  }
+}
+
+TEST_CASE("zero points give all the codes to a block that is off centre") {
+  constexpr std::size_t length = 32;
+  std::vector<float> values(length * block_tile::count);
+  const std::vector<float> importance(values.size(), 1);
+  // Block b has every code, with the zero point b - 8 and a scale of a quarter.
+  const auto value_at = [](std::size_t i) {
+    return (static_cast<float>(i / block_tile::count % 16) - static_cast<float>(i % block_tile::count)) / 4;
+  };
+  for (std::size_t i = 0; i < values.size(); ++i) values[i] = value_at(i);
+  std::array<float, block_tile::count> scales{};
+  std::array<float, block_tile::count> zeros{};
+  simd::detail::active<simd::detail::block_scale_kernels>().fit(
+      {values.data(), importance.data(), length, -8, 7}, scales.data(), zeros.data());
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const float scale = scales[i % block_tile::count];
+    const float zero = zeros[i % block_tile::count];
+    const float code = std::clamp(std::nearbyint(value_at(i) / scale + zero), -8.0F, 7.0F);
+    CHECK((code - zero) * scale == doctest::Approx(value_at(i)));
   }
 }
 

@@ -99,7 +99,7 @@ TEST_CASE("a quantized model is valid, smaller and close, and a second pass leav
     CHECK(m.opset == (type == f32 ? 17 : 19));
     CHECK(report.check.explained() == "not checked: accuracy was not measured, as there were no samples");
     CHECK(report.moved.value().worst_sqnr() > 38);
-    CHECK(to_string(report).find("smaller, not the model faster") != std::string::npos);
+    CHECK(to_string(report).find("where reading the weights is the cost") != std::string::npos);
     CHECK(quantize(m).tensors.at(0).what == outcome::already_quantized);
   }
 }

@@ -66,7 +66,7 @@ class quantize_command final : public subcommand {
     options.option("--min-sqnr", "DB", min_sqnr_,
                    "Keep every output over this many dB, or fail; needs --data, unless it is 0 for no bound");
     options.option("--ratio", "R", ratio_,
-                   "Give 8 bits to the blocks that need them most, while the tensors stay R times smaller");
+                   "Mix blocks of 4 and 8 bits, so that the tensors are R times smaller");
     options.flag("--no-check", no_check_, "Do not run the model to see how far its outputs moved");
     options.flag("--external-data", saving_.external_data, "Write the weights to a file of their own");
     activations_.declare(options);
@@ -110,8 +110,10 @@ class quantize_command final : public subcommand {
   }
 
  private:
+  [[nodiscard]] bool has_blocks() const { return block_ != 0 || ratio_; }
+
   [[nodiscard]] bool is_static() const {
-    return mode_.empty() ? (data_.has_data() && block_ == 0) || activations_.has_statistics()
+    return mode_.empty() ? (data_.has_data() && !has_blocks()) || activations_.has_statistics()
                          : mode_ == "static";
   }
 
@@ -119,11 +121,11 @@ class quantize_command final : public subcommand {
     if (is_static() && !data_.has_data() && !activations_.has_statistics())
       throw usage_error{"--mode static needs --data or --stats"};
     if (!is_static()) activations_.require_none();
-    if (block_ != 0 && (is_static() || mode_ == "dynamic")) throw usage_error{"--block needs --mode weights"};
-    if (block_ != 0 && scales_ == "minmax")
+    if (has_blocks() && (is_static() || mode_ == "dynamic"))
+      throw usage_error{text(block_ != 0 ? "--block" : "--ratio", " needs --mode weights")};
+    if (has_blocks() && scales_ == "minmax")
       throw usage_error{"the scales of a --block are always searched for"};
-    if (ratio_ && (block_ == 0 || bits_ > 4))
-      throw usage_error{"--ratio needs --block, and --bits of 4 or fewer"};
+    if (ratio_ && bits_ > 4 && bits_ < 8) throw usage_error{"--ratio needs --bits of 4 or fewer"};
     if (ratio_ && *ratio_ <= 0) throw usage_error{"--ratio must be positive"};
     if (min_sqnr_.value_or(0) == 0) return;
     if (!data_.has_data()) throw usage_error{"--min-sqnr needs --data"};

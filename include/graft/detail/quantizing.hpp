@@ -23,7 +23,8 @@ quant::detail::pipeline<Lazy> start_quantizing(const model& m, const quantize_op
 }  // namespace detail
 
 template <class Lazy>
-quantize_report quantize(model& m, const quantize_options& options, const pattern::rule_table& mine) try {
+quantize_report quantize(model& m, const quantize_options& given, const pattern::rule_table& mine) try {
+  const quantize_options options = quant::detail::with_implied_blocks(given);
   quant::detail::require_usable(options);
   auto [quantized, report] = detail::start_quantizing<Lazy>(m, options, mine).run();
   m = std::move(quantized);

@@ -22,7 +22,8 @@ enum class quantize_mode : std::uint8_t {
 };
 
 struct quantize_options {
-  /// By default `static_activations` if there are samples or statistics, and otherwise `weights`.
+  /// By default `static_activations` if there are samples or statistics and no blocks, and otherwise
+  /// `weights`.
   std::optional<quantize_mode> mode = std::nullopt;
   weights::encoding encoding = {};
   quant::settings activations = {};
@@ -41,10 +42,11 @@ struct quantize_options {
   bool check = true;
   /// Fails if an output is under this many dB on samples that nothing was fitted to, once tensors have been
   /// left in float or widened. It needs the check and samples, unless it is 0, which is no bound and no
-  /// search. Without it, the 8-bit static and dynamic modes aim for 20 if they have samples.
+  /// search. Without it, 8 bits without blocks aim for 20 if there are samples.
   std::optional<double> min_sqnr = std::nullopt;
-  /// For blocks of up to 4 bits: gives 8 to the weights that need them most, as long as the stored tensors
-  /// stay this many times smaller than the original's. `min_sqnr` is then only checked.
+  /// Rounds to 4 bits in blocks of 32, unless the encoding has fewer bits or another block, and gives 8 to
+  /// the weights that need them most, as long as the stored tensors stay this many times smaller than the
+  /// original's. `min_sqnr` is then only checked.
   std::optional<double> ratio = std::nullopt;
   /// The samples, for calibration too.
   compare_options checking = {};

@@ -75,8 +75,11 @@ inline std::string to_string(const quantize_report& report) {
     out += text("Raised the opset from ", report.opset_before, " to ", report.opset_after, '\n');
   out += text("Stored tensors: ", readable_size(report.bytes_before), " -> ",
               readable_size(report.bytes_after), '\n');
-  if (!report.activations && !has_blocks)
-    out += "This mode makes the file smaller, not the model faster: it still computes in float.\n";
+  if (!report.activations && !has_blocks) {
+    out +=
+        "This mode saves time where reading the weights is the cost, as for one token. Large batches and "
+        "convolutions gain from the static and dynamic modes.\n";
+  }
   if (report.held_out) out += "The figures come from samples that were held out.\n";
   if (!report.moved) return text(out, "not checked: ", report.check.unchecked[0], '\n');
   out += to_string(*report.moved);

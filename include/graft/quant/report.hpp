@@ -39,7 +39,7 @@ struct report {
   /// Whether the layers' errors and the check come from samples that calibration did not see.
   bool held_out = false;
   std::vector<step_report> steps = {};
-  /// The activations and weights that were left in float to meet the minimum SQNR.
+  /// The activations and weights that were left in float, as rounding them cost too much.
   std::vector<std::string> left_in_float = {};
   std::vector<node_report> nodes = {};
 
@@ -93,7 +93,7 @@ inline std::string to_string(const report& r) {
                 decibels(step.sqnr_after), step.kept ? ", kept\n" : ", dropped\n");
   }
   if (!r.left_in_float.empty())
-    out += text("Left in float to meet the minimum SQNR: ", printable(text(r.left_in_float)), '\n');
+    out += text("Left in float for accuracy: ", printable(text(r.left_in_float)), '\n');
   return out + detail::describe_nodes(r);
 }
 

@@ -22,8 +22,8 @@ namespace graft::weights {
 /// A weight as (code - zero point) * scale.
 struct encoded_weight {
   tensor codes;  ///< int8, or for blocks perhaps int4, in the weight's shape.
-  tensor
-      scales;   ///< One for each channel or block, or a scalar. Of the weight's type, or for blocks float16.
+  /// One for each channel or block, or a scalar. Of the weight's type, or for blocks float16.
+  tensor scales;
   double sqnr;  ///< In dB; infinite if nothing was lost.
   int bits = 8;
   std::optional<std::size_t> axis = std::nullopt;  ///< That of the channels or the blocks.

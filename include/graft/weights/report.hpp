@@ -39,7 +39,7 @@ constexpr std::string_view to_string(outcome what) {
                                                    "overridable",
                                                    "an output of its graph",
                                                    "not read as a weight",
-                                                   "kept in float for the minimum SQNR"};
+                                                   "kept in float for accuracy"};
   return words.at(static_cast<std::size_t>(what));
 }
 

@@ -118,8 +118,8 @@ class file_runs {
       if (batch.is_unknown()) batch = leading;
       const bool has_unnamed_rows = leading.is_unknown() && each->port->shape && each->array.rank() > 1;
       // Each axis is a size of its own, so they are compared as they are spelled.
- const bool is_batch = !leading.is_unknown() && to_string(leading) == to_string(batch);
- one_name = one_name && (has_unnamed_rows || is_batch) && !leading.is_number() &&
+      const bool is_batch = !leading.is_unknown() && to_string(leading) == to_string(batch);
+      one_name = one_name && (has_unnamed_rows || is_batch) && !leading.is_number() &&
                  each->length() == candidates[0]->length();
     }
     if (step == 0 && one_name) step = 1;

@@ -97,8 +97,7 @@ class allocation {
 
   [[nodiscard]] plan leaving(const float_candidates& sites, const site_ids& ids) const {
     plan fewer = plan_;
-    for (const std::size_t id : ids)
-      fewer.floats.emplace(sites.names[id], "is kept in float for the minimum SQNR");
+    for (const std::size_t id : ids) fewer.floats.emplace(sites.names[id], "is kept in float for accuracy");
     return fewer;
   }
 

@@ -15,6 +15,14 @@ inline quantize_mode mode_of(const quantize_options& options) {
   return options.mode.value_or(can_calibrate ? quantize_mode::static_activations : quantize_mode::weights);
 }
 
+/// A ratio is met by widening some 4-bit blocks.
+inline quantize_options with_implied_blocks(quantize_options options) {
+  if (!options.ratio) return options;
+  if (options.encoding.block == 0) options.encoding.block = 32;
+  if (options.encoding.bits == 8) options.encoding.bits = 4;
+  return options;
+}
+
 /// What the user asked to be met. 0 asks for nothing.
 inline std::optional<double> bound_of(const quantize_options& options) {
   return options.min_sqnr.value_or(0) != 0 ? options.min_sqnr : std::nullopt;
@@ -39,8 +47,7 @@ inline void require_usable(const quantize_options& options) {
           largest_fused_block, " or fewer");
   for (const bits_override& each : options.bits_for)
     require(each.bits >= 2 && each.bits <= 8, "weights take from 2 to 8 bits, not ", each.bits);
-  require(!options.ratio || (options.encoding.block != 0 && options.encoding.bits <= 4),
-          "a ratio needs blocks of up to 4 bits");
+  require(!options.ratio || options.encoding.bits <= 4, "a ratio needs blocks of up to 4 bits");
   require(is_finite(options.ratio.value_or(1)) && options.ratio.value_or(1) > 0,
           "the ratio must be positive");
   require(is_finite(options.min_sqnr.value_or(0)), "the minimum SQNR must be finite");

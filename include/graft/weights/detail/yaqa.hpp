@@ -81,8 +81,8 @@ class two_sided_feedback {
   hessian slab_inputs_;
   Round round_;
   thread_pool& pool_;
-  tensor_buffer
-      work_;  ///< [inputs, outputs in their order]: weights, and where those are rounded, their errors.
+  /// [inputs, outputs in their order]: weights, and where those are rounded, their errors.
+  tensor_buffer work_;
 };
 
 /// Rounds a weight by YAQA if both sides of its Hessian are known, by GPTQ if one is, and otherwise to the
