@@ -42,7 +42,7 @@ class subject {
     watched[watched_->producer()->id()] = true;
     std::vector<tensor> seen;
     detail::gradient_tape tape{
-        m_.graph(), watched, most_bytes,
+        m_, watched, most_bytes,
         [&](const detail::node_run&, const tensor& gradient) { seen.push_back(gradient); }};
     evaluator_options how;
     how.on_operands = [&](const ir::node& n, std::span<tensor> operands) { tape.note_operands(n, operands); };
