@@ -122,7 +122,15 @@ IMAGES = {"x": noise(48, 4, 8, 8)}
 OTHER_IMAGES = {"x": noise(16, 4, 8, 8, seed=1)}
 ROWS = {"x": noise(64, 32)}
 UNBOUND = ("--min-sqnr", 0)
-PLAIN = ("--calibrate", "minmax", "--no-equalization", "--no-smoothing", "--no-bias-correction", *UNBOUND)
+PLAIN = (
+    "--calibrate",
+    "minmax",
+    "--no-equalization",
+    "--no-smoothing",
+    "--no-bias-correction",
+    "--no-error-feedback",
+    *UNBOUND,
+)
 
 
 def dense(attributes: str = "", **weights: np.ndarray) -> onnx.ModelProto:

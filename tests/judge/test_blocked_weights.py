@@ -88,19 +88,20 @@ def test_a_tied_embedding_has_one_set_of_codes(graft: Command) -> None:
 
 @pytest.mark.parametrize("bits", [4, 8])
 def test_both_runtimes_keep_a_tied_embedding_in_codes(graft: Command, bits: int) -> None:
-    table = normal(3001, 80)
-    text = "g (int64[n] ids) => (float[n, 3001] y) { e = Gather(table, ids)  y = MatMul(e, head) }"
+    table = normal(12001, 96)
+    text = """g (int64[n] ids) => (float[n, 12001] y) {
+      e = Gather(table, ids)  t = Tanh(e)  y = MatMul(t, head) }"""
     original = model_of(text, {"table": table, "head": np.ascontiguousarray(table.T)})
     model, _ = quantized(graft, original, "--mode", "weights", "--bits", bits, "--block", 32)
-    assert model.ByteSize() < 3001 * (80 * bits / 8 + 3 * 4) + 2000
+    assert model.ByteSize() < 12001 * (96 * bits / 8 + 3 * 4) + 2000
     assert_runs_on_codes(graft, model, {"ids": np.array([0, 3000, -2, 7])})
     steps = graft.json("bench", "q.graft", "--data", "in.npz", "--runs", 1)["kernels"]
-    assert {step["kernel"] for step in steps} == {"gather_codes", "weight_only_matmul"}
-    assert "and 0 at load" in graft("inspect", "q.graft").stdout
+    assert {step["kernel"] for step in steps} > {"gather_codes", "weight_only_matmul"} and len(steps) == 3
+    assert "Transpose" not in graft("inspect", "q.graft").stdout
 
     operators = operators_when_fused(graft, model)
     assert "MatMulNBits" in operators
-    assert "DequantizeLinear" not in operators
+    assert "MatMul" not in operators
 
 
 @pytest.mark.parametrize("kind", [np.float32, np.float16])

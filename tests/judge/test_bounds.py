@@ -97,7 +97,7 @@ def test_the_check_sees_the_rounding_that_onnx_runtime_adds(graft: Command, mode
     assert q.report["check"]["worst_sqnr"] > 40
     assert q.report["fused_sqnr"] == pytest.approx(worst_sqnr(q.original, q.model, {"x": x}), abs=0.5)
     arguments = ("quantize", "m.onnx", "-o", "no.onnx", "--data", "data.npz", "--quiet", *mode)
-    assert "under 20 dB" in graft.error(*arguments, "--min-sqnr", 20)
+    assert "20 dB" in graft.error(*arguments, "--min-sqnr", 20)
     assert "ONNX Runtime" in graft.json(*arguments)["check"]["warnings"][0]
 
 

@@ -302,7 +302,7 @@ def test_bounds_and_usage(quantize: Quantizer, tmp_path: Path) -> None:
     assert "--bits" in quantize.refusal(model, "--bits", "1", status=2)
     assert "'nothing*' matches no" in quantize.refusal(model, "--exclude", "nothing*")
     measured = ["--mode", "weights", "--data", data]
-    assert "under 60 dB" in quantize.refusal(model, *measured, "--min-sqnr", "60")
+    assert "reaches 60 dB" in quantize.refusal(model, *measured, "--min-sqnr", "60")
     quantize(model, *measured, "--min-sqnr", "35")
     assert "under 20 dB" in quantize.attempt(model, *measured, "--bits", "2", "--quiet").stderr
 

@@ -108,7 +108,7 @@ def test_the_ranges_are_those_of_the_file(graft, report, x, options):
     ("options", "bits"),
     [
         (("--mode", "weights"), 8 + 32 / 64),
-        (("--mode", "weights", "--bits", 4, "--block", 32), 4 + 32 / 32),
+        (("--mode", "weights", "--bits", 4, "--block", 32), round(4 + (16 + 4) / 32, 2)),
         (("--mode", "dynamic"), 8),
         (("--mode", "static"), 8 + 32 / 64),
     ],
@@ -122,8 +122,9 @@ def test_every_mode_of_quantize(graft, report, options, bits):
     before, after = ((graft.folder / name).stat().st_size for name in ("m.onnx", "q.onnx"))
     assert f"{before / after:.2f}× smaller" in page["size"].text
 
-    graft("compile", "q.onnx", "-o", "q.graft")
-    assert float(report("compare", "m.onnx", "q.graft", *DATA)["tensors"].rows()[1]["Bits"]) == bits
+    graft("compile", "q.onnx", "-o", "q.graft", "--no-optimize")  # Or it would widen such short scales.
+    for made in "q.onnx", "q.graft":
+        assert float(report("compare", "m.onnx", made, *DATA)["tensors"].rows()[1]["Bits"]) == bits
 
     graft("quantize", "m.onnx", "-o", "plain.onnx", *DATA, *options)
     assert (graft.folder / "plain.onnx").read_bytes() == (graft.folder / "q.onnx").read_bytes()

@@ -110,7 +110,8 @@ def test_bias_correction_cancels_the_mean_error(graft, product):
     model = network(f"g (float[n, 32] x) => (float[n, 16] y) {{ y = {product} }}", w=noise(32, 16))
     data, other = ({"x": noise(64, 32, seed=seed) + 6} for seed in (0, 1))
     corrected, left = (
-        quantize(graft, model, data, "--bits", 4, *more) for more in ((), ("--no-bias-correction",))
+        quantize(graft, model, data, "--bits", 4, "--no-error-feedback", *more)
+        for more in ((), ("--no-bias-correction",))
     )
     assert corrected.step("bias correction")["kept"]
     assert corrected.sqnr(other) > left.sqnr(other) + 10
@@ -184,5 +185,5 @@ def test_the_search_finds_a_culprit_among_many_layers_in_a_few_trials(graft):
     model.graph.output[0].name = "s40"
     np.savez(graft.folder / "data.npz", **ROWS)
     done = graft("quantize", graft.model(model), "-o", "q.onnx", "--data", "data.npz", "--min-sqnr", 12)
-    assert "minimum SQNR: [large]" in done.stdout
+    assert "in float for accuracy: [large]" in done.stdout
     assert 1 <= done.stderr.count("tried") <= 6

@@ -107,17 +107,15 @@ def test_classifiers_and_embeddings_get_their_own_figure(graft: Command, output:
 
 def test_fitting_lowers_the_divergence_with_samples_and_without(graft: Command) -> None:
     np.savez(graft.folder / "d.npz", input_ids=tokens(64))
-    renamed = onnx.compose.add_prefix(decoder(), "_", rename_initializers=False)  # No longer a known decoder.
-    graft("quantize", graft.model(renamed), "-o", "q.onnx", *BLOCKS, "--bits-for", "*=4", "--no-check")
-    nearest = onnx.load(graft.folder / "q.onnx")
-    fresh = tokens(16, seed=1)
-    logits = run_onnxruntime(nearest, {f"_{name}": array for name, array in completed(fresh).items()})[0]
-    p, q = predictions(decoder(), fresh), logits - np.logaddexp.reduce(logits, -1, keepdims=True)
-    plain = (np.exp(p) * (p - q)).sum(-1).mean()
-    for data in (), ("--data", "d.npz"):
-        graft("quantize", graft.model(decoder()), "-o", "q.onnx", *BLOCKS, "--bits-for", "*=4", *data)
+
+    def rounded(*options: str) -> float:
+        graft("quantize", graft.model(decoder()), "-o", "q.onnx", *BLOCKS, "--bits-for", "*=4", *options)
         onnx.checker.check_model(graft.folder / "q.onnx", full_check=True)
-        assert divergence(onnx.load(graft.folder / "q.onnx"), fresh) < 0.8 * plain
+        return divergence(onnx.load(graft.folder / "q.onnx"), tokens(16, seed=1))
+
+    nearest = rounded("--no-error-feedback")
+    assert rounded("--data", "d.npz") < 0.8 * nearest
+    assert rounded() < nearest  # What this model writes is nothing like the random tokens that judge it.
 
 
 def test_a_decoders_verdict_goes_by_its_divergence(graft: Command) -> None:

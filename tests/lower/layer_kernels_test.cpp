@@ -305,8 +305,9 @@ TEST_CASE("a convolution with a Fourier basis is an FFT, and one with nearly tha
     floats all;
     for (const std::int64_t phase : quarter_turns) {
       for (std::int64_t i = 0; i < bins * length; ++i) {
+        const std::int64_t bin = i / length;
         const double turns =
-            static_cast<double>(i / length * (i % length)) / length + static_cast<double>(phase) / 4;
+            static_cast<double>(bin * (i % length)) / length + static_cast<double>(phase) / 4;
         all.push_back(static_cast<float>(std::cos(2 * std::numbers::pi * turns) *
                                          (0.1 + std::sin(static_cast<double>(i % length) / 100))));
       }

@@ -41,9 +41,9 @@ class subject {
     std::vector<bool> watched(m_.graph().node_id_limit());
     watched[watched_->producer()->id()] = true;
     std::vector<tensor> seen;
-    detail::gradient_tape tape{
-        m_, watched, most_bytes,
-        [&](const detail::node_run&, const tensor& gradient) { seen.push_back(gradient); }};
+    detail::gradient_tape tape{m_, watched, most_bytes, [&](const detail::node_run&, const tensor& gradient) {
+                                 seen.push_back(gradient);
+                               }};
     evaluator_options how;
     how.on_operands = [&](const ir::node& n, std::span<tensor> operands) { tape.note_operands(n, operands); };
     how.on_value = [&](const ir::value& v, const tensor& result) { tape.note_result(v, result); };

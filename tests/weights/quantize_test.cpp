@@ -150,7 +150,7 @@ TEST_CASE("a failure leaves the model as it was") {
   };
   const tensor w = wavy({16, 16});
   constexpr quantize_mode mode = quantize_mode::weights;
-  check_refusal(w, {.mode = mode, .min_sqnr = 70, .checking = samples_for(16)}, "under 70 dB");
+  check_refusal(w, {.mode = mode, .min_sqnr = 70, .checking = samples_for(16)}, "reaches 70 dB");
   check_refusal(w, {.min_sqnr = 10}, "needs samples");
   check_refusal(w, {.mode = quantize_mode::static_activations}, "needs samples or statistics");
   check_refusal(w, {.encoding = {1}}, "from 2 to 8 bits");

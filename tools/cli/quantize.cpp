@@ -67,6 +67,7 @@ class quantize_command final : public subcommand {
                    "Keep every output over this many dB, or fail; needs --data, unless it is 0 for no bound");
     options.option("--ratio", "R", ratio_,
                    "Mix blocks of 4 and 8 bits, so that the tensors are R times smaller");
+    options.flag("--no-error-feedback", no_feedback_, "Give each weight its nearest code, which is quicker");
     options.flag("--no-check", no_check_, "Do not run the model to see how far its outputs moved");
     options.flag("--external-data", saving_.external_data, "Write the weights to a file of their own");
     activations_.declare(options);
@@ -141,6 +142,7 @@ class quantize_command final : public subcommand {
                              .exclude = exclude_,
                              .bits_for = bits_overrides(bits_for_),
                              .rules = rules_.open(shared),
+                             .error_feedback = !no_feedback_,
                              .check = !no_check_,
                              .min_sqnr = min_sqnr_,
                              .ratio = ratio_,
@@ -171,6 +173,7 @@ class quantize_command final : public subcommand {
   std::vector<std::string> bits_for_;
   std::optional<double> min_sqnr_;
   std::optional<double> ratio_;
+  bool no_feedback_ = false;
   bool no_check_ = false;
   save_options saving_;
   activation_arguments activations_;

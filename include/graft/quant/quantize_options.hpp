@@ -38,6 +38,9 @@ struct quantize_options {
   /// For the rewrite rules, which run first. Their `growth_limit` is lowered to under the size of any weight,
   /// so that none of them copies a tied one.
   rewrite_options rules = {};
+  /// Fits the codes to samples, or to text that the model implies, where that pays. Without it each weight
+  /// takes its nearest code, which is much quicker.
+  bool error_feedback = true;
   /// Runs the model before and after, and fails on new NaN or infinite outputs, and on ruined ones.
   bool check = true;
   /// Fails if an output is under this many dB on samples that nothing was fitted to, once tensors have been

@@ -5,10 +5,7 @@
 #include <graft/ops/convolution.hpp>
 #include <graft/ops/integer_products.hpp>
 #include <graft/ops/matrix.hpp>
-#include <graft/ops/movement.hpp>
 #include <graft/ops/quantization.hpp>
-#include <graft/ops/reduction.hpp>
-#include <graft/ops/reshaping.hpp>
 #include <graft/rules/detail/common.hpp>
 
 #include <algorithm>
@@ -116,45 +113,9 @@ inline ir::value* signed_blocks(rewriter& builder, const tensor& codes, ir::valu
       attr<"axis"> = along, attr<"block_size"> = size);
 }
 
-/// x · ((q - z) s) = x · (q s) - (the sums of x's blocks) · (z s), and the second product is small.
-inline ir::value* zero_points_apart(rewriter& builder, ir::value* data, const ir::value& weights,
-                                    ir::value* codes, ir::value* all_scales, ir::value* zero_points,
-                                    std::int64_t along, std::int64_t size) {
-  const bool is_transposed = weights.producer()->is<ops::transpose>();
-  const std::size_t depth_axis = is_transposed ? 1 : 0;
-  if (!is_matrix(codes->info) || !data->info.shape || size < 2 || normalize_axis(along, 2) != depth_axis ||
-      codes->constant().shape()[depth_axis] % size != 0)
-    return nullptr;
-  const auto times = [&](ir::value* left, ir::value* stored, std::int64_t block_size) {
-    ir::value* right = builder.add<ops::dequantize_linear>({stored, all_scales}, attr<"axis"> = along,
-                                                           attr<"block_size"> = block_size);
-    return builder.add<ops::matmul>({left, is_transposed ? builder.add<ops::transpose>({right}) : right});
-  };
-  ints in_blocks(data->info.shape->size() - 1, 0);
-  in_blocks.insert(in_blocks.end(), {codes->constant().shape()[depth_axis] / size, size});
-  ir::value* sums = builder.add<ops::reduce_sum>(
-      {builder.add<ops::reshape>({data, builder.constant(tensor::list(in_blocks))}),
-       builder.constant(tensor::list(ints{-1}))},
-      attr<"keepdims"> = false);
-  ir::value* correction = times(builder.add<ops::neg>({sums}), zero_points, 1);
-  return builder.add<ops::add>({times(data, codes, size), correction});
-}
-
-inline bool is_signed(const value_info& codes) {
-  return codes.type == element_type::int4 || codes.type == element_type::int8;
-}
-
 inline constexpr auto block_rules =
     rules(rule<"sign_blocked_codes">(blocked, apply<signed_blocks>(c, scales, zeros, axis, block))
               .example(c = typed<element_type::uint8, 3, 8>, scales = shaped<3, 2>,
-                       zeros = typed<element_type::uint8, 3, 2>, axis = lit<1>, block = lit<4>),
-          rule<"split_off_zero_points">(matmul(x32, y = maybe(transpose(blocked, attr<"perm"> = list<1, 0>))),
-                                        apply<zero_points_apart>(x, y, c, scales, zeros, axis, block))
-              .when<is_signed>(c)
-              .for_finite_inputs()
-              .example(matmul(shaped<2, 8>, dequantize_linear(c, scales, zeros, attr<"axis"> = lit<0>,
-                                                              attr<"block_size"> = lit<4>)),
-                       c = typed<element_type::int8, 8, 3>, scales = shaped<2, 3>,
-                       zeros = typed<element_type::int8, 2, 3>));
+                       zeros = typed<element_type::uint8, 3, 2>, axis = lit<1>, block = lit<4>));
 
 }  // namespace graft::lower::expansions::quantized

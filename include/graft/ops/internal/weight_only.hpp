@@ -92,7 +92,7 @@ struct gather_codes {
       const int zero = from.zero_points != nullptr ? detail::code_at(from.zero_points, from.type, block) : 0;
       for (const std::size_t end = std::min(column + blocks.block_columns, blocks.columns); column < end;
            ++column) {
-        const int code = detail::code_at(from.codes, from.type, row * blocks.columns + column);
+        const std::int8_t code = detail::code_at(from.codes, from.type, row * blocks.columns + column);
         to[column] = static_cast<float>(code - zero) * from.scales[block];
       }
     }

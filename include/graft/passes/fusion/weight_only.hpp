@@ -21,20 +21,23 @@ using namespace catalogue::detail;
 
 inline constexpr auto codes = value<"codes">;
 inline constexpr auto scales = value<"scales">;
-inline constexpr auto zeros = constant<"zeros">;
+inline constexpr auto zeros = value<"zeros">;
 inline constexpr auto block = attr_value<"block">;
 inline constexpr auto transposed = attr_value<"transposed">;
 inline constexpr auto swapped = attr<"perm"> = list<1, 0>;
 
-/// A tied weight is stored once, and its codes are transposed at load.
-inline constexpr auto stored_codes = codes =
-    either(c, shared(transpose(c, attr<"perm"> = attr_value<"order">)));
+/// A tied weight is transposed at load, and scales of 16 bits are widened then.
+template <fixed_string Steps>
+constexpr auto at_load(term auto stored) {
+  return shared(through(one_of<Steps, ops::transpose, ops::cast>, stored));
+}
 
-/// Scales of 16 bits are widened at load.
-inline constexpr auto stored_scales = scales = either(b, shared(cast(b, into<element_type::float32>)));
+inline constexpr auto stored_scales = scales = at_load<"to_scales">(b);
+inline constexpr auto stored_zeros = zeros = at_load<"to_zeros">(a);
 
-inline constexpr auto weights = shared(dequantize_linear(stored_codes, stored_scales, optional(zeros),
-                                                         attr<"axis"> = axis, attr<"block_size"> = block));
+inline constexpr auto weights =
+    shared(dequantize_linear(codes = at_load<"to_codes">(c), stored_scales, optional(stored_zeros),
+                             attr<"axis"> = axis, attr<"block_size"> = block));
 
 /// The kernel takes its codes a word at a time, and no word may straddle two blocks.
 inline bool has_whole_words(const value_info& matrix, const value_info& all_scales, std::int64_t along,
@@ -74,21 +77,21 @@ inline constexpr auto weight_only_transposed_matmul =
         y = op<ops::fused_matmul>(
             x,
             input<"W"> = shared(dequantize_linear(transpose(c, swapped), transpose(stored_scales, swapped),
-                                                  optional(transpose(zeros, swapped)), attr<"axis"> = axis,
-                                                  attr<"block_size"> = block)),
+                                                  optional(transpose(stored_zeros, swapped)),
+                                                  attr<"axis"> = axis, attr<"block_size"> = block)),
             packed, attr<"transB"> = lit<false>),
         reading_codes(c, attr<"axis"> = apply<other_axis>(axis), attr<"transB"> = lit<true>))
         .when<has_whole_words_transposed>(c, scales, axis, block)
         .last()
         .example(x = shaped<2, 8>, c = typed<element_type::int8, 3, 8>, b = shaped<3, 2>,
-                 zeros = typed<element_type::int8, 3, 2>, axis = lit<0>, block = lit<4>);
+                 a = typed<element_type::int8, 3, 2>, axis = lit<0>, block = lit<4>);
 
 inline constexpr auto weight_only_gather =
     rule<"weight_only_gather">(
         gather(weights, z),
         op<ops::gather_codes>(codes, z, scales, zeros, attr<"axis"> = axis, attr<"block_size"> = block))
-        .example(c = typed<element_type::int8, 4, 6>, b = shaped<4, 3>,
-                 zeros = typed<element_type::int8, 4, 3>, axis = lit<1>, block = lit<2>);
+        .example(c = typed<element_type::int8, 4, 6>, b = shaped<4, 3>, a = typed<element_type::int8, 4, 3>,
+                 axis = lit<1>, block = lit<2>);
 
 /// ONNX has no Gather of int4.
 constexpr auto rows_of(term auto matrix) {
@@ -105,16 +108,16 @@ inline bool has_blocks(std::int64_t size) { return size > 0; }
 /// A lookup as `quantize --block` spells it.
 inline constexpr auto gather_codes_and_scales =
     rule<"gather_codes_and_scales">(
-        dequantize_linear(rows_of(c), gather(stored_scales, z), optional(rows_of(zeros)),
+        dequantize_linear(rows_of(c), gather(stored_scales, z), optional(rows_of(zeros = a)),
                           attr<"axis"> = lit<-1>, attr<"block_size"> = block),
         op<ops::gather_codes>(c, z, scales, zeros, attr<"block_size"> = block))
         .when<is_signed_matrix>(c, zeros)
         .when<has_blocks>(block)
-        .example(c = typed<element_type::int8, 4, 5>, b = shaped<4, 3>,
-                 zeros = typed<element_type::int8, 4, 3>, block = lit<2>);
+        .example(c = typed<element_type::int8, 4, 5>, b = shaped<4, 3>, a = typed<element_type::int8, 4, 3>,
+                 block = lit<2>);
 
 inline constexpr auto all =
-    rules(weight_only_matmul, weight_only_transposed_matmul, weight_only_gather, gather_codes_and_scales);
+    rules(weight_only_transposed_matmul, weight_only_matmul, weight_only_gather, gather_codes_and_scales);
 
 }  // namespace detail::weight_only_fusions
 

@@ -59,6 +59,11 @@ class allocation {
   /// Returns their names.
   std::vector<std::string> leave_in_float(sqnr_goal& goal, double start, const sample_set& probes) {
     const float_candidates sites = measure(probes);
+    if (emit_.layers && emit_.layers->dynamic) {
+      site_ids all;
+      for (const promotable& site : sites.activations) all.push_back(site.id);
+      plan_.bars_fusion = reached(goal, leaving(sites, all)) < goal.decibels;
+    }
     std::pair<double, site_ids> best{start, {}};
     const auto trial = [&](const site_ids& ids) {
       const double found = announced(reached(goal, leaving(sites, ids)), ids.size(), "in float");

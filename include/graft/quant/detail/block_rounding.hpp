@@ -55,7 +55,7 @@ class block_rounding {
       }
       asked_.push_back(bits_asked_for(*next->stored.value, options.bits_for));
     }
-    if (blocked_.empty()) return;
+    if (blocked_.empty() || !options.error_feedback) return;
     if (const std::optional<data_set> fitting = data.for_fitting(model_, 16))
       seen_ = gather_hessians(model_, blocked_, fitting->split_calibration(), gradients::estimated, true);
   }

@@ -70,7 +70,7 @@ struct emission {
       if (simulate) {
         drop_markers(m, pool);
       } else {
-        realized = realize_layers(m, layers->dynamic, pool);
+        realized = realize_layers(m, layers->dynamic, pool, decided.bars_fusion);
       }
       ir::infer_shapes(m.graph());
     }

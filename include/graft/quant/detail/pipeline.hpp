@@ -150,7 +150,7 @@ class pipeline {
   void prepare_blocks() {
     const bool is_fitted =
         emit_.blocks.emplace(plan_.calibrated, options_, emit_.excluded, data_).is_fitted();
-    if (data_.has_samples() && !data_.has_held_out()) {
+    if (options_.error_feedback && data_.has_samples() && !data_.has_held_out()) {
       say(severity::warning,
           text("with under ", data_set::least_for_hessians, " different samples, the weights are rounded ",
                is_fitted ? "to suit made-up text" : "without error feedback"));
@@ -163,6 +163,7 @@ class pipeline {
 
   /// It takes the place of bias correction, and is kept if it gains on samples that it was not fitted to.
   bool try_error_feedback(judges& by) {
+    if (!options_.error_feedback) return false;
     plan candidate = plan_;
     candidate.fitted = round_with_feedback(plan_.tidied(), options_, by.tuning().parts);
     if (candidate.fitted.size() == 0) return false;
@@ -204,8 +205,8 @@ class pipeline {
     }
     const model_interface ports = interface_of(floats);
     // A decoder takes long to write its samples, and loses little at 8 bits.
-    if (!options_.check || (options_.encoding.bits == 8 && decoder::is_decoder(ports.inputs, ports.outputs)))
-      return;
+    const bool is_needless = options_.encoding.bits == 8 && decoder::is_decoder(ports.inputs, ports.outputs);
+    if (!options_.check || !options_.error_feedback || is_needless) return;
     const std::optional<data_set> implied = data_.for_fitting(floats, 12);
     if (!implied) return;
     judges by{original_, *implied, false};
@@ -235,9 +236,9 @@ class pipeline {
     double start = allocate_.reached(goal, plan_);
     if (start >= decibels) return;
     if (preset_.blocks) return allocate_.widen_for(goal, start);
-    if (may_feed_back && data_.has_held_out() && try_error_feedback(judges_) &&
-        (start = allocate_.reached(goal, plan_)) >= decibels)
-      return;
+    if (may_feed_back && data_.has_held_out() && try_error_feedback(judges_))
+      start = allocate_.reached(goal, plan_);
+    if (start >= decibels) return;
     layers_.left_in_float =
         allocate_.leave_in_float(goal, start, data_.calibration().at_most(judges_.affordable(30e6, 2, 32)));
   }
@@ -275,6 +276,7 @@ class pipeline {
     if (data_.has_samples() && options_.check)
       errors = layer_errors(plan_.without_floats(), data_.held_out().at_most(judges::most_held_out),
                             how().dynamic, plan_.corrections);
+    ir::infer_shapes(plan_.calibrated.graph());
     ir::for_each_node(plan_.calibrated.graph(), [&](const ir::node& n) {
       if (n.output_count() == 0 || quantizer::of(&n.output())) return;
       node_report& line =

@@ -36,6 +36,8 @@ struct plan {
   bias_shifts corrections = {};
   fitted_codes fitted = {};
   site_ids widened = {};  ///< The numbers of the weights whose blocks get 8 bits.
+  /// In the dynamic mode: keeps ONNX Runtime from rounding, in blocks, the data that is left in float.
+  bool bars_fusion = false;
 
   /// Also without the activations that no integer kernel would then read or write.
   [[nodiscard]] plan tidied() const {

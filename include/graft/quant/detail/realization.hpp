@@ -63,7 +63,7 @@ inline bool meets_only_floats(const quantizer& weight) {
                       [](const ir::use& use) { return quantizer::of(use.user->input(0)).has_value(); });
 }
 
-inline layer_weight realize_weight(const quantizer& weight, bool dynamic, thread_pool& pool) {
+inline layer_weight realize_weight(const quantizer& weight, bool may_fuse, thread_pool& pool) {
   std::vector<float> scales = scales_of(weight);
   std::vector<integer_bias> biases;
   for (const ir::use& use : weight.result().uses()) {
@@ -75,8 +75,8 @@ inline layer_weight realize_weight(const quantizer& weight, bool dynamic, thread
   const ir::builder at{weight.hint()};
   layer_weight stored{at, weight.name(), round_weight(weight, scales, pool)};
   // ONNX Runtime fuses a DequantizeLinear with the product, and rounds the data with a scale for each block
-  // of each token. That suits the dynamic mode, but not data that is to stay in float.
-  const bool must_not_fuse = !dynamic && stored.encoded.axis == 1U && meets_only_floats(weight);
+  // of each token. That mostly suits the dynamic mode, but not data that is to stay in float.
+  const bool must_not_fuse = !may_fuse && stored.encoded.axis == 1U && meets_only_floats(weight);
   ir::value* decoded = must_not_fuse ? stored.cast_and_scale(at) : stored.dequantize(at);
   decoded->name = weight.name();
   weight.replace_with(*decoded);
@@ -161,7 +161,7 @@ inline layer_weights realize_dynamic_products(model& m, thread_pool& pool) {
   return stored;
 }
 
-inline layer_weights realize_layers(model& m, bool dynamic, thread_pool& pool) {
+inline layer_weights realize_layers(model& m, bool dynamic, thread_pool& pool, bool bars_fusion = false) {
   ir::infer_shapes(m.graph());
   layer_weights stored = dynamic ? realize_dynamic_products(m, pool) : layer_weights{};
   int opset = stored.empty() ? 0 : 11;
@@ -170,7 +170,7 @@ inline layer_weights realize_layers(model& m, bool dynamic, thread_pool& pool) {
   for (const quantizer& q : quantizer::all_in(m.graph())) {
     opset = std::max(opset, bit_width(q.type()) > 8 ? 21 : 13);
     if (q.is_weight()) {
-      const layer_weight realized = realize_weight(q, dynamic, pool);
+      const layer_weight realized = realize_weight(q, dynamic && !bars_fusion, pool);
       stored.emplace(realized.name, realized);
     } else {
       activations.push_back(q);

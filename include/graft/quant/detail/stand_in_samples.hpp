@@ -92,7 +92,8 @@ class token_writer {
     const graft::detail::softmax_line next{logits};
     double left = draw();
     for (std::size_t i = 0; i < logits.size(); ++i) {
-      if ((left -= next.probability(i)) < 0) return to_int(i);
+      left -= next.probability(i);
+      if (left < 0) return to_int(i);
     }
     return 0;
   }

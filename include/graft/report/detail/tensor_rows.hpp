@@ -26,20 +26,41 @@ inline bool is_weight(const tensor& t) {
 
 inline bool is_decoder(const op_descriptor& op) { return op.name == "DequantizeLinear"; }
 
-inline tensor_row row_with_scales(std::string name, const tensor& codes, const tensor& scales) {
-  return {std::move(name), codes.shape(), codes.bytes().size() + scales.bytes().size(),
+inline tensor_row row_with_scales(std::string name, const tensor& codes, const tensor& scales = {},
+                                  const tensor& zero_points = {}) {
+  // Those of channels are all 0, and many weights share them.
+  const std::size_t zero_bytes = zero_points.rank() > 1 ? zero_points.bytes().size() : 0;
+  return {std::move(name), codes.shape(), codes.bytes().size() + scales.bytes().size() + zero_bytes,
           text(codes.type(), scales ? ", " + counted(scales.size(), "scale") : "")};
+}
+
+/// Codes and scales may be widened, transposed or looked up on their way to the decoder.
+inline bool leads_to_decoder(const ir::node& n) {
+  return n.op().name == "Cast" || n.op().is(trait::moves_data) || n.op().name == "Gather";
+}
+
+inline std::optional<ir::use> use_by_decoder(const ir::value& v) {
+  for (const ir::use& use : v.uses()) {
+    if (is_decoder(use.user->op())) return use;
+    if (use.index != 0 || !leads_to_decoder(*use.user)) continue;
+    if (const std::optional<ir::use> further = use_by_decoder(use.user->output())) return further;
+  }
+  return std::nullopt;
+}
+
+inline tensor stored_behind(const ir::value* v) {
+  while (v != nullptr && v->producer() != nullptr && leads_to_decoder(*v->producer()))
+    v = v->producer()->input(0);
+  return v != nullptr ? v->constant() : tensor{};
 }
 
 inline void add_row(const ir::value& v, std::vector<tensor_row>& rows) {
   if (!is_weight(v.constant())) return;
-  tensor scales;
-  for (const auto& [user, index] : v.uses()) {
-    if (!is_decoder(user->op())) continue;
-    if (index != 0) return;  // The scales of blocks have two axes too.
-    scales = user->input(1)->constant();
-  }
-  rows.push_back(row_with_scales(v.name, v.constant(), scales));
+  const std::optional<ir::use> decoded = use_by_decoder(v);
+  if (!decoded) return rows.push_back(row_with_scales(v.name, v.constant()));
+  if (decoded->index != 0) return;  // The scales of blocks have two axes too.
+  rows.push_back(row_with_scales(v.name, v.constant(), stored_behind(decoded->user->input(1)),
+                                 stored_behind(decoded->user->input(2))));
 }
 
 /// `rounded` describes the storage if the tensor was not left alone.
@@ -73,7 +94,7 @@ inline std::vector<tensor_row> rows_of(const program& p, const operator_set& ope
   std::map<code::value_id, tensor_row> rows;
   for (code::value_id id = 0; id < listing.values.size(); ++id) {
     const code::value& v = listing.values[id];
-    if (is_weight(v.constant)) rows.emplace(id, row_with_scales(v.name, v.constant, {}));
+    if (is_weight(v.constant)) rows.emplace(id, row_with_scales(v.name, v.constant));
   }
   for (const code::step& s : listing.load.steps) {
     if (!decodes(s)) continue;

@@ -96,7 +96,7 @@ inline tensor stored_scales(const tensor_buffer& scales, element_type type, floa
   if (type == element_type::float32 && suit_halves(scales.values<float>())) type = element_type::float16;
   const bool is_half = type == element_type::float16;
   const float least = is_half ? 0x1p-24F : limits::min();
-  const float most = (is_half ? 65504 : 0.99F * limits::max()) / largest_code;
+  const float most = 0.99F * (is_half ? 65504 : limits::max()) / largest_code;  // It may be rounded up.
   for (float& scale : scales.values<float>())
     scale = std::copysign(std::clamp(std::abs(scale), least, most), scale);
   return scales.share().converted(type);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/core/extents.hpp>
 #include <graft/runtime/detail/cpu/support/ranges.hpp>
 
 #include <algorithm>
