@@ -2,12 +2,13 @@
 // operations per second, a multiply-add being two.
 #include <graft/core/numeric.hpp>
 #include <graft/core/os/allocation.hpp>
-#include <graft/simd/detail/dense/implicit_gemm.hpp>
+#include <graft/simd/detail/dense/integer_weights.hpp>
 #include <graft/simd/detail/dense/winograd.hpp>
 
 #include <benchmark/benchmark.h>
 
 #include <array>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -94,11 +95,14 @@ void winograd_against_peak(benchmark::State& state) {
 template <auto Make>
 void int8_against_peak(benchmark::State& state) {
   const layer l = Make(state);
-  const auto& kernels = active<integer_dense_kernels>();
-  const packed_matrix packed =
-      pack_codes(l.stored(), true, std::vector<std::int32_t>(l.filters),
-                 kernels.quads.multiply != nullptr ? kernels.quads : kernels.pairs, thread_pool::serial());
-  const implicit_gemm plan{packed, l.window, 1};
+  // The largest weight of a long filter is about four deviations.
+  std::vector<std::int8_t> codes;
+  for (const float weight : bench::made_up_weights(l.filters * l.stored().filter_length()))
+    codes.push_back(static_cast<std::int8_t>(std::lround(700 * weight)));
+  stored_weights stored = l.stored();
+  stored.data = reinterpret_cast<const std::byte*>(codes.data());
+  const integer_weights weights{stored, true, std::vector<std::int32_t>(l.filters), thread_pool::serial()};
+  const implicit_gemm plan{weights.packed(), l.window, 1};
   const std::vector<float> scales(l.filters + cache_line_size, 1e-4F);
   const requantization steps{.scales = scales.data(), .output = stored_as::codes, .highest = 255};
   const epilogue finish{

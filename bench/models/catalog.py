@@ -19,5 +19,6 @@ CATALOG: dict[str, Recipe] = {
     "smollm2": partial(decoders.with_cache, decoders.SMOLLM2, TorchScript(opset=17)),
     "whisper-encoder": partial(whisper.encoder, Dynamo(opset=18, external_data=False)),
     "whisper-decoder": partial(whisper.decoder, TorchScript(opset=17)),
+    "whisper-cache": partial(whisper.decoder_with_cache, TorchScript(opset=17)),
     "piper": piper.copy_voice,
 }

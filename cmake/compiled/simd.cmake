@@ -1,6 +1,6 @@
-# The kernels, once per instruction set. simd/isa.hpp checks for these same features at run time.
+# The kernels, once per instruction set. simd/detail/tags.hpp checks for these same features at run time.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$")
-  set(all_sets neon)
+  set(all_sets neon neon_dot)
 else()
   set(all_sets sse2 avx2 avx512 avx512_vnni)
 endif()
@@ -8,6 +8,7 @@ set(GRAFT_INSTRUCTION_SETS "${all_sets}" CACHE STRING "The instruction sets to b
 set(avx2_flags -mavx2 -mfma)
 set(avx512_flags ${avx2_flags} -mavx512f -mavx512cd -mavx512dq -mavx512bw -mavx512vl)
 set(avx512_vnni_flags ${avx512_flags} -mavx512vnni)
+set(neon_dot_flags -march=armv8.2-a+dotprod)
 
 # simd/detail/tables/NAME.hpp declares one `struct ..._kernels`, and simd/detail/kernels/NAME.hpp fills it for a set.
 file(GLOB tables CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/include/graft/simd/detail/tables/*.hpp)

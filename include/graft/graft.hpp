@@ -39,6 +39,7 @@
 #include <graft/pattern/check.hpp>
 #include <graft/pattern/variants.hpp>
 #include <graft/quantize.hpp>
+#include <graft/runtime/decoder.hpp>
 #include <graft/simd/isa.hpp>
 #include <graft/weights/encode.hpp>
 #include <graft/weights/standard_rules.hpp>

@@ -1,7 +1,6 @@
 #include "kernel_times.hpp"
 
 #include <graft/lower/timing.hpp>
-#include <graft/runtime/session.hpp>
 
 #include <algorithm>
 #include <array>
@@ -68,8 +67,8 @@ const char* kernel_times::row::limit() const {
   return arithmetic_limit_ms > memory_limit_ms ? "arithmetic" : memory_limit_ms > 0 ? "memory" : "none";
 }
 
-kernel_times::kernel_times(const program& p, const named_tensors& inputs, const compare_options& how,
-                           settings wanted) {
+kernel_times::kernel_times(const program& p, function_ref<std::function<void()>(observer)> start,
+                           thread_pool& pool, settings wanted) {
   const work_counter counter{p.listing()};
   std::map<const code::step*, row> latest;
   std::map<const code::step*, std::vector<step_work>> work;  // Of each call in the latest run.
@@ -78,7 +77,7 @@ kernel_times::kernel_times(const program& p, const named_tensors& inputs, const 
     double ms = std::chrono::duration<double, std::milli>{report.time}.count();
     // A lone thread's processor time leaves out what other programs took, but is too coarse for a short step.
     constexpr double short_ms = 0.05;
-    if (how.pool->size() == 1 && ms > short_ms) ms = std::min(ms, since_last_step.cpu_ms());
+    if (pool.size() == 1 && ms > short_ms) ms = std::min(ms, since_last_step.cpu_ms());
     row& own = latest[report.step];
     if (own.calls++ == 0) {
       own.op = report.step->op->name;
@@ -93,11 +92,11 @@ kernel_times::kernel_times(const program& p, const named_tensors& inputs, const 
     }
     since_last_step = {};
   };
-  session watched{p, {.pool = how.pool, .seed = how.seed, .on_step = note}};
+  const std::function<void()> run_once = start(note);
   std::map<const code::step*, row> fastest;
   for (std::size_t run = 0; run <= wanted.runs; ++run) {  // One more, as the first is cold.
     latest.clear();
-    watched.run(inputs, 0);
+    run_once();
     for (const auto& [step, timed] : latest) {
       row& best = fastest.try_emplace(step, timed).first->second;
       best.ms = std::min(best.ms, timed.ms);
@@ -105,7 +104,7 @@ kernel_times::kernel_times(const program& p, const named_tensors& inputs, const 
   }
 
   if (wanted.roofline) {
-    peaks_ = simd::measure_peaks(*how.pool);
+    peaks_ = simd::measure_peaks(pool);
     std::size_t weights_of_run = 0;
     for (const auto& [step, calls] : work) weights_of_run += calls.front().weight_bytes;
     for (const auto& [step, calls] : work) {

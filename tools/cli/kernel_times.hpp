@@ -1,10 +1,11 @@
 #pragma once
 
-#include <graft/measure/compare_options.hpp>
+#include <graft/core/function_ref.hpp>
 #include <graft/runtime/program.hpp>
 #include <graft/runtime/roofline.hpp>
 
 #include <cstddef>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -26,7 +27,11 @@ class kernel_times {
     bool roofline = false;  ///< Measures the processor's limits, and holds each row to them.
   };
 
-  kernel_times(const program& p, const named_tensors& inputs, const compare_options& how, settings wanted);
+  using observer = std::function<void(const step_report&)>;
+
+  /// `start` makes a session with that observer, and returns what makes one run of it.
+  kernel_times(const program& p, function_ref<std::function<void()>(observer)> start, thread_pool& pool,
+               settings wanted);
 
   [[nodiscard]] std::string to_text() const;
   /// Sets `kernels`, and for a roofline `peaks` and `share_of_limit`.

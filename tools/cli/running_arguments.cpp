@@ -30,6 +30,7 @@ bool is_program(const std::string& path) {
 void running_arguments::declare(const option_list& options) {
   options.choice("--device", {"cpu", "reference"}, device_,
                  "With reference, ONNX runs node by node on the plain kernels (default: cpu)");
+  options.flag("--exact", exact_, "Run ONNX without the rules that may round differently");
   loading_.declare(options);
 }
 
@@ -74,6 +75,7 @@ compile_options running_arguments::compiling(const context& shared) const {
   compile_options options = device_ == reference_device_name ? reference_options() : extended({});
   options.passes.rules.pool = &shared.pool;
   options.passes.diagnostics = shared.warnings_only();
+  options.passes.rules.exact_only = exact_;
   options.keep = debug_info::names;
   return options;
 }
@@ -81,6 +83,7 @@ compile_options running_arguments::compiling(const context& shared) const {
 void running_arguments::require_onnx_options_unused(const std::string& path) const {
   if (device_ == reference_device_name)
     throw usage_error{text("--device is only for ONNX, and ", path, " is compiled already")};
+  if (exact_) throw usage_error{text("--exact is only for ONNX, and ", path, " is compiled already")};
   loading_.require_unused(path);
 }
 

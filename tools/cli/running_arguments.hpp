@@ -36,6 +36,7 @@ class running_arguments {
   void require_onnx_options_unused(const std::string& path) const;
 
   std::string device_ = "cpu";
+  bool exact_ = false;
   model_arguments loading_;
 };
 

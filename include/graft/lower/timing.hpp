@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstddef>
 #include <ctime>
 #include <vector>
 
@@ -35,6 +36,17 @@ inline double median(std::vector<double> figures) {
 /// The first sample, or without samples the first made-up inputs that the program takes.
 template <class = void>
 named_tensors inputs_to_time(const program& p, session& running, const compare_options& how);
+
+/// What a decoder needs besides its tokens, such as an encoder's states: from the first sample, or made up.
+template <class = void>
+named_tensors constant_inputs_to_time(const model_interface& ports, const compare_options& how);
+
+/// Tokens that any vocabulary has.
+inline ints tokens_to_time(std::size_t count) {
+  ints tokens(count);
+  for (std::size_t i = 0; i < count; ++i) tokens[i] = to_int(i * 7 % 16);
+  return tokens;
+}
 
 }  // namespace graft
 

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -18,6 +19,7 @@ namespace graft::decoder {
 inline constexpr std::string_view tokens = "input_ids";
 inline constexpr std::string_view mask = "attention_mask";
 inline constexpr std::string_view positions = "position_ids";
+inline constexpr std::string_view cache_positions = "cache_position";
 inline constexpr std::string_view has_past = "use_cache_branch";
 inline constexpr std::string_view logits = "logits";
 inline constexpr std::string_view past_prefix = "past_key_values.";
@@ -26,9 +28,16 @@ inline constexpr std::string_view present_prefix = "present.";
 inline bool is_past(std::string_view name) { return name.starts_with(past_prefix); }
 inline bool is_present(std::string_view name) { return name.starts_with(present_prefix); }
 
+/// Whether a part of the cache holds an encoder's states, which do not grow with the tokens.
+inline bool is_of_encoder(std::string_view name) { return name.find(".encoder.") != std::string_view::npos; }
+
 /// The input that takes this part of the cache in the next run.
 inline std::string past_of(std::string_view present) {
   return text(past_prefix, present.substr(present_prefix.size()));
+}
+
+inline std::string present_of(std::string_view past) {
+  return text(present_prefix, past.substr(past_prefix.size()));
 }
 
 /// For ports or for tensors.
@@ -58,53 +67,59 @@ class implied_inputs {
     for (const interface_port& port : ports.inputs) {
       if (port.has_default || !port.shape || !types::all.contains(port.type)) continue;
       // The cache of an encoder's states is computed only by a decoder that has a branch for that.
-      const bool starts_empty = is_past(port.name) && length_axis(port) != 0 &&
-                                (is_merged || port.name.find(".encoder.") == std::string::npos);
+      const bool starts_empty =
+          is_past(port.name) && length_axis(port) != 0 && (is_merged || !is_of_encoder(port.name));
       const bool is_per_token = (port.name == mask || port.name == positions) && port.shape->size() == 2;
-      if (starts_empty || is_per_token || port.name == has_past) ports_.push_back(port);
+      if (starts_empty || is_per_token || port.name == has_past || port.name == cache_positions)
+        ports_.push_back(port);
     }
   }
 
   [[nodiscard]] bool contains(std::string_view name) const { return find_named(ports_, name) != nullptr; }
 
+  /// Adds those that are absent, but for the past: the caller holds that, with this many tokens.
+  void add_after(std::int64_t past, named_tensors& inputs) const { add(inputs, past, false); }
+
   /// Adds those that are absent. A past that is given in part stays so, for the caller's check to name.
   void add_to(named_tensors& inputs) const {
-    const named_tensor* ids = ports_.empty() ? nullptr : find_named(inputs, tokens);
-    if (ids == nullptr || ids->value.rank() != 2) return;
-    step next{ids->value.shape()[0], ids->value.shape()[1]};
-    if (const named_tensor* given = find_named(inputs, mask)) next.mask = given->value;
-    const bool past_is_given = note_past(inputs, next);
-    for (const interface_port& port : ports_) {
-      if (is_past(port.name) ? !past_is_given : find_named(inputs, port.name) == nullptr)
-        inputs.push_back({port.name, value_of(port, next).converted(port.type)});
+    const std::optional<std::int64_t> past = length_of_past(inputs);
+    add(inputs, past.value_or(0), !past);
+  }
+
+  /// The axis along which a part of the cache counts tokens: the only free one after the first, or else 0.
+  static std::size_t length_axis(const interface_port& port) {
+    std::size_t found = 0;
+    for (std::size_t axis = 1; port.shape && axis < port.shape->size(); ++axis) {
+      if (!(*port.shape)[axis].is_number() && std::exchange(found, axis) != 0) return 0;
     }
+    return found;
   }
 
  private:
   struct step {
     std::int64_t rows;
     std::int64_t length;
-    std::int64_t past = 0;
+    std::int64_t past;
     tensor mask = {};
   };
 
-  /// The only free axis after the first, or else 0.
-  static std::size_t length_axis(const interface_port& port) {
-    std::size_t found = 0;
-    for (std::size_t axis = 1; axis < port.shape->size(); ++axis) {
-      if (!(*port.shape)[axis].is_number() && std::exchange(found, axis) != 0) return 0;
+  void add(named_tensors& inputs, std::int64_t past, bool with_empty_past) const {
+    const named_tensor* ids = ports_.empty() ? nullptr : find_named(inputs, tokens);
+    if (ids == nullptr || ids->value.rank() != 2) return;
+    step next{ids->value.shape()[0], ids->value.shape()[1], past};
+    if (const named_tensor* given = find_named(inputs, mask)) next.mask = given->value;
+    for (const interface_port& port : ports_) {
+      if (is_past(port.name) ? with_empty_past : find_named(inputs, port.name) == nullptr)
+        inputs.push_back({port.name, value_of(port, next).converted(port.type)});
     }
-    return found;
   }
 
-  bool note_past(const named_tensors& inputs, step& next) const {
+  [[nodiscard]] std::optional<std::int64_t> length_of_past(const named_tensors& inputs) const {
     for (const interface_port& port : ports_) {
-      const named_tensor* given = is_past(port.name) ? find_named(inputs, port.name) : nullptr;
-      if (given == nullptr) continue;
-      if (port.admits(given->value.shape())) next.past = given->value.shape()[length_axis(port)];
-      return true;
+      if (const named_tensor* given = is_past(port.name) ? find_named(inputs, port.name) : nullptr)
+        return port.admits(given->value.shape()) ? given->value.shape()[length_axis(port)] : 0;
     }
-    return false;
+    return std::nullopt;
   }
 
   static tensor filled(const extents& shape, std::int64_t number) {
@@ -129,6 +144,8 @@ class implied_inputs {
   static tensor value_of(const interface_port& port, const step& next) {
     if (port.name == mask) return filled({next.rows, next.past + next.length}, 1);
     if (port.name == positions) return positions_of(next);
+    if (port.name == cache_positions)
+      return positions_of({1, next.length, next.past}).reshaped({next.length});
     if (port.name == has_past) return filled(extents(port.shape->size(), 1), next.past > 0 ? 1 : 0);
     extents empty;
     for (const dim& d : *port.shape)

@@ -9,7 +9,9 @@
 #include <graft/ops/internal/fused_norm.hpp>
 #include <graft/ops/internal/fused_products.hpp>
 #include <graft/ops/internal/fused_reductions.hpp>
+#include <graft/ops/internal/fused_rotation.hpp>
 #include <graft/ops/internal/quantized_add.hpp>
+#include <graft/ops/internal/rounded_products.hpp>
 #include <graft/ops/internal/weight_only.hpp>
 #include <graft/ops/markers.hpp>
 
@@ -21,6 +23,7 @@ const operator_set& internal_operators() {
   static const operator_set all = detail::join_families<  //
       ops::binary_family,                                 //
       ops::weight_only_family,                            //
+      ops::rounded_products_family,                       //
       ops::compressed_family,                             //
       ops::fused_products_family,                         //
       ops::cluster_family,                                //
@@ -28,6 +31,7 @@ const operator_set& internal_operators() {
       ops::fused_norm_family,                             //
       ops::channel_moments_family,                        //
       ops::fused_reductions_family,                       //
+      ops::fused_rotation_family,                         //
       ops::quantized_add_family,                          //
       ops::markers_family                                 //
       >();

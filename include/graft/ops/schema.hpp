@@ -124,6 +124,8 @@ enum class trait : std::uint16_t {
   moves_data = 1U << 9U | injective,  ///< Each output element is an element of the first input.
   sealed = 1U << 10U,   ///< A `function_call` that `partition` made, which no rule or pass opens.
   contrib = 1U << 11U,  ///< A `spelled_out` operator of ONNX Runtime, which only `inline_contrib` opens.
+  /// Each row of the result, along its last axis, comes from the same row of the first input.
+  row_wise = 1U << 12U,
 };
 
 constexpr trait operator|(trait a, trait b) {

@@ -13,6 +13,7 @@
 #include <graft/runtime/detail/cpu/recurrent.hpp>
 #include <graft/runtime/detail/cpu/reduction.hpp>
 #include <graft/runtime/detail/cpu/resampling.hpp>
+#include <graft/runtime/detail/cpu/rotation.hpp>
 #include <graft/runtime/detail/cpu/scanning.hpp>
 #include <graft/runtime/detail/cpu/signal.hpp>
 #include <graft/runtime/detail/cpu/views.hpp>
@@ -42,6 +43,7 @@ const device& cpu_device() {
                               cpu::detail::scanning_kernels(),
                               cpu::detail::signal_kernels(),
                               cpu::detail::attention_kernels(),
+                              cpu::detail::rotation_kernels(),
                               cpu::detail::codes_kernels(),
                           }};
   return all;

@@ -45,4 +45,16 @@ struct session_options {
   std::vector<carry> carries = {};
 };
 
+struct decoder_options {
+  thread_pool* pool = nullptr;  ///< Null runs everything on the caller's thread.
+  /// The most tokens that a sequence may have. Memory is taken only as it grows.
+  std::size_t max_length = std::size_t{1} << 17U;
+  /// Rounds the keys and values to float16, which halves their memory and the time to read them.
+  bool half_cache = false;
+  std::function<void(const step_report&)> on_step = {};  ///< As for a session.
+};
+
+/// Which of the tokens that are fed get logits.
+enum class decoder_logits : std::uint8_t { last, all };
+
 }  // namespace graft

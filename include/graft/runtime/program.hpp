@@ -44,6 +44,7 @@ class program {
 
  private:
   friend class session;
+  friend class decoder_session;
   explicit program(detail::program_state state) : state_{std::move(state)} {}
 
   detail::program_state state_;

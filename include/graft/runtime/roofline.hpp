@@ -1,6 +1,7 @@
 #pragma once
 
 #include <graft/ops/internal/fused_attention.hpp>
+#include <graft/ops/internal/rounded_products.hpp>
 #include <graft/runtime/code.hpp>
 #include <graft/runtime/detail/known_work.hpp>
 #include <graft/runtime/options.hpp>
@@ -60,7 +61,7 @@ class work_counter {
           size_of(report.inputs[to_size(id - s.inputs.begin())]);
     }
     if (known == nullptr || report.outputs[0].size() == 0) return work;
-    work.is_int8 = is_integer(report.inputs[0].type);
+    work.is_int8 = is_integer(report.inputs[0].type) || s.op->id == id_of<ops::rounded_matmul>;
     work.multiply_adds = multiply_adds_of(report, *known);
     return work;
   }
@@ -71,11 +72,20 @@ class work_counter {
   static double multiply_adds_of(const step_report& report, const detail::known_work& known) {
     if (report.step->op->name == "BinaryConv") return 0;  // It counts bits instead.
     if (report.step->op->name == "FusedAttention") return of_attention(report);
+    if (report.step->op->id == id_of<ops::rounded_matmul>) return of_siblings(report);
     const auto sizes = [](const tensor_view& t) {
       return detail::operand_sizes{static_cast<double>(t.size()), {t.shape.begin(), t.shape.end()}};
     };
     return detail::multiply_adds(known.kind, sizes(report.inputs[0]), sizes(report.inputs[known.weights]),
                                  sizes(report.outputs[0]));
+  }
+
+  static double of_siblings(const step_report& report) {
+    std::size_t weights = 0;
+    for (std::size_t i = 0; ops::rounded_matmul::layer_at(i).weights < report.inputs.size(); ++i)
+      weights += report.inputs[ops::rounded_matmul::layer_at(i).weights].size();
+    const std::size_t rows = report.outputs[0].size() / to_size(report.outputs[0].shape.back());
+    return static_cast<double>(rows) * static_cast<double>(weights);
   }
 
   /// Its operands are views of its inputs, whose shapes alone do not tell.

@@ -12,39 +12,28 @@
 
 namespace graft::simd::detail {
 
-/// Instruction sets in rising order: a processor that has one has all before it. A set's place is its level.
+template <class List>
+struct set_ladder;
+
+/// A set's place in the list is its level.
 template <class... Sets>
-struct set_ladder {
+struct set_ladder<set_list<Sets...>> {
+  static constexpr std::array names{Sets::name...};
+
   template <class Set>
   static constexpr std::size_t level_of() {
     std::size_t level = 0;
     static_cast<void>(((std::is_same_v<Set, Sets> || (++level, false)) || ...));
     return level;
   }
+
+  static std::size_t best_level() { return (std::size_t{Sets::is_present()} + ...) - 1; }
 };
 
-#if defined(__x86_64__)
-using all_sets = set_ladder<sse2, avx2, avx512, avx512_vnni>;
-inline constexpr std::array<std::string_view, 4> set_names{"sse2", "avx2", "avx512", "avx512_vnni"};
+using ladder = set_ladder<all_sets>;
+inline constexpr auto set_names = ladder::names;
 
-/// Unlike xsimd 8.1's detection, this asks whether the operating system saves the registers too.
-inline std::size_t processor_level() {
-  __builtin_cpu_init();
-  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return all_sets::level_of<sse2>();
-  if (!__builtin_cpu_supports("avx512f") || !__builtin_cpu_supports("avx512cd") ||
-      !__builtin_cpu_supports("avx512dq") || !__builtin_cpu_supports("avx512bw") ||
-      !__builtin_cpu_supports("avx512vl")) {
-    return all_sets::level_of<avx2>();
-  }
-  if (!__builtin_cpu_supports("avx512vnni")) return all_sets::level_of<avx512>();
-  return all_sets::level_of<avx512_vnni>();
-}
-#else
-using all_sets = set_ladder<neon>;
-inline constexpr std::array<std::string_view, 1> set_names{"neon"};
-
-inline std::size_t processor_level() { return all_sets::level_of<neon>(); }
-#endif
+inline std::size_t processor_level() { return ladder::best_level(); }
 
 /// The level that GRAFT_ISA=`name` asks for, on a processor whose best is `best`.
 inline std::size_t requested_level(std::string_view name, std::size_t best) {
@@ -64,7 +53,7 @@ std::size_t active_level();
 template <class Table>
 const Table& active();
 #else
-inline std::size_t active_level() { return all_sets::level_of<flagged_set>(); }
+inline std::size_t active_level() { return ladder::level_of<flagged_set>(); }
 
 template <class Table>
 const Table& active() {
@@ -77,7 +66,7 @@ const Table& active() {
 namespace graft {
 
 struct isa_report {
-  std::string_view name;    ///< The set in use: "sse2", "avx2", "avx512", "avx512_vnni" or "neon".
+  std::string_view name;    ///< The set in use, such as "avx2". docs/kernels.md lists them.
   std::string_view better;  ///< The processor's best set if that is not the one in use, or else empty.
 };
 

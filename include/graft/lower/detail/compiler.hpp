@@ -13,6 +13,7 @@
 #include <graft/lower/detail/streams.hpp>
 #include <graft/lower/detail/translate.hpp>
 #include <graft/lower/passes.hpp>
+#include <graft/onnx/detail/activation_rounding.hpp>
 #include <graft/passes/subgraph_rewrite.hpp>
 
 #include <optional>
@@ -23,8 +24,9 @@
 namespace graft {
 namespace lower::detail {
 
-inline pass_options options_for_passes(const compile_options& options) {
+inline pass_options options_for_passes(const model& m, const compile_options& options) {
   pass_options chosen = options.passes;
+  if (onnx::detail::allows_rounded_activations(m)) chosen.rules.enable.emplace_back("round_activations");
   chosen.reserved = either_of(chosen.reserved, accepted_by(options.lowering.devices));
   if (options.optimize) return chosen;
   for (const auto* rule : catalogue::table().rules) chosen.rules.disable.emplace_back(rule->name);
@@ -74,7 +76,7 @@ program compile(model m, const compile_options& options) {
   code::listing listing;
   {
     const progress_stage compiling{"compiling"};
-    pass_context context{lower::detail::options_for_passes(options)};
+    pass_context context{lower::detail::options_for_passes(m, options)};
     context.run_all(m, [&] {
       lower::detail::prepare(m, options, context);
       std::optional<model> portable = lower::run_passes(m, context, options.keep == debug_info::source);

@@ -6,8 +6,8 @@
 namespace graft::onnx::detail {
 
 namespace model_proto {
-inline constexpr std::uint32_t ir_version = 1, graph = 7, opset_import = 8, training_info = 20,
-                               functions = 25, configuration = 26;
+inline constexpr std::uint32_t ir_version = 1, graph = 7, opset_import = 8, metadata_props = 14,
+                               training_info = 20, functions = 25, configuration = 26;
 }
 namespace opset_proto {
 inline constexpr std::uint32_t domain = 1, version = 2;

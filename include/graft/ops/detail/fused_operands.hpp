@@ -76,9 +76,10 @@ constexpr auto with_fused_conv_attributes(Signature signature) {
 
 template <class Signature>
 constexpr auto with_fused_matmul_attributes(Signature signature) {
-  return with_activation(signature).attributes(
-      attribute<bool>("transB", false),
-      attribute<std::string>("algorithm", "batched").among("batched|packed"));
+  return with_activation(signature)
+      .traits(trait::row_wise)
+      .attributes(attribute<bool>("transB", false),
+                  attribute<std::string>("algorithm", "batched").among("batched|packed"));
 }
 
 fused_activation activation_of(const auto& op) {

@@ -38,6 +38,12 @@ struct scale_blocks {
     return blocks;
   }
 
+  /// Whether each run of so many of a product's inputs has one scale.
+  [[nodiscard]] bool has_whole_runs(std::size_t length, bool is_transposed) const {
+    const std::size_t block = is_transposed ? block_columns : block_rows;
+    return block == (is_transposed ? columns : rows) || block % length == 0;
+  }
+
   [[nodiscard]] std::size_t scale_at(std::size_t row, std::size_t column) const {
     return row / block_rows * ((columns - 1) / block_columns + 1) + column / block_columns;
   }

@@ -8,12 +8,19 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <string>
 #include <vector>
 
 namespace graft::ops {
 
 /// Transpose(Softmax(Where(hidden, fill, scale·Q·K) + bias)·V, perm). Q [..., queries, depth], K [..., depth,
 /// keys] and V [..., keys, width] are views of the first three inputs, of one rank, and all else broadcasts.
+///
+/// With `group`, that many neighbouring heads of Q share each head of K and V, which is grouped-query
+/// attention. The heads are the last axis before the matrices. With `nan_to_zero`, a softmax that is NaN
+/// counts as zeros.
+///
+/// The bias and the keys may differ in length if `trimmed` names the longer one, whose end is then ignored.
 ///
 /// With `grids`, Q, K, V and the softmax are 8-bit codes: inputs that are floats get rounded. It holds a
 /// scale, a zero point and whether the codes are signed, for each of those four in turn.
@@ -27,9 +34,12 @@ struct fused_attention {
           .attributes(required_attribute<ints>("query_view"), required_attribute<ints>("key_view"),
                       required_attribute<ints>("value_view"), required_attribute<ints>("perm"),
                       attribute<float>("scale", 1), attribute<float>("fill", 0),
-                      optional_attribute<floats>("grids"));
+                      optional_attribute<floats>("grids"), attribute<std::int64_t>("group", 1),
+                      attribute<bool>("nan_to_zero", false),
+                      attribute<std::string>("trimmed", "none").among("none|bias|keys"));
 
   enum input : std::uint8_t { query, key, value, bias, hidden };
+  enum class trimming : std::uint8_t { none, bias, keys };
 
   struct grid {
     float scale;
@@ -48,6 +58,9 @@ struct fused_attention {
     ints perm;
     float scale;
     float fill;
+    std::int64_t group;
+    bool nan_to_zero;
+    trimming trimmed;
     std::vector<grid> grids;
 
     [[gnu::noinline]] explicit settings(std::span<const attribute_value> slots)
@@ -56,10 +69,15 @@ struct fused_attention {
                 detail::head_view::parse(read_attribute<fused_attention, "value_view">(slots))},
           perm{transpose::order(read_attribute<fused_attention, "perm">(slots), views[0].order.size())},
           scale{read_attribute<fused_attention, "scale">(slots)},
-          fill{read_attribute<fused_attention, "fill">(slots)} {
+          fill{read_attribute<fused_attention, "fill">(slots)},
+          group{read_attribute<fused_attention, "group">(slots)},
+          nan_to_zero{read_attribute<fused_attention, "nan_to_zero">(slots)},
+          trimmed{read_word<trimming, fused_attention, "trimmed">(slots)} {
+      require(group == 1 || (group > 1 && perm.size() > 2), "cannot group ", group, " heads");
       require(perm.back() + 1 == to_int(perm.size()), "perm ", perm, " moves the last axis");
       const floats all = read_attribute<fused_attention, "grids">(slots).value_or(floats{});
       require(all.empty() || all.size() == 12, "grids must have 12 entries, but has ", all.size());
+      require(all.empty() || !nan_to_zero, "codes are never NaN");
       for (std::size_t i = 0; i < all.size(); i += 3) {
         const grid next{all[i], all[i + 1], all[i + 2] != 0 ? element_type::int8 : element_type::uint8};
         const auto code = static_cast<float>(detail::code_range{next.type}.code_of(next.zero_point, 0));
@@ -69,17 +87,23 @@ struct fused_attention {
     }
   };
 
+  /// A matrix for each head, or for each `group` of them.
+  struct matrices : detail::strided_view {
+    std::int64_t group = 1;
+  };
+
   /// Each input's elements with a stride for each axis, and the result's likewise, before `perm`.
   struct layout {
-    std::array<detail::strided_view, 5> inputs;
-    detail::strided_view result;
+    std::array<matrices, 5> inputs;
+    matrices result;
     std::int64_t depth;
     std::int64_t keys;
 
     /// An omitted input has an empty shape.
     [[gnu::noinline]] layout(const settings& how, const std::array<extents, 5>& shapes, const extents& output)
-        : result{output, row_major_strides(output)} {
-      for (std::size_t i = query; i <= value; ++i) inputs[i] = how.views[i].elements_in(shapes[i]);
+        : result{{output, row_major_strides(output)}} {
+      for (std::size_t i = query; i <= value; ++i) inputs[i] = {how.views[i].elements_in(shapes[i])};
+      inputs[key].group = inputs[value].group = how.group;
       for (std::size_t i = bias; i <= hidden; ++i)
         inputs[i].strides = detail::broadcast_strides(shapes[i], output.size());
       const ints strides = result.strides;
@@ -88,7 +112,7 @@ struct fused_attention {
         result.strides[to_size(how.perm[axis])] = strides[axis];
       }
       depth = inputs[query].shape.back();
-      keys = inputs[value].shape[output.size() - 2];
+      keys = how.trimmed == trimming::keys ? shapes[bias].back() : inputs[value].shape[output.size() - 2];
     }
 
     [[nodiscard]] std::size_t heads() const {
@@ -96,12 +120,13 @@ struct fused_attention {
     }
 
     /// The index of element (row, column) of a head's matrix.
-    [[nodiscard]] std::size_t at(const detail::strided_view& view, std::size_t head, std::int64_t row,
+    [[nodiscard]] std::size_t at(const matrices& view, std::size_t head, std::int64_t row,
                                  std::int64_t column) const {
       std::size_t axis = result.shape.size() - 2;
       std::int64_t index = view.first + row * view.strides[axis] + column * view.strides[axis + 1];
-      for (std::int64_t rest = to_int(head); axis-- > 0; rest /= result.shape[axis])
-        index += rest % result.shape[axis] * view.strides[axis];
+      std::int64_t group = view.group;
+      for (std::int64_t rest = to_int(head); axis-- > 0; rest /= result.shape[axis], group = 1)
+        index += rest % result.shape[axis] / group * view.strides[axis];
       return to_size(index);
     }
   };
@@ -113,14 +138,15 @@ struct fused_attention {
     for (std::size_t i = query; i <= value; ++i) {
       shapes[i] = how.views[i].shape_in(op.shape(i));
       require(shapes[i].size() == rank, "the views differ in rank");
+      if (i != query && how.group > 1) shapes[i][rank - 3] = shapes[i][rank - 3] * how.group;
       const element_type type = op.input(i).type;
       require(type == element_type::float32 || (!how.grids.empty() && how.grids[i].type == type), "input ", i,
               " is ", type, ", and has no such grid");
     }
-    symbolic_shape scores = product_shape(shapes[query], shapes[key]);
-    for (const std::size_t mask : {hidden, bias}) {
-      if (op.has_input(mask)) scores = broadcast(scores, op.shape(mask));
-    }
+    symbolic_shape added = op.has_input(bias) ? op.shape(bias) : symbolic_shape{};
+    if (how.trimmed != trimming::none) trim(how.trimmed, added, shapes[key].back(), shapes[value][rank - 2]);
+    symbolic_shape scores = broadcast(product_shape(shapes[query], shapes[key]), added);
+    if (op.has_input(hidden)) scores = broadcast(scores, op.shape(hidden));
     require(scores.size() == rank, "a mask has more axes than the scores");
     const symbolic_shape result = product_shape(scores, shapes[value]);
     op.output().shape.emplace();
@@ -148,6 +174,16 @@ struct fused_attention {
   }
 
  private:
+  static void trim(trimming which, symbolic_shape& added, dim& keys, dim& values) {
+    require(!added.empty() && !differ(keys, values), "there is no bias to trim by, or the values lack keys");
+    if (which == trimming::bias) {
+      if (detail::below(keys, added.back())) added.back() = keys;
+    } else {
+      require(!detail::below(keys, added.back()), "the bias covers ", added.back(), " keys of ", keys);
+      keys = values = added.back();
+    }
+  }
+
   static symbolic_shape product_shape(std::span<const dim> a, std::span<const dim> b) {
     const std::size_t leading = a.size() - 2;
     require(!differ(a.back(), b[leading]), "cannot multiply ", a, " by ", b);
@@ -170,7 +206,10 @@ struct fused_attention {
       weights.push_back(x[bias].empty() ? score : score + element(bias, row, k));
     }
     detail::softmax_along(detail::softmax_kind::soft, {1, weights.size(), 1}, weights.data(), weights.data());
-    for (float& weight : weights) weight = how.grids.empty() ? weight : how.grids.back().rounded(weight);
+    for (float& weight : weights) {
+      if (how.nan_to_zero && is_nan(weight)) weight = 0;
+      if (!how.grids.empty()) weight = how.grids.back().rounded(weight);
+    }
     for (std::int64_t column = 0; column < where.result.shape.back(); ++column) {
       float sum = 0;
       for (std::int64_t k = 0; k < where.keys; ++k) sum += weights[to_size(k)] * element(value, k, column);

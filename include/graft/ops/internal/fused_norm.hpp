@@ -19,7 +19,8 @@ struct fused_norm {
                   port("bias", types::float32).optional(), port("addend", types::float32).optional(),
                   port("y_scale", types::float32).optional(), port("y_zero_point", types::bytes).optional())
           .outputs(port("y", types::float32 | types::bytes))
-          .attributes(attribute<float>("epsilon", 1e-5F), attribute<bool>("centres", true));
+          .attributes(attribute<float>("epsilon", 1e-5F), attribute<bool>("centres", true))
+          .traits(trait::row_wise);
 
   enum input : std::uint8_t { x, scale, bias, addend, y_scale, y_zero_point };
 

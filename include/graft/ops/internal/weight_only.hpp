@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/core/half.hpp>
 #include <graft/ops/detail/copying.hpp>
 #include <graft/ops/detail/fused_operands.hpp>
 #include <graft/ops/detail/scale_blocks.hpp>
@@ -16,6 +17,7 @@ namespace graft::ops {
 namespace detail {
 
 inline constexpr type_set signed_codes = type_set{element_type::int4} | element_type::int8;
+inline constexpr type_set scale_types = types::float32 | element_type::float16;
 
 template <class Signature>
 constexpr auto with_scale_blocks(Signature signature) {
@@ -49,7 +51,7 @@ struct weight_only_matmul {
       internal("WeightOnlyMatMul")
           .inputs(port("X", types::float32), port("W", detail::signed_codes),
                   port("bias", types::float32).optional(), port("residual", types::float32).optional(),
-                  port("scales", types::float32), port("zero_points", detail::signed_codes).optional())
+                  port("scales", detail::scale_types), port("zero_points", detail::signed_codes).optional())
           .outputs(port("Y", types::float32))));
 
   static void infer(inference<weight_only_matmul> op) {
@@ -60,7 +62,8 @@ struct weight_only_matmul {
   static void compute(call<weight_only_matmul> op) {
     using in = detail::fused_input;
     const tensor weights = evaluate<dequantize_linear>(
-        {op.input(in::weights), op.input(scales), op.input_or_none(zero_points)},
+        {op.input(in::weights), op.input(scales).converted(element_type::float32),
+         op.input_or_none(zero_points)},
         attr<"axis"> = op[attr<"axis">], attr<"block_size"> = op[attr<"block_size">]);
     op.set_output(
         0, detail::finished(op, detail::biased(op, detail::multiplied(op, op.input(in::data), weights)),
@@ -74,14 +77,20 @@ struct gather_codes {
   static constexpr auto signature = detail::with_scale_blocks(
       internal("GatherCodes")
           .inputs(port("codes", detail::signed_codes), port("indices", types::indices),
-                  port("scales", types::float32), port("zero_points", detail::signed_codes).optional())
+                  port("scales", detail::scale_types), port("zero_points", detail::signed_codes).optional())
           .outputs(port("Y", types::float32)));
 
   struct table {
     element_type type;
     const std::byte* codes;
-    const float* scales;
+    element_type scale_type;
+    const std::byte* scales;
     const std::byte* zero_points;  ///< May be null.
+
+    [[nodiscard]] float scale(std::size_t block) const {
+      if (scale_type == element_type::float32) return reinterpret_cast<const float*>(scales)[block];
+      return reinterpret_cast<const float16*>(scales)[block].widen();
+    }
   };
 
   /// Writes `blocks.columns` floats.
@@ -90,10 +99,11 @@ struct gather_codes {
     const std::size_t row = to_size(detail::checked_index(index, to_int(blocks.rows)));
     for (std::size_t column = 0, block = blocks.scale_at(row, 0); column < blocks.columns; ++block) {
       const int zero = from.zero_points != nullptr ? detail::code_at(from.zero_points, from.type, block) : 0;
+      const float scale = from.scale(block);
       for (const std::size_t end = std::min(column + blocks.block_columns, blocks.columns); column < end;
            ++column) {
         const std::int8_t code = detail::code_at(from.codes, from.type, row * blocks.columns + column);
-        to[column] = static_cast<float>(code - zero) * from.scales[block];
+        to[column] = static_cast<float>(code - zero) * scale;
       }
     }
   }
@@ -107,8 +117,8 @@ struct gather_codes {
     const auto blocks =
         detail::scale_blocks::of(op.shape(0), op.shape(2), op[attr<"axis">], op[attr<"block_size">]);
     const tensor zeros = op.input_or_none(zero_points);
-    const table from{op.input(0).type(), op.input(0).bytes().data(), op.read<float>(2).data(),
-                     zeros ? zeros.bytes().data() : nullptr};
+    const table from{op.input(0).type(), op.input(0).bytes().data(), element_type::float32,
+                     std::as_bytes(op.read<float>(2)).data(), zeros ? zeros.bytes().data() : nullptr};
     float* to = op.write<float>().data();
     for (const std::int64_t index : op.read<std::int64_t>(1)) {
       decode_row(blocks, from, index, to);

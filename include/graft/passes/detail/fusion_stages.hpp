@@ -10,8 +10,10 @@
 #include <graft/passes/fusion/attention.hpp>
 #include <graft/passes/fusion/clusters.hpp>
 #include <graft/passes/fusion/codes.hpp>
+#include <graft/passes/fusion/decoders.hpp>
 #include <graft/passes/fusion/integer_products.hpp>
 #include <graft/passes/fusion/products.hpp>
+#include <graft/passes/fusion/rounded_products.hpp>
 #include <graft/passes/fusion/weight_only.hpp>
 #endif
 
@@ -30,6 +32,7 @@ std::vector<fusion_stage> standard_fusions() {
       {"fuse_composites",
        {
            fusion_table<"attention">(),
+           fusion_table<"decoders">(),
        }},
       // Integer and binary kernels, before a float anchor takes their operator.
       {"fuse_quantized",
@@ -42,6 +45,11 @@ std::vector<fusion_stage> standard_fusions() {
        {
            fusion_table<"products">(),
            fusion_table<"weight_only">(),
+       }},
+      // Products with block weights that may round their data.
+      {"fuse_rounded",
+       {
+           fusion_table<"rounded_products">(),
        }},
       // Whatever elementwise work is left.
       {"fuse_clusters",

@@ -24,21 +24,11 @@ inline constexpr auto val = value<"value">;
 inline constexpr auto bias = value<"bias">;
 inline constexpr auto mask = value<"mask">;
 inline constexpr auto weights = value<"weights">.of<types::float32>();
+inline constexpr auto softmax_result = value<"softmax">;
 inline constexpr auto factor = constant<"factor">;
 inline constexpr auto divisor = constant<"divisor">;
 inline constexpr auto fill = constant<"fill">;
 
-using path = std::span<ir::value * const>;
-
-inline bool is_readable(path steps) { return head_trace::of(steps, steps[0]->info).has_value(); }
-
-inline head_trace traced(path steps, const value_info& source) {
-  const std::optional<head_trace> trace = head_trace::of(steps, steps.empty() ? source : steps[0]->info);
-  if (!trace) fail("the rank of an operand is unknown");
-  return *trace;
-}
-
-inline ints view_of(path steps, const value_info& source) { return traced(steps, source).view.spelled(); }
 inline ints same_order(const value_info& v) { return ops::detail::first_integers(v.rank().value_or(0)); }
 
 /// 1 if it is omitted.
@@ -98,6 +88,11 @@ struct attention {
   }
 };
 
+/// PyTorch gives zeros for a row that is masked whole.
+constexpr auto without_nan(term auto shares) {
+  return where(op<ops::is_not_a_number>(shares), lit<0>, softmax_result);
+}
+
 // Chance seldom builds so large a pattern, so the examples spell out two heads with three queries and keys.
 constexpr auto heads(term auto packed, term auto order) {
   return transpose(reshape(packed, list<0, 0, 2, 2>), attr<"perm"> = order);
@@ -122,10 +117,10 @@ constexpr auto attention_rules(auto hide, auto... more) {
     return hide(scores, typed<element_type::boolean, 3, 3>, lit<-1e30>);
   };
   const auto to_8_bits = [](auto numbers) { return dequantize_linear(quantize_linear(numbers, c, b), c, b); };
+  const auto shares = softmax_result = plain::exact(hide(plain::products, mask, fill));
   return rules(
-      rule<Name>(
-          matmul(weights = plain::exact(hide(plain::products, mask, fill)), plain::read(plain::v, val)),
-          plain::fused(more...))
+      rule<Name>(matmul(weights = either(shares, without_nan(shares)), plain::read(plain::v, val)),
+                 plain::fused(attr<"nan_to_zero"> = apply<are_apart>(weights, softmax_result), more...))
           .approximate()
           .example(example_attention(std::identity{}, hidden)),
       rule<IntegerName>(

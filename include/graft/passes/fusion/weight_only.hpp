@@ -32,7 +32,7 @@ constexpr auto at_load(term auto stored) {
   return shared(through(one_of<Steps, ops::transpose, ops::cast>, stored));
 }
 
-inline constexpr auto stored_scales = scales = at_load<"to_scales">(b);
+inline constexpr auto stored_scales = scales.of<types::float32>() = at_load<"to_scales">(b);
 inline constexpr auto stored_zeros = zeros = at_load<"to_zeros">(a);
 
 inline constexpr auto weights =
@@ -42,17 +42,24 @@ inline constexpr auto weights =
 /// The kernel takes its codes a word at a time, and no word may straddle two blocks.
 inline bool has_whole_words(const value_info& matrix, const value_info& all_scales, std::int64_t along,
                             std::int64_t block_size, bool is_transposed) {
-  const auto blocks =
-      ops::detail::scale_blocks::of(matrix.fixed_shape().value_or(extents{}),
-                                    all_scales.fixed_shape().value_or(extents{}), along, block_size);
-  const std::size_t run = is_transposed ? blocks.block_columns : blocks.block_rows;
-  return run == (is_transposed ? blocks.columns : blocks.rows) || run * bit_width(matrix.type) % 32 == 0;
+  return ops::detail::signed_codes.contains(matrix.type) &&
+         ops::detail::scale_blocks::of(matrix.fixed_shape().value_or(extents{}),
+                                       all_scales.fixed_shape().value_or(extents{}), along, block_size)
+             .has_whole_runs(32 / bit_width(matrix.type), is_transposed);
+}
+
+/// The kernels read scales of float16 as they are.
+inline ir::value * as_stored(ir::value * all_scales) {
+  const ir::node * maker = all_scales->producer();
+  const bool widens =
+      maker != nullptr && maker->is<ops::cast>() && maker->input(0)->info.type == element_type::float16;
+  return widens && is_float32(all_scales->info) ? maker->input(0) : all_scales;
 }
 
 inline constexpr auto packed = attr<"algorithm"> = word<"packed">;
 
 constexpr auto reading_codes(term auto matrix, auto... settings) {
-  return amend<ops::weight_only_matmul>(y, input<"W"> = matrix, input<"scales"> = scales,
+  return amend<ops::weight_only_matmul>(y, input<"W"> = matrix, input<"scales"> = apply<as_stored>(scales),
                                         input<"zero_points"> = zeros, attr<"block_size"> = block,
                                         settings...);
 }
@@ -87,9 +94,9 @@ inline constexpr auto weight_only_transposed_matmul =
                  a = typed<element_type::int8, 3, 2>, axis = lit<0>, block = lit<4>);
 
 inline constexpr auto weight_only_gather =
-    rule<"weight_only_gather">(
-        gather(weights, z),
-        op<ops::gather_codes>(codes, z, scales, zeros, attr<"axis"> = axis, attr<"block_size"> = block))
+    rule<"weight_only_gather">(gather(weights, z),
+                               op<ops::gather_codes>(codes, z, apply<as_stored>(scales), zeros,
+                                                     attr<"axis"> = axis, attr<"block_size"> = block))
         .example(c = typed<element_type::int8, 4, 6>, b = shaped<4, 3>, a = typed<element_type::int8, 4, 3>,
                  axis = lit<1>, block = lit<2>);
 
@@ -110,7 +117,7 @@ inline constexpr auto gather_codes_and_scales =
     rule<"gather_codes_and_scales">(
         dequantize_linear(rows_of(c), gather(stored_scales, z), optional(rows_of(zeros = a)),
                           attr<"axis"> = lit<-1>, attr<"block_size"> = block),
-        op<ops::gather_codes>(c, z, scales, zeros, attr<"block_size"> = block))
+        op<ops::gather_codes>(c, z, apply<as_stored>(scales), zeros, attr<"block_size"> = block))
         .when<is_signed_matrix>(c, zeros)
         .when<has_blocks>(block)
         .example(c = typed<element_type::int8, 4, 5>, b = shaped<4, 3>, a = typed<element_type::int8, 4, 3>,

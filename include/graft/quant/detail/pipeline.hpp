@@ -1,6 +1,7 @@
 #pragma once
 
 #include <graft/onnx/contrib.hpp>
+#include <graft/onnx/detail/activation_rounding.hpp>
 #include <graft/quant/detail/allocation.hpp>
 #include <graft/quant/detail/annotation.hpp>
 #include <graft/quant/detail/error_feedback.hpp>
@@ -66,6 +67,9 @@ class pipeline {
     show("realize", made.quantized);
     describe(made);
     if (options_.check) check(made.quantized);
+    // With such blocks, the check has covered a rounding that is no finer than that of Graft's runtime.
+    if (preset_.blocks && options_.encoding.bits <= 4 && is_fused_block(options_.encoding.block))
+      onnx::detail::allow_rounded_activations(made.quantized);
     return {std::move(made.quantized), std::move(report_)};
   }
 

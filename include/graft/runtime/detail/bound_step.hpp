@@ -12,13 +12,21 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
+#include <string_view>
 #include <utility>
 #include <vector>
 
 namespace graft::detail {
+
+/// What a session runs in the place of a step's own kernel. It gives the outputs their forms itself.
+struct substitute {
+  std::string_view name;
+  std::function<void(kernel_host&, thread_pool&, scratch_areas&)> run;
+};
 
 /// A step in one session: its operands, and whatever it worked out for their present shapes.
 class bound_step {
@@ -48,6 +56,10 @@ class bound_step {
       shape_changes += inputs_[i]->shape_changes();
       recomputations += inputs_[i]->recomputations();
     }
+    if (substitute_.run) {
+      substitute_.run(host, pool, scratch);
+      return true;
+    }
     if (computed_for_ == shape_changes + recomputations) return false;
     computed_for_.reset();
 
@@ -66,8 +78,12 @@ class bound_step {
     return true;
   }
 
+  void replace_with(substitute other) { substitute_ = std::move(other); }
+
   [[nodiscard]] step_report report(std::chrono::nanoseconds time) {
     for (std::size_t i = 0; i < outputs_.size(); ++i) results_[i] = outputs_[i]->view();
+    if (substitute_.run)
+      return {linked_->code, linked_->target->name, substitute_.name, time, input_views_, results_};
     const bool tuned = method_ != method::reference;
     return {linked_->code,
             tuned             ? linked_->target->name
@@ -204,6 +220,7 @@ class bound_step {
   scratch_size scratch_;
   std::unique_ptr<control_step> control_;
   bool ran_as_control_ = false;
+  substitute substitute_;
 };
 
 }  // namespace graft::detail

@@ -34,6 +34,15 @@ class runner {
   virtual void reset_state() = 0;
 };
 
+class decoder_runner {
+ public:
+  virtual ~decoder_runner() = default;
+  virtual tensor feed(const tensor& tokens, decoder_logits wanted) = 0;
+  virtual void set_inputs(named_tensors inputs) = 0;
+  [[nodiscard]] virtual std::size_t length() const = 0;
+  virtual void rewind(std::size_t length) = 0;
+};
+
 template <class = void>
 program_state link_program(code::listing listing, const program_options& options);
 template <class = void>
@@ -46,5 +55,8 @@ template <class = void>
 void save_program(const code::listing& listing, const std::filesystem::path& path);
 template <class = void>
 std::unique_ptr<runner> make_runner(std::shared_ptr<linked_program> linked, session_options options);
+template <class = void>
+std::unique_ptr<decoder_runner> make_decoder_runner(std::shared_ptr<linked_program> linked,
+                                                    decoder_options options);
 
 }  // namespace graft::detail

@@ -16,6 +16,7 @@
 #include <deque>
 #include <limits>
 #include <mutex>
+#include <span>
 #include <unordered_map>
 #include <utility>
 #include <vector>
@@ -40,6 +41,9 @@ class executor {
   }
 
   [[nodiscard]] slot& operator[](code::value_id id) { return slots_[id]; }
+
+  /// For a step of `main` that a device has taken.
+  void replace(std::size_t step, substitute other) { frames_[0].steps[step].replace_with(std::move(other)); }
 
   /// Requires the parameters of `main` to be set.
   void run_main(std::uint64_t run_number) {
@@ -75,15 +79,19 @@ class executor {
 
   /// The results of a function that has just run, as tensors that its next run leaves alone.
   std::vector<tensor> take_results(std::size_t function) {
+    return take_results(function, linked_->functions[function].code->results);
+  }
+
+  std::vector<tensor> take_results(std::size_t function, std::span<const code::value_id> wanted) {
     const code::function& f = *linked_->functions[function].code;
     std::vector<tensor> results;
-    for (const code::value_id id : f.results) {
+    for (const code::value_id id : wanted) {
       tensor result = slots_[id].to_tensor(owner_of(function, id));
       if (result.storage().owner == nullptr)
         result = copy_tensor(result.type(), result.shape(), result.bytes());
       results.push_back(std::move(result));
     }
-    for (const code::value_id id : f.results) release(function, id);
+    for (const code::value_id id : wanted) release(function, id);
     for (const code::value_id id : f.parameters) slots_[id].disown();
     return results;
   }

@@ -214,9 +214,7 @@ class checked_runner final : public runner {
 template <class>
 std::unique_ptr<runner> make_runner(std::shared_ptr<linked_program> linked, session_options options) {
   if (options.pool == nullptr) options.pool = &thread_pool::serial();
-  // The session's program has one share, and this another.
-  const bool is_only_copy = linked.use_count() == 2;
-  load_weights(*linked, *options.pool, is_only_copy);
+  load_weights(linked, *options.pool);
   return std::make_unique<checked_runner>(std::move(linked), std::move(options));
 }
 

@@ -14,6 +14,7 @@
 #include <cstring>
 #include <deque>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <set>
@@ -241,12 +242,14 @@ class weight_loader {
   std::vector<load_state> states_;                 ///< By load-time step.
 };
 
-/// Loads the program, unless that has been done.
-inline void load_weights(linked_program& linked, thread_pool& pool, bool is_listing_private) {
-  const std::lock_guard lock{linked.loading};
-  if (linked.is_loaded) return;
-  weight_loader{linked, pool}.run(is_listing_private);
-  linked.is_loaded = true;
+/// Loads the program for a session, unless that has been done.
+inline void load_weights(const std::shared_ptr<linked_program>& linked, thread_pool& pool) {
+  const bool is_only_copy =
+      linked.use_count() == 2;  // The session's program has one share, and this another.
+  const std::lock_guard lock{linked->loading};
+  if (linked->is_loaded) return;
+  weight_loader{*linked, pool}.run(is_only_copy);
+  linked->is_loaded = true;
 }
 
 }  // namespace graft::detail

@@ -56,7 +56,7 @@ inline value_list matmul_nbits(node& n) {
   const std::int64_t block = n.count("block_size");
   const std::int64_t blocks = ceil_divide(depth, block);
   const std::int64_t bits = n.integer("bits", 4);
-  n.take<std::int64_t>("accuracy_level");  // It permits rounding the activations, and does not ask for it.
+  n.take<std::int64_t>("accuracy_level");  // See activation_rounding.hpp.
   n.expect("weight_prepacked", 0);
 
   ir::value* codes = unpacked(n, 1, bits, {outputs, depth});

@@ -4,6 +4,7 @@
 #include <graft/ir/infer.hpp>
 #include <graft/ir/traverse.hpp>
 #include <graft/onnx/contrib.hpp>
+#include <graft/onnx/detail/activation_rounding.hpp>
 #include <graft/onnx/detail/expansion.hpp>
 
 #include <algorithm>
@@ -36,6 +37,7 @@ void inline_contrib(model& m, const node_filter& keep) {
   const auto is_due = [&](const ir::node& n) { return n.op().is(trait::contrib) && !(keep && keep(n)); };
   if (!ir::has_node(m.graph(), [](const ir::node& n) { return n.op().is(trait::contrib); })) return;
 
+  if (onnx::detail::allows_rounded_activations(m)) onnx::detail::allow_rounded_activations(m);
   constexpr int first_with_channel_scales = 13;
   ir::infer_shapes(m.graph());
   int opset = m.opset;

@@ -85,4 +85,17 @@ class head_trace {
   }
 };
 
+/// The results of a chain's steps, from the reader backwards.
+using path = std::span<ir::value * const>;
+
+inline bool is_readable(path steps) { return head_trace::of(steps, steps[0]->info).has_value(); }
+
+inline head_trace traced(path steps, const value_info& source) {
+  const std::optional<head_trace> trace = head_trace::of(steps, steps.empty() ? source : steps[0]->info);
+  if (!trace) fail("the rank of an operand is unknown");
+  return *trace;
+}
+
+inline ints view_of(path steps, const value_info& source) { return traced(steps, source).view.spelled(); }
+
 }  // namespace graft::passes::detail

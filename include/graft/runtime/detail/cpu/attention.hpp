@@ -46,6 +46,7 @@ class attention_kernel {
               .width = to_size(where.result.shape.back()),
               .scale = how_.scale,
               .fill = how_.fill,
+              .nan_to_zero = how_.nan_to_zero,
               .weights = grid_of(3),
               .result_stride = to_size(where.result.strides[rows])};
     for (std::size_t i = 0; i < matrices.size(); ++i) {

@@ -24,8 +24,7 @@ class integer_gemm_kernel : public weighted_kernel<Op, Algorithm, Name> {
       : form_{node},
         applied_{activation_of(node)},
         data_type_{node.input(fused_input::data).type},
-        weights_{form_.weights(node), node.input(fused_input::weights).type,
-                 node.input(fused_input::weight_zero).value, *node.pool} {}
+        weights_{pack_weights(form_.weights(node), node, fused_input::weight_zero)} {}
 
   [[nodiscard]] plan prepare(const kernel_call& call) const {
     return {weights_.packed(), form_.place(call), call.pool->size()};
@@ -48,13 +47,21 @@ class integer_gemm_kernel : public weighted_kernel<Op, Algorithm, Name> {
   Form form_;
   simd::detail::activation applied_;
   element_type data_type_;
-  integer_weights weights_;
+  simd::detail::integer_weights weights_;
 };
 
 class integer_depthwise_kernel
     : public weighted_kernel<ops::quantized_conv, "depthwise", "int8_depthwise_conv"> {
  public:
   using plan = simd::detail::depthwise_convolution;
+
+  /// A longer filter's sums might not be exact. Before the weights are known, it takes them for short.
+  static bool accepts(request<op> node) {
+    constexpr std::size_t most_taps = (1U << 24U) / (255 * 255);
+    const tensor filters = node.input(fused_input::weights).value;
+    return weighted_kernel::accepts(node) &&
+           (!filters || filters.rank() == 0 || filters.size() <= most_taps * to_size(filters.shape()[0]));
+  }
 
   explicit integer_depthwise_kernel(request<op> node)
       : form_{node},
@@ -81,11 +88,11 @@ class integer_depthwise_kernel
 
  private:
   [[nodiscard]] writable_bytes centred(const node_request& node) const {
-    std::vector<std::int32_t> words = node.input(fused_input::weights).value.to_vector<std::int32_t>();
+    floats words = node.input(fused_input::weights).value.to_vector<float>();
     const std::vector<std::int32_t> zeros =
         weight_zeros(node.input(fused_input::weight_zero).value, channels_);
     const std::size_t taps = words.size() / channels_;
-    for (std::size_t i = 0; i < words.size(); ++i) words[i] = (words[i] - zeros[i / taps]) & 0xFFFF;
+    for (std::size_t i = 0; i < words.size(); ++i) words[i] -= static_cast<float>(zeros[i / taps]);
     return by_taps(std::as_bytes(std::span{words}), channels_);
   }
 
@@ -112,7 +119,7 @@ class matmul_integer_kernel {
   explicit matmul_integer_kernel(request<op> node)
       : form_{node},
         data_type_{node.input(0).type},
-        weights_{form_.weights(node), node.input(1).type, node.input(weight_zero).value, *node.pool} {}
+        weights_{pack_weights(form_.weights(node), node, weight_zero)} {}
 
   static bool absorbs(std::size_t input) { return input == 1; }
 
@@ -142,7 +149,7 @@ class matmul_integer_kernel {
 
   matrix_form form_;
   element_type data_type_;
-  integer_weights weights_;
+  simd::detail::integer_weights weights_;
 };
 
 template <class = void>
@@ -152,6 +159,7 @@ kernel_set integer_products_kernels() {
       integer_gemm_kernel<ops::quantized_conv, convolution_form, "direct", "int8_direct_conv">,
       integer_gemm_kernel<ops::quantized_conv, convolution_form, "pointwise", "int8_pointwise_conv">,
       integer_depthwise_kernel,
+      integer_gemm_kernel<ops::quantized_conv, convolution_form, "depthwise", "int8_gemm_conv">,
       integer_gemm_kernel<ops::quantized_matmul, matrix_form, "packed", "int8_packed_matmul">,
       matmul_integer_kernel>();
 }

@@ -2,6 +2,7 @@
 
 #include <graft/core/os/allocation.hpp>
 #include <graft/core/thread_pool.hpp>
+#include <graft/simd/detail/dense/stored_codes.hpp>
 #include <graft/simd/detail/pieces.hpp>
 #include <graft/simd/detail/tables/weight_only.hpp>
 #include <graft/simd/isa.hpp>
@@ -10,11 +11,9 @@
 #endif
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
 
 namespace graft::simd::detail {
 
@@ -26,18 +25,6 @@ class code_matrix {
     std::size_t columns;
     std::size_t block;  ///< Rows that share a scale: whole words of them, or all.
     bool has_zero_points = false;
-  };
-
-  /// Packed without gaps, the first in the lowest bits.
-  struct stored_codes {
-    const std::byte* data;
-    bool is_transposed;  ///< As [columns, depth].
-  };
-
-  /// Of the block that holds a row of a column.
-  struct block_parameters {
-    float scale;
-    std::int8_t zero_point;
   };
 
   /// `parameters(row, column)` gives `block_parameters`.
@@ -86,58 +73,7 @@ class code_matrix {
         to += lanes;
       }
       const region part{top, first, std::min(width_->per_word, shape_.depth - top), used};
-      width_->per_word == 8 ? pack_words<4>(codes, part, to) : pack_words<8>(codes, part, to);
-    }
-  }
-
-  /// A word for each column of `part`.
-  template <std::size_t Bits>
-  void pack_words(stored_codes codes, const region& part, std::uint32_t* to) const {
-    constexpr std::size_t per_word = 32 / Bits;
-    if (codes.is_transposed) {
-      for (std::size_t j = 0; j < part.columns; ++j)
-        to[j] = word_at<Bits>(codes.data, (part.column + j) * shape_.depth + part.row, part.rows);
-      return;
-    }
-    for (std::size_t j = 0; j < part.columns; j += per_word) {
-      const std::size_t count = std::min(per_word, part.columns - j);
-      std::array<std::uint32_t, per_word> square{};
-      for (std::size_t i = 0; i < part.rows; ++i)
-        square[i] = word_at<Bits>(codes.data, (part.row + i) * shape_.columns + part.column + j, count);
-      transpose(square);
-      std::copy_n(square.begin(), count, to + j);
-    }
-  }
-
-  /// `count` neighbouring codes from number `index` on, and then zeros.
-  template <std::size_t Bits>
-  static std::uint32_t word_at(const std::byte* data, std::size_t index, std::size_t count) {
-    const std::byte* from = data + index * Bits / 8;
-    const std::size_t skipped = index * Bits % 8;
-    std::uint32_t whole = 0;
-    if (skipped == 0 && count * Bits == 32) [[likely]] {
-      std::memcpy(&whole, from, sizeof whole);
-      return whole;
-    }
-    std::uint64_t bits = 0;
-    std::memcpy(&bits, from, piece_count(skipped + count * Bits, 8));
-    return static_cast<std::uint32_t>(bits >> skipped & ((std::uint64_t{1} << (count * Bits)) - 1));
-  }
-
-  /// Each word is a row of codes. Swaps the blocks across the diagonal, and then those within each block.
-  template <std::size_t Side>
-  static void transpose(std::array<std::uint32_t, Side>& rows) {
-#pragma GCC unroll 3
-    for (std::size_t step = Side / 2; step > 0; step /= 2) {
-      const std::size_t shift = step * 32 / Side;
-      const std::uint32_t low_halves = ~0U / ((1U << shift) + 1);
-#pragma GCC unroll 8
-      for (std::size_t i = 0; i < Side; ++i) {
-        if ((i & step) != 0) continue;
-        const std::uint32_t differs = (rows[i] >> shift ^ rows[i | step]) & low_halves;
-        rows[i | step] ^= differs;
-        rows[i] ^= differs << shift;
-      }
+      width_->per_word == 8 ? codes.read_words<4>(part, to) : codes.read_words<8>(part, to);
     }
   }
 

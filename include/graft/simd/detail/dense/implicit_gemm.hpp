@@ -37,8 +37,10 @@ class implicit_gemm {
 
     const std::size_t adjacent_taps = window.taps() / weights.shape().segments;
     for (std::size_t tap = 0; tap < window.taps(); tap += adjacent_taps) {
-      segment_offsets_.push_back(tap / window.across.taps * window.down.dilation * band_line_size() +
-                                 tap % window.across.taps * window.across.dilation * pixel_size());
+      const std::size_t start = tap / window.across.taps * window.down.dilation * band_line_size() +
+                                tap % window.across.taps * window.across.dilation * pixel_size();
+      for (std::size_t word = 0; word < (weights.words().has_runs ? weights.segment_words() : 1); ++word)
+        segment_offsets_.push_back(start + word * word_size);
     }
   }
 
@@ -163,6 +165,7 @@ class implicit_gemm {
   /// The part of a panel that starts at this word of its depth.
   [[nodiscard]] std::span<const std::byte> part_of(const packed_matrix::panel& panel,
                                                    std::size_t word) const {
+    if (part_depth_ >= weights_->depth()) return {panel.data, panel.size};
     return {panel.data + word * panel.row_size,
             std::min(part_depth_, weights_->depth() - word) * panel.row_size};
   }

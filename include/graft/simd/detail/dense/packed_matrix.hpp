@@ -8,6 +8,8 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <span>
+#include <vector>
 
 namespace graft::simd::detail {
 
@@ -21,6 +23,7 @@ class packed_matrix {
     std::size_t column;  ///< Counted across all groups.
     std::size_t columns;
     std::size_t row_size;  ///< In bytes.
+    std::size_t size;
   };
 
   struct layout {
@@ -40,6 +43,14 @@ class packed_matrix {
     if (depth() > 0) pool.for_each(panel_count(), [&](std::size_t index) { fill((*this)[index]); });
   }
 
+  /// The same matrix, with these panels, which may differ in size.
+  packed_matrix(const packed_matrix& like, std::span<const std::vector<std::byte>> panels)
+      : words_{like.words_}, shape_{like.shape_}, panels_per_group_{like.panels_per_group_}, starts_{0} {
+    for (const std::vector<std::byte>& each : panels) starts_.push_back(starts_.back() + each.size());
+    memory_ = os::allocate_huge_pages(starts_.back());
+    for (std::size_t i = 0; i < panels.size(); ++i) std::ranges::copy(panels[i], &memory_.bytes[starts_[i]]);
+  }
+
   [[nodiscard]] const arithmetic& words() const { return *words_; }
   [[nodiscard]] const layout& shape() const { return shape_; }
   [[nodiscard]] std::size_t columns() const { return shape_.groups * shape_.columns; }
@@ -52,14 +63,23 @@ class packed_matrix {
     const std::size_t group = index / panels_per_group_;
     const std::size_t first = index % panels_per_group_ * words_->panel_columns;
     const std::size_t columns = std::min(words_->panel_columns, shape_.columns - first);
-    return {memory_.bytes.data() + (group * words_->padded(shape_.columns) + first) * depth() * word_size,
-            group, group * shape_.columns + first, columns, words_->padded(columns) * word_size};
+    const std::size_t row_size = words_->padded(columns) * word_size;
+    const std::size_t start = starts_.empty()
+                                  ? (group * words_->padded(shape_.columns) + first) * depth() * word_size
+                                  : starts_[index];
+    return {memory_.bytes.data() + start,
+            group,
+            group * shape_.columns + first,
+            columns,
+            row_size,
+            starts_.empty() ? depth() * row_size : starts_[index + 1] - start};
   }
 
  private:
   const arithmetic* words_;
   layout shape_;
   std::size_t panels_per_group_;
+  std::vector<std::size_t> starts_;  ///< Of panels that differ in size, and the end.
   writable_bytes memory_;
 };
 

@@ -3,6 +3,7 @@
 #include <graft/simd/detail/dense/epilogue.hpp>
 
 #include <cstddef>
+#include <cstdint>
 #include <limits>
 #include <span>
 
@@ -57,6 +58,9 @@ struct arithmetic {
   std::size_t lanes;
   std::size_t panel_columns;
   void (*multiply)(const panel_product&);
+  std::int32_t left_bias = 0;  ///< It takes this away from each byte on the left.
+  /// A panel is made of `run_strip`s, and the left operand has a segment for each word.
+  bool has_runs = false;
 
   [[nodiscard]] std::size_t element_size() const { return word_size / per_word; }
   [[nodiscard]] std::size_t words(std::size_t elements) const { return (elements + per_word - 1) / per_word; }

@@ -1,7 +1,7 @@
 #pragma once
 
+#include <graft/simd/detail/kernels/dot_products.hpp>
 #include <graft/simd/detail/kernels/vectors.hpp>
-#include <graft/simd/detail/tags.hpp>
 
 #include <array>
 #include <cstddef>
@@ -84,28 +84,11 @@ class attention_product {
   static int32s multiply_add(const float* a_word, const float* b_words, int32s c) {
     std::int32_t word = 0;
     std::memcpy(&word, a_word, sizeof word);
-    const int32s a(word);
-    const int32s b = v::as_int32s(b_words);
-#if defined(__AVX512VNNI__)
-    if constexpr (std::is_same_v<Set, avx512_vnni>) {
-      // With the intrinsic, g++ 12 copies each sum to another register and back.
-      asm("vpdpwssd %2, %1, %0" : "+v"(c.data) : "v"(a.data), "v"(b.data));
-      return c;
-    }
-#endif
-#if defined(__AVX512BW__)
-    if constexpr (v::width == 16) return c + int32s(_mm512_madd_epi16(a, b));
-#endif
-#if defined(__AVX2__)
-    if constexpr (v::width == 8) return c + int32s(_mm256_madd_epi16(a, b));
-#endif
-#if defined(__x86_64__)
-    if constexpr (v::width == 4) return c + int32s(_mm_madd_epi16(a, b));
-#else
-    const int16x8_t x = vreinterpretq_s16_s32(a);
-    const int16x8_t y = vreinterpretq_s16_s32(b);
-    return c + int32s(vpaddq_s32(vmull_s16(vget_low_s16(x), vget_low_s16(y)), vmull_high_s16(x, y)));
-#endif
+    using dot = dot_products<Set>;
+    using vector = typename dot::vector;
+    return dot::template as<typename int32s::register_type>(
+        dot::add_pairs(dot::template as<vector>(c.data), vector{} + word,
+                       dot::template as<vector>(v::as_int32s(b_words).data)));
   }
 
   static floats as_floats(floats x) { return x; }

@@ -7,6 +7,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 
 // g++ 12 warns about the deliberately undefined operand inside its own AVX-512 intrinsics.
 #pragma GCC diagnostic push
@@ -72,6 +73,10 @@ class attention_rows {
     for (std::size_t r = 0; r < scores.count; ++r) {
       float* row = scores.data + r * scores.stride;
       factors[r] = 1 / v::first(passes::write_powers(row, row, size, floats(factors[r])));
+      if (head.nan_to_zero && xsimd::any(v::is_nan(floats(factors[r])))) {
+        std::memset(row, 0, size * sizeof(float));
+        factors[r] = 1;
+      }
     }
   }
 

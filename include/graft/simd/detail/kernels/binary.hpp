@@ -220,7 +220,7 @@ struct binary_multiplier {
 template <class Set>
 const binary_kernels& binary_kernels::of() {
   using in_bytes = binary_multiplier<Set, false>;
-  if constexpr (std::is_same_v<Set, avx512_vnni>) {
+  if constexpr (Set::vector_size == 64 && Set::bytes == byte_products::mixed_quads) {
 #if defined(__x86_64__)
     static constexpr binary_kernels in_words{in_bytes::width, sign_packer<Set>::run,
                                              binary_multiplier<Set, true>::run};

@@ -1,14 +1,14 @@
 #pragma once
 
 #include <graft/simd/detail/kernels/depthwise.hpp>
-#include <graft/simd/detail/kernels/integer_words.hpp>
+#include <graft/simd/detail/kernels/depthwise_codes.hpp>
+#include <graft/simd/detail/kernels/run_words.hpp>
 #include <graft/simd/detail/tables/integer_dense.hpp>
 
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
-#include <type_traits>
 
 namespace graft::simd::detail {
 
@@ -66,12 +66,13 @@ class code_movement {
 template <class Set>
 const integer_dense_kernels& integer_dense_kernels::of() {
   constexpr arithmetic quads = [] {
-    if constexpr (std::is_same_v<Set, avx512_vnni>) return tile_loop<Set, integer_words<Set, 4>>::described();
+    if constexpr (dot_products<Set>::has_quads) return tile_loop<Set, integer_words<Set, 4>>::described();
+    if constexpr (Set::bytes == byte_products::pairs) return tile_loop<Set, run_words<Set>>::described();
     return arithmetic{};
   }();
   static constexpr integer_dense_kernels table{tile_loop<Set, integer_words<Set, 2>>::described(), quads,
                                                code_movement<Set>::centre, code_movement<Set>::pack,
-                                               depthwise_filter<Set, integer_words<Set, 2>>::run};
+                                               depthwise_filter<Set, depthwise_codes<Set>>::run};
   return table;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/simd/detail/kernels/dot_products.hpp>
 #include <graft/simd/detail/kernels/integer_finish.hpp>
 #include <graft/simd/detail/kernels/tile_loop.hpp>
 
@@ -7,32 +8,22 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
-#include <type_traits>
 
 namespace graft::simd::detail {
 
-/// What `tile_loop` and `depthwise_filter` need to know to sum products of 16-bit pairs, or of four bytes.
+/// What `tile_loop` needs to know to sum products of 16-bit pairs, or of four bytes.
 template <class Set, std::size_t PerWord>
 struct integer_words {
   using v = lanes<Set>;
   using edge = ragged<Set>;
+  using dot = dot_products<Set>;
   using int32s = typename v::int32s;
-  // With xsimd's type, with VNNI's intrinsics, or if it could see where the sums come from or go to, g++ 12
-  // would copy each to another register and back at every step.
-  using vector = typename builtin_vector<std::int32_t, v::width>::type;
+  // If it could see where the sums come from or go to, g++ 12 would copy each at every step.
+  using vector = typename dot::vector;
   static constexpr std::size_t per_word = PerWord;
+  static constexpr std::int32_t left_bias =
+      PerWord == 4 && Set::bytes == byte_products::signed_quads ? 128 : 0;
 
-  /// Reads a code into the low half of each lane. The weights' high halves are 0, so what is in its own is
-  /// lost.
-  struct reader : code_reader<Set> {
-    using element = std::byte;
-    explicit reader(code_format format) : code_reader<Set>{format} {}
-    [[nodiscard]] vector read(const std::byte* from, std::size_t count) const {
-      return from_batch(this->centred(from, count));
-    }
-  };
-
-  static vector zero() { return edge::opaque(vector{}); }
   static vector load(const void* from, std::size_t count = v::width) {
     return from_batch(edge::load(from, count));
   }
@@ -40,21 +31,15 @@ struct integer_words {
   static vector broadcast(const std::byte* from) {
     std::int32_t word = 0;
     std::memcpy(&word, from, sizeof word);
-    return vector{} + word;
+    return vector{} + (left_bias != 0 ? word ^ ~0x7f7f7f7f : word);
   }
 
-  /// Adds the dot product of each lane's words. xsimd has no such operation.
   static vector multiply_add(vector a, vector b, vector sum) {
-#if defined(__AVX512VNNI__)
-    if constexpr (std::is_same_v<Set, avx512_vnni>) {
-      if constexpr (per_word == 4) asm volatile("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
-      if constexpr (per_word == 2) asm volatile("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
-      return sum;
+    if constexpr (per_word == 4) {
+      return dot::add_quads(sum, a, b);
+    } else {
+      return dot::add_pairs(sum, a, b);
     }
-#endif
-    const int32s products =
-        pair_products(edge::template bits_as<int32s>(a), edge::template bits_as<int32s>(b));
-    return sum + from_batch(products);
   }
 
   template <std::size_t Rows, std::size_t Vectors>
@@ -82,13 +67,18 @@ struct integer_words {
       return integer_finish<Set>::template store_plain<Rows, Vectors>(x, e, row, column,
                                                                       columns - (Vectors - 1) * v::width);
     }
+    store_any<Rows, Vectors>(sums, e, {row, column, Rows, columns});
+  }
+
+  template <std::size_t Rows, std::size_t Vectors>
+  static void store_any(const std::array<vector, Rows * Vectors>& sums, const epilogue& e,
+                        const region& place) {
     constexpr std::size_t width = Vectors * v::width;
     alignas(cache_line_size) std::array<float, Rows * width> block;
     for_each_vector<Set, Rows, Vectors>(0, [&](auto t, auto... /*place*/) {
       const vector sum = sums[t];
       std::memcpy(&block[t * v::width], &sum, sizeof sum);
     });
-    const region place{row, column, Rows, columns};
     if (e.integer->output == stored_as::sums) return copy_sums(block.data(), width, e, place);
     integer_finish<Set>::template store<Vectors>(block.data(), e, place);
   }
@@ -105,22 +95,6 @@ struct integer_words {
     vector words;
     std::memcpy(&words, &batch.data, sizeof words);
     return words;
-  }
-
-  static int32s pair_products(int32s a, int32s b) {
-#if defined(__AVX512BW__)
-    if constexpr (v::width == 16) return _mm512_madd_epi16(a, b);
-#endif
-#if defined(__AVX2__)
-    if constexpr (v::width == 8) return _mm256_madd_epi16(a, b);
-#endif
-#if defined(__x86_64__)
-    if constexpr (v::width == 4) return _mm_madd_epi16(a, b);
-#else
-    const int16x8_t x = vreinterpretq_s16_s32(a);
-    const int16x8_t y = vreinterpretq_s16_s32(b);
-    return vpaddq_s32(vmull_s16(vget_low_s16(x), vget_low_s16(y)), vmull_high_s16(x, y));
-#endif
   }
 
   [[gnu::noinline]] static void copy_sums(const float* sums, std::size_t stride, const epilogue& e,

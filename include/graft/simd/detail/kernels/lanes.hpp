@@ -16,21 +16,14 @@
 
 namespace graft::simd::detail {
 
-template <class Set>
-struct xsimd_arch;
-
 #if defined(__x86_64__)
-template <>
-struct xsimd_arch<sse2> : std::type_identity<xsimd::sse2> {};
-template <>
-struct xsimd_arch<avx2> : std::type_identity<xsimd::fma3<xsimd::avx2>> {};
-template <>
-struct xsimd_arch<avx512> : std::type_identity<xsimd::avx512bw> {};
-template <>
-struct xsimd_arch<avx512_vnni> : xsimd_arch<avx512> {};
+template <class Set>
+using xsimd_arch =
+    std::conditional_t<Set::vector_size == 64, xsimd::avx512bw,
+                       std::conditional_t<Set::vector_size == 32, xsimd::fma3<xsimd::avx2>, xsimd::sse2>>;
 #else
-template <>
-struct xsimd_arch<neon> : std::type_identity<xsimd::neon64> {};
+template <class Set>
+using xsimd_arch = xsimd::neon64;
 #endif
 
 template <class T, std::size_t Count>
@@ -41,11 +34,11 @@ struct builtin_vector {
 /// The vector types of an instruction set, and the operations that xsimd lacks or spells by version.
 template <class Set>
 struct lanes {
-  using floats = xsimd::batch<float, typename xsimd_arch<Set>::type>;
-  using int32s = xsimd::batch<std::int32_t, typename xsimd_arch<Set>::type>;
+  using floats = xsimd::batch<float, xsimd_arch<Set>>;
+  using int32s = xsimd::batch<std::int32_t, xsimd_arch<Set>>;
 
   static constexpr std::size_t width = floats::size;
-  static constexpr std::size_t registers = std::is_same_v<Set, sse2> || std::is_same_v<Set, avx2> ? 16 : 32;
+  static constexpr std::size_t registers = Set::registers;
 
   /// At any alignment, even one that a `const float*` may not have.
   static floats load(const void* from) {
@@ -70,6 +63,13 @@ struct lanes {
   /// Stores the low bits of the first `count` lanes. xsimd would narrow them one by one.
   template <class Narrow>
   static void store_narrowed(int32s x, void* to, std::size_t count) {
+#if defined(__AVX2__)
+    if constexpr (width == 8 && sizeof(Narrow) == 1) {
+      const __m256i lows = _mm256_shuffle_epi8(x, _mm256_set1_epi32(0x0c080400));
+      const __m128i all = _mm_unpacklo_epi32(_mm256_castsi256_si128(lows), _mm256_extracti128_si256(lows, 1));
+      return static_cast<void>(std::memcpy(to, &all, count));
+    }
+#endif
     typename builtin_vector<std::int32_t, width>::type wide;
     std::memcpy(&wide, &x.data, sizeof wide);
     const auto middle = __builtin_convertvector(wide, typename builtin_vector<std::int16_t, width>::type);

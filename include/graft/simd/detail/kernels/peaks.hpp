@@ -23,7 +23,17 @@ class peak_loops {
     static constexpr std::size_t per_word = 1;
     static vector multiply_add(vector a, vector b, vector sum) { return a * b + sum; }
   };
-  using codes = integer_words<Set, std::is_same_v<Set, avx512_vnni> ? 4 : 2>;
+  /// At best, bytes are summed in 16 bits for as long as they like.
+  struct byte_pairs {
+    using dot = dot_products<Set>;
+    using vector = typename dot::vector;
+    static constexpr std::size_t per_word = 4;
+    static vector multiply_add(vector a, vector b, vector sum) {
+      return sum + dot::template as<vector>(dot::of_byte_pairs(a, b));
+    }
+  };
+  using codes = std::conditional_t<Set::bytes == byte_products::pairs, byte_pairs,
+                                   integer_words<Set, dot_products<Set>::has_quads ? 4 : 2>>;
 
   template <class Words>
   [[gnu::flatten]] static void multiply(std::size_t count) {

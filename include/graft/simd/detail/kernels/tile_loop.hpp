@@ -25,8 +25,21 @@ template <class Set, std::size_t Rows, std::size_t Vectors, std::size_t ElementS
     fetch_range<Set, Vectors * lanes<Set>::width * ElementSize>(matrix, offset);
 }
 
+/// Memory that is fetched a little with each word of depth.
+struct upcoming_memory {
+  std::uintptr_t next;
+  std::size_t step;
+
+  template <class Set>
+  [[gnu::always_inline]] void fetch(std::size_t words) {
+    fetch_range<Set, 1>(nullptr, next);
+    next += words * step;
+  }
+};
+
 /// Sums a `panel_product` a tile at a time, in registers. `Words` says what a word is: it has the type
-/// `vector` and the functions `broadcast`, `load`, `multiply_add`, `start` and `finish`.
+/// `vector` and the functions `broadcast`, `load`, `multiply_add`, `start` and `finish`. It may take over the
+/// loop along the depth, as `add_panel`.
 template <class Set, class Words>
 class tile_loop {
   using v = lanes<Set>;
@@ -34,10 +47,14 @@ class tile_loop {
   static constexpr std::size_t tile_rows = 6;
   static constexpr std::size_t tile_vectors = v::registers == 16 ? 2 : 4;
   static constexpr std::size_t vector_size = v::width * word_size;
+  static constexpr bool has_runs = Words::per_word == 4 && Set::bytes == byte_products::pairs;
 
  public:
   static constexpr arithmetic described() {
-    return {Words::per_word, v::width, tile_vectors * v::width, multiply};
+    arithmetic words{Words::per_word, v::width, tile_vectors * v::width, multiply};
+    if constexpr (requires { Words::left_bias; }) words.left_bias = Words::left_bias;
+    words.has_runs = has_runs;
+    return words;
   }
 
  private:
@@ -48,8 +65,7 @@ class tile_loop {
     std::size_t row;
     const std::size_t* first_segment;
     std::size_t skipped_words;  ///< Of that segment.
-    std::uintptr_t upcoming;
-    std::size_t upcoming_step;  ///< For each word of depth.
+    upcoming_memory upcoming;
   };
 
   [[gnu::flatten]] static void multiply(const panel_product& p) {
@@ -61,8 +77,8 @@ class tile_loop {
               p.place.row,
               p.left.segment_offsets + skipped,
               p.first_word - skipped * p.left.segment_words,
-              reinterpret_cast<std::uintptr_t>(p.upcoming.empty() ? p.panel : p.upcoming.data()),
-              std::min((p.upcoming.size() + steps - 1) / steps, cache_line_size)};
+              {reinterpret_cast<std::uintptr_t>(p.upcoming.empty() ? p.panel : p.upcoming.data()),
+               std::min((p.upcoming.size() + steps - 1) / steps, cache_line_size)}};
     // Tiles of nearly equal height, since a low one leaves the multipliers idle.
     const std::size_t height = p.place.rows / tiles;
     const std::size_t taller = p.place.rows % tiles;
@@ -88,28 +104,36 @@ class tile_loop {
       const std::array<const std::byte*, Rows> rows = take_rows<Rows>(p.left, at);
       std::array<vector, Rows * Vectors> sums;
       Words::template start<Rows, Vectors>(sums, p, at.row);
-
-      const std::byte* right = p.panel;
-      std::uintptr_t upcoming = at.upcoming;
-      const std::size_t upcoming_step = at.upcoming_step;
-      const std::size_t* segment = at.first_segment;
-      std::size_t left = p.depth;
-      std::size_t skipped = at.skipped_words;
-      do {
-        const std::size_t words = std::min(left, p.left.segment_words - skipped);
-        std::size_t offset = *segment++ + std::exchange(skipped, 0) * word_size;
-        const std::size_t end = offset + words * word_size;
-        left -= words;
-        do {
-          fetch_range<Set, 1>(nullptr, upcoming);
-          upcoming += upcoming_step;
-          add_products<Rows, Vectors>(sums, rows, offset, right);
-          right += Vectors * vector_size;
-        } while ((offset += word_size) != end);
-      } while (left > 0);
-      at.upcoming = upcoming;
+      upcoming_memory upcoming = at.upcoming;
+      if constexpr (has_runs) {
+        Words::template add_panel<Rows, Vectors>(sums, rows, p, upcoming);
+      } else {
+        add_panel<Rows, Vectors>(sums, rows, p, at, upcoming);
+      }
+      at.upcoming.next = upcoming.next;
       Words::template finish<Rows, Vectors>(sums, *p.finish, at.row, p.place.column, p.place.columns);
     }
+  }
+
+  template <std::size_t Rows, std::size_t Vectors>
+  static void add_panel(std::array<vector, Rows * Vectors>& sums,
+                        const std::array<const std::byte*, Rows>& rows, const panel_product& p,
+                        const cursor& at, upcoming_memory& upcoming) {
+    const std::byte* right = p.panel;
+    const std::size_t* segment = at.first_segment;
+    std::size_t left = p.depth;
+    std::size_t skipped = at.skipped_words;
+    do {
+      const std::size_t words = std::min(left, p.left.segment_words - skipped);
+      std::size_t offset = *segment++ + std::exchange(skipped, 0) * word_size;
+      const std::size_t end = offset + words * word_size;
+      left -= words;
+      do {
+        upcoming.fetch<Set>(1);
+        add_products<Rows, Vectors>(sums, rows, offset, right);
+        right += Vectors * vector_size;
+      } while ((offset += word_size) != end);
+    } while (left > 0);
   }
 
   template <std::size_t Rows>

@@ -29,7 +29,8 @@ struct attention_head {
   head_matrix bias = {};    ///< Likewise.
   float scale = 1;
   float fill = 0;
-  byte_grid weights = {};  ///< What `quantized` rounds the softmax to.
+  bool nan_to_zero = false;  ///< A softmax that is NaN counts as zeros.
+  byte_grid weights = {};    ///< What `quantized` rounds the softmax to.
   float* result = nullptr;
   std::size_t result_stride = 0;
 };

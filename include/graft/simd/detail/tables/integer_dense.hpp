@@ -12,8 +12,8 @@ namespace graft::simd::detail {
 struct integer_dense_kernels {
   /// 16-bit integers on both sides.
   arithmetic pairs;
-  /// Unsigned bytes on the left and signed ones on the right. `multiply` is null unless the set can add their
-  /// products without saturating.
+  /// Unsigned bytes on the left and signed ones on the right. `multiply` is null unless the set multiplies
+  /// bytes.
   arithmetic quads;
 
   /// Subtracts the zero point from `count` codes, and writes bytes that wrap around, or 16-bit integers.
@@ -21,7 +21,7 @@ struct integer_dense_kernels {
   /// Makes a panel of a [depth, columns] matrix of codes, less each column's zero point.
   void (*pack_codes)(const panel_source&, bool is_signed, const std::int32_t* zeros, std::size_t per_word,
                      std::byte* panel);
-  /// Each weight is in the low half of a word whose high half is 0.
+  /// The weights are whole floats, less their zero point. No sum may reach 2²⁴.
   void (*depthwise)(const depthwise_line&);
 
   template <class Set>

@@ -2,12 +2,11 @@
 
 #include <graft/runtime/detail/cpu/support/fused_node.hpp>
 #include <graft/runtime/detail/cpu/support/operands.hpp>
-#include <graft/simd/detail/dense/implicit_gemm.hpp>
+#include <graft/simd/detail/dense/integer_weights.hpp>
 
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <span>
 #include <vector>
 
 // The scales and zero points of integer products. All but the weights' zero points may change from run to
@@ -33,58 +32,11 @@ constexpr std::size_t column_list_size(std::size_t columns) {
          simd::detail::cache_line_size;
 }
 
-/// Packed 8-bit weights, and what it takes to make their sums those of centred codes.
-class integer_weights {
- public:
-  integer_weights(const simd::detail::stored_weights& stored, element_type type, const tensor& zeros,
-                  thread_pool& pool)
-      : packed_{pack(stored, type == element_type::int8, weight_zeros(zeros, stored.filters), pool)} {
-    if (packed_.words().per_word == 4 && packed_.size() > 0) sum_columns();
-  }
-
-  [[nodiscard]] const simd::detail::packed_matrix& packed() const { return packed_; }
-
-  /// Where each column's sum has to start; null for 0. `room` is of `column_list_size`.
-  const std::int32_t* offsets(simd::detail::code_format data, std::byte* room) const {
-    const auto zero = static_cast<std::uint32_t>(simd::detail::implicit_gemm::unsigned_zero(data));
-    if (zero == 0 || column_sums_.empty()) return nullptr;
-    auto* offsets = reinterpret_cast<std::int32_t*>(room);
-    for (std::size_t i = 0; i < column_sums_.size(); ++i)
-      offsets[i] = static_cast<std::int32_t>(-zero * static_cast<std::uint32_t>(column_sums_[i]));
-    return offsets;
-  }
-
- private:
-  /// Bytes are twice as fast, but hold only weights whose zero point is the middle code.
-  static simd::detail::packed_matrix pack(const simd::detail::stored_weights& stored, bool is_signed,
-                                          std::span<const std::int32_t> zeros, thread_pool& pool) {
-    const auto& kernels = simd::detail::active<simd::detail::integer_dense_kernels>();
-    const bool fit_bytes =
-        std::ranges::all_of(zeros, [&](std::int32_t zero) { return zero == (is_signed ? 0 : 128); });
-    return simd::detail::pack_codes(
-        stored, is_signed, zeros,
-        fit_bytes && kernels.quads.multiply != nullptr ? kernels.quads : kernels.pairs, pool);
-  }
-
-  /// As the product with a row of ones.
-  void sum_columns() {
-    column_sums_.resize(packed_.columns());
-    const std::vector<std::uint8_t> ones(packed_.depth() * simd::detail::word_size, 1);
-    const simd::detail::requantization none{.output = simd::detail::stored_as::sums};
-    const simd::detail::epilogue finish{.output = column_sums_.data(), .integer = &none};
-    for (std::size_t i = 0; i < packed_.panel_count(); ++i) {
-      const simd::detail::packed_matrix::panel panel = packed_[i];
-      packed_.words().multiply({simd::detail::row_source::matrix(ones.data(), 0, packed_.depth()),
-                                panel.data,
-                                packed_.depth(),
-                                &finish,
-                                {0, panel.column, 1, panel.columns}});
-    }
-  }
-
-  simd::detail::packed_matrix packed_;
-  std::vector<std::int32_t> column_sums_;
-};
+inline simd::detail::integer_weights pack_weights(const simd::detail::stored_weights& stored,
+                                                  const node_request& node, std::size_t zero_points) {
+  return {stored, node.input(fused_input::weights).type == element_type::int8,
+          weight_zeros(node.input(zero_points).value, stored.filters), *node.pool};
+}
 
 /// The epilogue of one run of a quantized operator. Its lists are at the start of the shared scratch.
 class requantizer {
