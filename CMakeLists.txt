@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(graft VERSION 0.1.0 DESCRIPTION "Makes trained neural networks smaller and faster" LANGUAGES CXX)
 
 option(GRAFT_BUILD_COMMAND "Build the graft command" ${PROJECT_IS_TOP_LEVEL})
+option(GRAFT_BUILD_PYTHON "Build the Python module, which needs the command and nanobind" OFF)
 option(GRAFT_BUILD_IMAGES "Build graft::images, which the command needs anyway" OFF)
 option(GRAFT_BUILD_TESTS "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL})
 option(GRAFT_BUILD_BENCHMARKS "Build the benchmarks" OFF)

@@ -17,7 +17,7 @@ if(GRAFT_BUILD_COMMAND)
 endif()
 
 if(GRAFT_BUILD_TESTS)
-  foreach(example IN ITEMS accelerator custom_rules extending partitioning recipes tour)
+  foreach(example IN ITEMS accelerator custom_rules extending generate partitioning recipes tour)
     add_executable(${example} ${example}.cpp)
     target_link_libraries(${example} PRIVATE graft::compiled)
     target_compile_options(${example} PRIVATE -O0)

@@ -1,5 +1,10 @@
 if(GRAFT_BUILD_COMMAND)
+  add_subdirectory(jobs)
   add_subdirectory(cli)
+endif()
+
+if(GRAFT_BUILD_PYTHON)
+  add_subdirectory(python)
 endif()
 
 if(GRAFT_BUILD_TESTS)

@@ -13,6 +13,7 @@ template std::string to_string<>(const output_error&);
 template std::string to_string<>(const comparison&);
 template comparison compare<>(const runner&, const runner&, const sample_source&, const carried_state&);
 template verdict judge_lossless<>(const comparison&);
+template verdict judge_measurement<>(const comparison&, std::optional<double>);
 template verdict judge_lossy<>(const comparison&, std::optional<double>);
 template model_interface common_interface<>(const model&, const model&);
 template tensor made_up_tensor<>(element_type, extents, std::uint64_t);

@@ -11,6 +11,7 @@
 
 namespace graft {
 
+/// What `check_program` found.
 struct program_check {
   comparison moved;
   verdict check;

@@ -7,6 +7,7 @@
 
 namespace graft {
 
+/// What `compress` makes, and how it went.
 struct compress_result {
   program compressed;
   compress_report report;

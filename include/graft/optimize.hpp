@@ -16,6 +16,7 @@
 
 namespace graft {
 
+/// For `optimize`.
 struct optimize_options {
   rewrite_options rules = {};
   /// Runs the model before and after, and fails if its outputs moved.
@@ -29,6 +30,7 @@ struct optimize_options {
   fake_quantize_form fake_quantize = fake_quantize_form::keep;
 };
 
+/// What `optimize` did, and what its check found.
 struct optimize_report {
   rewrite_report rewrites;
   /// Empty if the check was switched off.
@@ -45,6 +47,7 @@ template <class = void>
 optimize_report optimize(model& m, const optimize_options& options = {},
                          const pattern::rule_table& mine = {});
 
+/// What the command prints.
 template <class = void>
 std::string to_string(const optimize_report& report);
 

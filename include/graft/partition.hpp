@@ -10,6 +10,7 @@
 
 namespace graft {
 
+/// For `partition`.
 struct partition_options {
   /// The functions are `name_1`, `name_2` and so on. Give each back end its own.
   std::string name = "region";
@@ -17,7 +18,9 @@ struct partition_options {
   std::size_t min_nodes = 1;
 };
 
+/// The regions that `partition` made, and what it left out.
 struct partition_report {
+  /// One local function.
   struct region {
     std::string function;              ///< For `extract_function`.
     std::vector<std::string> nodes;    ///< As errors name them: "Conv 'stem'".
@@ -46,6 +49,7 @@ struct partition_report {
 template <class = void>
 partition_report partition(model& m, const node_filter& supported, const partition_options& options = {});
 
+/// A line for each region, and for each node that is left out.
 inline std::string to_string(const partition_report& report) {
   const auto counted = [](const std::vector<std::string>& items, const char* noun) {
     return text(items.size(), ' ', noun, items.size() == 1 ? "" : "s");

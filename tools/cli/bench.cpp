@@ -5,8 +5,8 @@
 #include <functional>
 #include <limits>
 
-#include "data_arguments.hpp"
-#include "error_stage.hpp"
+#include "../jobs/data_arguments.hpp"
+#include "../jobs/error_stage.hpp"
 #include "kernel_times.hpp"
 #include "running_arguments.hpp"
 #include "subcommand.hpp"
@@ -17,7 +17,7 @@ namespace {
 
 class bench_command final : public subcommand {
  public:
-  void declare(const option_list& options) override {
+  void declare(option_list& options) override {
     options.required("MODEL", "", model_path_, "An ONNX model or a .graft program");
     options.count("--runs", 1, 1'000'000, runs_,
                   "How many runs to time (default: a second's worth, at least 5)");

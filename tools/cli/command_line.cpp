@@ -6,16 +6,25 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 
-#include <cmath>
-
-#include "numbers.hpp"
+#include <algorithm>
 
 namespace graft::cli {
 namespace {
 
-CLI::Option* add_value(CLI::App& app, const char* name, const std::string& value_name, const char* help,
-                       const std::function<void(const std::string&)>& take) {
-  return app.add_option_function<std::string>(name, take, help)->type_name(value_name);
+CLI::Option* add_option(CLI::App& app, const option& wanted) {
+  using enum option::form;
+  if (wanted.kind == flag)
+    return app.add_flag_callback(
+        wanted.name, [take = wanted.take] { take({}); }, wanted.help);
+  const auto take_each = [take = wanted.take](const CLI::results_t& given) {
+    std::for_each(given.begin(), given.end(), take);
+    return true;
+  };
+  CLI::Option* added =
+      app.add_option(wanted.name, CLI::callback_t{take_each}, wanted.help)->type_name(wanted.value_name);
+  if (wanted.kind == repeated || wanted.kind == several) added->take_all();
+  if (wanted.kind == several) added->expected(1, -1)->allow_extra_args();
+  return added->required(wanted.kind == required);
 }
 
 std::string as_footer(std::string_view examples) {
@@ -46,72 +55,6 @@ void require_known_words(const CLI::App& app) {
 
 }  // namespace
 
-void option_list::flag(const char* name, bool& target, const char* help) const {
-  app_->add_flag_callback(
-      name, [&target] { target = true; }, help);
-}
-
-void option_list::required(const char* name, const char* value_name, std::string& target,
-                           const char* help) const {
-  add_value(*app_, name, value_name, help, [&target](const std::string& given) {
-    target = given;
-  })->required();
-}
-
-void option_list::choice(const char* name, const std::vector<std::string>& choices, std::string& target,
-                         const char* help) const {
-  std::string listed;
-  for (const std::string& each : choices) listed += (listed.empty() ? "" : "|") + each;
-  add_value(*app_, name, listed, help, [=, &target](const std::string& given) {
-    if (std::find(choices.begin(), choices.end(), given) == choices.end())
-      throw usage_error{name + (" takes " + listed) + ", not '" + given + "'" + did_you_mean(given, choices)};
-    target = given;
-  });
-}
-
-void option_list::option(const char* name, const char* value_name, std::optional<std::string>& target,
-                         const char* help) const {
-  add_value(*app_, name, value_name, help, [&target](const std::string& given) { target = given; });
-}
-
-void option_list::option(const char* name, const char* value_name, std::optional<double>& target,
-                         const char* help) const {
-  add_value(*app_, name, value_name, help, [name, &target](const std::string& given) {
-    target = parse_number<double>(given);
-    if (!target || !std::isfinite(*target))
-      throw usage_error{name + (" takes a number, not '" + given) + "'"};
-  });
-}
-
-void option_list::count(const char* name, std::size_t least, std::size_t most, std::size_t& target,
-                        const char* help) const {
-  add_value(*app_, name, "N", help, [=, &target](const std::string& given) {
-    const std::optional<std::size_t> number = parse_number<std::size_t>(given);
-    if (!number || *number < least || *number > most) {
-      throw usage_error{name + (" takes a whole number from " + std::to_string(least)) + " to " +
-                        std::to_string(most) + ", not '" + given + "'"};
-    }
-    target = *number;
-  });
-}
-
-void option_list::repeated(const char* name, const char* value_name, std::vector<std::string>& target,
-                           const char* help) const {
-  const auto take = [&target](const CLI::results_t& given) {
-    target = given;
-    return true;
-  };
-  app_->add_option(name, CLI::callback_t{take}, help)->type_name(value_name)->take_all();
-}
-
-void option_list::several(const char* name, const char* value_name, std::vector<std::string>& target,
-                          const char* help) const {
-  repeated(name, value_name, target, help);
-  app_->get_option(name)->expected(1, -1)->allow_extra_args();
-}
-
-bool option_list::was_chosen() const { return app_->parsed(); }
-
 command_line::command_line(const char* description, const char* examples, const std::string& version)
     : app_{std::make_unique<CLI::App>(description, "graft")} {
   app_->set_version_flag("--version", version, "Print the version and the instruction set in use");
@@ -121,9 +64,13 @@ command_line::command_line(const char* description, const char* examples, const 
 
 command_line::~command_line() = default;
 
-option_list command_line::add_subcommand(const char* name, const char* summary, const char* examples) {
-  return option_list{*app_->add_subcommand(name, summary)->footer(as_footer(examples))};
+void command_line::add_subcommand(const char* name, const char* summary, const char* examples,
+                                  const option_list& options) {
+  CLI::App* added = app_->add_subcommand(name, summary)->footer(as_footer(examples));
+  for (const option& each : options.all()) add_option(*added, each)->group(each.group);
 }
+
+std::string command_line::chosen() const { return app_->get_subcommands().at(0)->get_name(); }
 
 std::optional<std::string> command_line::parse(int argc, const char* const* argv) {
   try {

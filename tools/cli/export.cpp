@@ -1,8 +1,8 @@
 #include <graft/core/readable_size.hpp>
 #include <graft/onnx/save.hpp>
 
-#include "error_stage.hpp"
-#include "extended.hpp"
+#include "../jobs/error_stage.hpp"
+#include "../jobs/extended.hpp"
 #include "output_guard.hpp"
 #include "subcommand.hpp"
 #include "terminal.hpp"
@@ -12,7 +12,7 @@ namespace {
 
 class export_command final : public subcommand {
  public:
-  void declare(const option_list& options) override {
+  void declare(option_list& options) override {
     options.required("PROGRAM", "", input_path_, "A .graft program that was not stripped");
     options.required("-o,--output", "OUT.onnx", output_path_, "Where to write the model");
     options.flag("--external-data", saving_.external_data, "Write the weights to a file of their own");

@@ -9,8 +9,8 @@
 #include <filesystem>
 #include <map>
 
-#include "compile_arguments.hpp"
-#include "extended.hpp"
+#include "../jobs/compile_arguments.hpp"
+#include "../jobs/extended.hpp"
 #include "output_guard.hpp"
 #include "running_arguments.hpp"
 #include "subcommand.hpp"
@@ -176,7 +176,7 @@ outcome describe(const std::string& path, const code::listing& listing) {
 
 class inspect_command final : public subcommand {
  public:
-  void declare(const option_list& options) override {
+  void declare(option_list& options) override {
     options.required("MODEL", "", model_path_, "An ONNX model or a .graft program");
     options.option("--dot", "FILE", dot_path_, "Write the graph for Graphviz");
     options.flag("--graph", show_graph_, "Print every node, with inferred types and shapes");

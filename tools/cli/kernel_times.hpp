@@ -10,9 +10,11 @@
 #include <string>
 #include <vector>
 
-#include "json.hpp"
+#include "../jobs/json.hpp"
 
 namespace graft::cli {
+
+using jobs::json;
 
 /// As in "12.345 ms".
 std::string milliseconds(double ms);

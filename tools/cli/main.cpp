@@ -1,14 +1,18 @@
+#include <graft/core/os.hpp>
 #include <graft/core/os/processors.hpp>
 #include <graft/simd/isa.hpp>
 
-#include <algorithm>
-#include <csignal>
-#include <exception>
-#include <new>
-#include <vector>
+#include <unistd.h>
 
+#include <csignal>
+#include <cstdio>
+#include <exception>
+#include <map>
+#include <new>
+
+#include "../jobs/progress_bar.hpp"
 #include "interruption.hpp"
-#include "progress_bar.hpp"
+#include "output_guard.hpp"
 #include "subcommand_list.hpp"
 #include "terminal.hpp"
 
@@ -22,15 +26,23 @@ struct common_arguments {
   bool quiet = false;
   bool as_json = false;
 
-  void declare(const option_list& options) {
+  void declare(option_list& options) {
+    options.group("Threads and messages");
     options.count("--threads", 1, 1024, threads, "Threads to use (default: the processors that it may use)");
     options.flag("--quiet", quiet, "Print only what was asked for, warnings and errors");
     options.flag("--json", as_json, "Print one JSON object on standard output");
   }
 };
 
+progress_bar::style progress_style(bool quiet) {
+  using enum progress_bar::style;
+  const bool is_terminal = ::isatty(STDERR_FILENO) != 0 && os::environment_variable("TERM") != "dumb";
+  return quiet ? hidden : is_terminal ? redrawn : logged;
+}
+
 outcome attempt(subcommand& chosen, const common_arguments& common) {
-  progress_bar bar{!common.quiet};
+  progress_bar bar{progress_style(common.quiet),
+                   [](const std::string& line) { static_cast<void>(std::fputs(line.c_str(), stderr)); }};
   const progress_scope watching{[&](const progress& now) {
     bar.show(now);
     return !was_interrupted();
@@ -43,7 +55,7 @@ outcome attempt(subcommand& chosen, const common_arguments& common) {
   };
   try {
     thread_pool pool{common.threads};
-    return chosen.run({pool, relay});
+    return chosen.run({pool, relay, tell, check_planned_outputs});
   } catch (const usage_error&) {
     throw;
   } catch (const cancelled&) {
@@ -73,21 +85,19 @@ exit_status dispatch(int argc, const char* const* argv) {
   command_line line{"Makes trained neural networks smaller and faster.", first_examples,
                     text("graft " GRAFT_VERSION ", ", isa())};
   common_arguments common;
-  std::vector<std::pair<option_list, std::unique_ptr<subcommand>>> offered;
+  std::map<std::string, std::unique_ptr<subcommand>> offered;
   for (const listed_subcommand& listed : subcommands) {
-    const auto& [options, command] = offered.emplace_back(
-        line.add_subcommand(listed.name, listed.summary, listed.examples), listed.make());
-    command->declare(options);
+    option_list options;
+    (offered[listed.name] = listed.make())->declare(options);
     common.declare(options);
+    line.add_subcommand(listed.name, listed.summary, listed.examples, options);
   }
   if (const std::optional<std::string> answer = line.parse(argc, argv)) {
     print(*answer);
     return done;
   }
-  const auto chosen =
-      std::find_if(offered.begin(), offered.end(), [](const auto& each) { return each.first.was_chosen(); });
   catch_interruptions();
-  const exit_status status = report(attempt(*chosen->second, common), common);
+  const exit_status status = report(attempt(*offered.at(line.chosen()), common), common);
   end_if_interrupted();
   return status;
 }

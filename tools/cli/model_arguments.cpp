@@ -9,10 +9,9 @@
 #include <optional>
 #include <string_view>
 
-#include "data_arguments.hpp"
-#include "error_stage.hpp"
-#include "extended.hpp"
-#include "numbers.hpp"
+#include "../jobs/error_stage.hpp"
+#include "../jobs/extended.hpp"
+#include "../jobs/numbers.hpp"
 #include "output_guard.hpp"
 
 namespace graft::cli {
@@ -67,7 +66,8 @@ void require_distinct(const Items& items, std::string_view option) {
 
 }  // namespace
 
-void model_arguments::declare(const option_list& options) {
+void model_arguments::declare(option_list& options) {
+  options.group("Reading the model");
   options.repeated("--input-shape", "NAME:1x3x224x224", shapes_, "Fix the shape of an input (repeats)");
   options.repeated("--set", "NAME=VALUE", settings_, "Turn an input into a constant (repeats)");
   options.flag("--keep-overridable", keep_overridable_,

@@ -6,11 +6,10 @@
 #include <utility>
 #include <vector>
 
+#include "../jobs/data_arguments.hpp"
 #include "subcommand.hpp"
 
 namespace graft::cli {
-
-class data_arguments;
 
 /// The options of every subcommand that reads ONNX: `--input-shape`, `--set` and `--keep-overridable`.
 class model_arguments {
@@ -19,7 +18,7 @@ class model_arguments {
   /// Keeps the overridable inputs that the samples give, as a subcommand that only runs the model must.
   explicit model_arguments(const data_arguments& samples) : samples_{&samples} {}
 
-  void declare(const option_list& options);
+  void declare(option_list& options);
 
   [[nodiscard]] model load(const std::string& path, const context& shared) const;
 

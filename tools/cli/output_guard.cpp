@@ -6,7 +6,7 @@
 #include <filesystem>
 #include <system_error>
 
-#include "command_line.hpp"
+#include "subcommand.hpp"
 
 namespace graft::cli {
 namespace {

@@ -1,11 +1,12 @@
 #include "report_arguments.hpp"
 
 #include <graft/core/os/output_file.hpp>
+#include <graft/report/page.hpp>
 
 #include <filesystem>
 #include <utility>
 
-#include "extended.hpp"
+#include "../jobs/extended.hpp"
 #include "output_guard.hpp"
 
 namespace graft::cli {
@@ -19,7 +20,8 @@ std::filesystem::path real_path(const std::string& path) {
 
 }  // namespace
 
-void report_arguments::declare(const option_list& options) {
+void report_arguments::declare(option_list& options) {
+  options.group(option_list::common);
   options.option("--report", "FILE.html", path_,
                  "Write a page with the size, the speed and each layer's error");
 }
@@ -32,13 +34,15 @@ void report_arguments::check_path(std::vector<std::string> inputs_and_outputs) {
   plan_output(*path_);
 }
 
-void report_arguments::write(const page::draft& drafted, outcome& result) const {
-  const std::string html =
-      page::to_html(drafted, {.own = own(),
-                              .transcript = result.text,
-                              .private_paths = others_,
-                              .why_no_check = "--no-check keeps the model from being run",
-                              .maker = "Graft " GRAFT_VERSION});
+void report_arguments::write(outcome& result, const std::string& output, std::size_t bytes,
+                             const context& shared) const {
+  if (!path_) return;
+  const std::string html = page::to_html(result.page(output, bytes, shared.pool),
+                                         {.own = own(),
+                                          .transcript = result.text,
+                                          .private_paths = others_,
+                                          .why_no_check = "--no-check keeps the model from being run",
+                                          .maker = "Graft " GRAFT_VERSION});
   require_harmless();  // A link may lead to an output that was not there before.
   os::output_file file{*path_};
   file.write(html);

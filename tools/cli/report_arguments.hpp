@@ -1,7 +1,6 @@
 #pragma once
 
-#include <graft/report/page.hpp>
-
+#include <cstddef>
 #include <optional>
 #include <string>
 #include <vector>
@@ -13,15 +12,15 @@ namespace graft::cli {
 /// The option `--report`.
 class report_arguments {
  public:
-  void declare(const option_list& options);
+  void declare(option_list& options);
 
   [[nodiscard]] bool is_wanted() const { return path_.has_value(); }
 
   /// Call it before the work. It fails if the page cannot be written, or would replace one of these files.
   void check_path(std::vector<std::string> inputs_and_outputs);
 
-  /// Writes the page, whole or not at all, and adds it to the outcome.
-  void write(const page::draft& drafted, outcome& result) const;
+  /// If the page is wanted, writes it, whole or not at all, and adds it to the outcome.
+  void write(outcome& result, const std::string& output, std::size_t bytes, const context& shared) const;
 
  private:
   void require_harmless() const;

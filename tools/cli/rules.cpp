@@ -1,6 +1,6 @@
 #include <graft/pattern/print.hpp>
 
-#include "extended.hpp"
+#include "../jobs/extended.hpp"
 #include "subcommand.hpp"
 
 namespace graft::cli {
@@ -8,7 +8,7 @@ namespace {
 
 class rules_command final : public subcommand {
  public:
-  void declare(const option_list& /*options*/) override {}
+  void declare(option_list& /*options*/) override {}
 
   outcome run(const context& /*shared*/) override {
     std::string listing;

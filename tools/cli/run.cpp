@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
-#include "data_arguments.hpp"
-#include "error_stage.hpp"
+#include "../jobs/data_arguments.hpp"
+#include "../jobs/error_stage.hpp"
+#include "../jobs/reports.hpp"
 #include "output_guard.hpp"
-#include "reports.hpp"
 #include "running_arguments.hpp"
 #include "subcommand.hpp"
 #include "terminal.hpp"
@@ -36,7 +36,7 @@ outcome describe(const std::string& path, const run_tally& runs,
 
 class run_command final : public subcommand {
  public:
-  void declare(const option_list& options) override {
+  void declare(option_list& options) override {
     options.required("MODEL", "", model_path_, "An ONNX model or a .graft program");
     options.required("-o,--output", "OUT.npz", output_path_, "Where to write the outputs");
     data_.declare(options);

@@ -1,45 +1,20 @@
 #pragma once
 
-#include <graft/core/diagnostics.hpp>
-#include <graft/core/thread_pool.hpp>
-
 #include <memory>
-#include <string>
 
-#include "command_line.hpp"
-#include "json.hpp"
+#include "../jobs/job.hpp"
 
 namespace graft::cli {
 
-/// What every subcommand is given.
-struct context {
-  thread_pool& pool;
-  diagnostic_sink diagnostics;  ///< To standard error. `--quiet` drops notes and keeps warnings.
+using namespace jobs;
 
-  /// Passes warnings on, and drops the notes of which rule fired how often.
-  [[nodiscard]] diagnostic_sink warnings_only() const {
-    return [this](const diagnostic& d) {
-      if (d.level == severity::warning) emit(diagnostics, d);
-    };
-  }
-};
-
-/// What a subcommand has to say. One of the two forms goes to standard output.
-struct outcome {
-  std::string text;
-  json object;
-  bool is_the_product = false;  ///< Nothing else was made, so `--quiet` keeps the text.
-  std::string failure = {};     ///< If not empty, a check failed: this is the message, and the status is 1.
-  std::string doubt = {};  ///< Why the check did not pass. It becomes a warning where `text` is not printed.
-};
-
-/// Bad input is a `graft::error`, and wrong usage a `usage_error`.
+/// Bad input is a `graft::error`, and wrong usage a `usage_error`, which ends the command with status 2.
 class subcommand {
  public:
   virtual ~subcommand() = default;
 
   /// Binds its options to its members. `--threads`, `--quiet` and `--json` are added for it.
-  virtual void declare(const option_list& options) = 0;
+  virtual void declare(option_list& options) = 0;
   virtual outcome run(const context& shared) = 0;
 };
 

@@ -6,14 +6,12 @@
 #include <cstdio>
 #include <system_error>
 
+#include "../jobs/job.hpp"
+
 namespace graft::cli {
 
 void print(std::string_view lines) {
-  std::string safe;
-  for (std::size_t end = 0; (end = lines.find('\n')) != std::string_view::npos; lines.remove_prefix(end + 1))
-    safe += printable(lines.substr(0, end)) + '\n';
-  safe += printable(lines);
-  if (std::fputs(safe.c_str(), stdout) < 0 || std::fflush(stdout) != 0)
+  if (std::fputs(jobs::printable_lines(lines).c_str(), stdout) < 0 || std::fflush(stdout) != 0)
     fail("cannot write to standard output: ", std::generic_category().message(errno));
 }
 

@@ -5,7 +5,7 @@
 
 #include <utility>
 
-#include "reports.hpp"
+#include "../jobs/reports.hpp"
 
 namespace graft::cli {
 

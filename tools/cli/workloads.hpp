@@ -10,7 +10,7 @@
 #include <optional>
 #include <string>
 
-#include "json.hpp"
+#include "../jobs/json.hpp"
 #include "kernel_times.hpp"
 
 namespace graft::cli {

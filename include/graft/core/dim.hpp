@@ -152,7 +152,9 @@ inline bool differ(const dim& a, const dim& b) {
   return a.is_number() && b.is_number() && a.number() != b.number();
 }
 
+/// The minimum, as a number where that can be told, and otherwise as a formula.
 inline dim smaller(const dim& a, const dim& b) { return combine_dims(detail::dim_operation::smaller, a, b); }
+/// The maximum, likewise.
 inline dim larger(const dim& a, const dim& b) { return combine_dims(detail::dim_operation::larger, a, b); }
 
 /// The extent that `a` and `b` broadcast to. Fails if they certainly cannot.
@@ -172,6 +174,7 @@ inline dim first_nonzero(const dim& a, const dim& b) {
   return b.is_number() || a.is_unknown() || (a.symbol_instance() > 0 && !b.is_unknown()) ? b : a;
 }
 
+/// The number, the formula, or "?".
 [[gnu::noinline]] inline std::string to_string(const dim& d) {
   return d.is_number() ? text(d.number()) : d.is_unknown() ? "?" : d.formula()->text;
 }

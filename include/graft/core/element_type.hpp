@@ -66,6 +66,7 @@ constexpr const element_facts& facts_of(element_type type) {
 }
 }  // namespace detail
 
+/// Its name in ONNX's lower case, such as "float32".
 constexpr std::string_view to_string(element_type type) { return detail::facts_of(type).name; }
 
 /// Bits per element; 0 for strings and for types newer than Graft.
@@ -91,6 +92,7 @@ inline constexpr element_type element_type_of = [] {
   }
 }();
 
+/// A set of element types. `graft::types` has the usual ones.
 class type_set {
  public:
   constexpr type_set() = default;
@@ -133,28 +135,33 @@ class type_set {
 
 /// The sets that ONNX's type constraints are made of.
 namespace types {
-inline constexpr type_set boolean{element_type::boolean};
-inline constexpr type_set bfloat16{element_type::bfloat16};
-inline constexpr type_set float16{element_type::float16};
-inline constexpr type_set float32{element_type::float32};
-inline constexpr type_set float64{element_type::float64};
-inline constexpr type_set int32{element_type::int32};
-inline constexpr type_set int64{element_type::int64};
-inline constexpr type_set ieee_floats = float16 | float32 | float64;
-inline constexpr type_set floats = ieee_floats | bfloat16;
-inline constexpr type_set indices = int32 | int64;
-inline constexpr type_set nibbles{element_type::int4, element_type::uint4};
-inline constexpr type_set bytes{element_type::int8, element_type::uint8};
+inline constexpr type_set boolean{element_type::boolean};             ///< Only bool.
+inline constexpr type_set bfloat16{element_type::bfloat16};           ///< Only bfloat16.
+inline constexpr type_set float16{element_type::float16};             ///< Only float16.
+inline constexpr type_set float32{element_type::float32};             ///< Only float32.
+inline constexpr type_set float64{element_type::float64};             ///< Only float64.
+inline constexpr type_set int32{element_type::int32};                 ///< Only int32.
+inline constexpr type_set int64{element_type::int64};                 ///< Only int64.
+inline constexpr type_set ieee_floats = float16 | float32 | float64;  ///< All floats but bfloat16.
+inline constexpr type_set floats = ieee_floats | bfloat16;            ///< All floats.
+inline constexpr type_set indices = int32 | int64;                    ///< What ONNX allows as an index.
+inline constexpr type_set nibbles{element_type::int4, element_type::uint4};  ///< The integers of 4 bits.
+inline constexpr type_set bytes{element_type::int8, element_type::uint8};    ///< Those of 8 bits.
+/// Those of 8 and 16 bits.
 inline constexpr type_set narrow_integers = bytes | type_set{element_type::int16, element_type::uint16};
+/// Those of 32 and 64 bits.
 inline constexpr type_set wide_integers = indices | type_set{element_type::uint32, element_type::uint64};
+/// Of 8 to 64 bits.
 inline constexpr type_set signed_integers = indices | type_set{element_type::int8, element_type::int16};
-inline constexpr type_set integers = narrow_integers | wide_integers;  ///< Of 8 bits and more.
-inline constexpr type_set unsigned_integers = integers - signed_integers;
-inline constexpr type_set numbers = floats | integers;
-inline constexpr type_set all = numbers | boolean | nibbles;
+inline constexpr type_set integers = narrow_integers | wide_integers;      ///< Of 8 bits and more.
+inline constexpr type_set unsigned_integers = integers - signed_integers;  ///< Likewise.
+inline constexpr type_set numbers = floats | integers;                     ///< What arithmetic takes.
+inline constexpr type_set all = numbers | boolean | nibbles;  ///< All that Graft can compute with.
 }  // namespace types
 
+/// Whether it is one of `types::floats`.
 constexpr bool is_float(element_type type) { return types::floats.contains(type); }
+/// Those of 4 bits count too.
 constexpr bool is_integer(element_type type) { return (types::integers | types::nibbles).contains(type); }
 
 }  // namespace graft

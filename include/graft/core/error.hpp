@@ -2,11 +2,20 @@
 
 #include <graft/core/text.hpp>
 
+#include <cstdint>
 #include <stdexcept>
 #include <string>
 #include <utility>
 
 namespace graft {
+
+/// What an error is about.
+enum class fault : std::uint8_t {
+  other,
+  file,     ///< A model, a program or statistics cannot be read.
+  samples,  ///< They cannot be read, or do not suit the model.
+  check,    ///< The result would be too far from the original.
+};
 
 /// Graft's one exception. Code deep down states the cause; callers add the node and stage as it passes.
 class error : public std::runtime_error {
@@ -27,6 +36,8 @@ class error : public std::runtime_error {
   /// Whether the work was refused for its size, not for a fault. Trying it again is costly.
   [[nodiscard]] bool is_past_limit() const noexcept { return is_past_limit_; }
 
+  [[nodiscard]] fault kind() const noexcept { return kind_; }
+
   static error past_limit(std::string cause) {
     error made{std::move(cause)};
     made.is_past_limit_ = true;
@@ -41,10 +52,18 @@ class error : public std::runtime_error {
     return relocated(stage_, node_.empty() ? node : node_);
   }
 
+  /// This error with its kind filled in, unless code further in has done so.
+  [[nodiscard]] error of_kind(fault kind) const {
+    error known = *this;
+    if (kind_ == fault::other) known.kind_ = kind;
+    return known;
+  }
+
  private:
   [[nodiscard, gnu::noinline]] error relocated(std::string stage, std::string node) const {
     error moved{std::move(stage), std::move(node), cause_};
     moved.is_past_limit_ = is_past_limit_;
+    moved.kind_ = kind_;
     return moved;
   }
 
@@ -52,6 +71,7 @@ class error : public std::runtime_error {
   std::string node_;
   std::string cause_;
   bool is_past_limit_ = false;
+  fault kind_ = fault::other;
 };
 
 namespace detail {
@@ -73,6 +93,12 @@ template <class... Parts>
 template <class... Parts>
 void require(bool condition, const Parts&... cause) {
   if (!condition) detail::throw_error({detail::text_part{cause}...});
+}
+
+/// Like `require`, for a bound on accuracy.
+template <class... Parts>
+void require_accurate(bool condition, const Parts&... cause) {
+  if (!condition) throw error{text(cause...)}.of_kind(fault::check);
 }
 
 /// Like `require`, for a limit on size or work.

@@ -10,6 +10,7 @@
 
 namespace graft {
 
+/// ONNX's list of integers.
 using ints = std::vector<std::int64_t>;
 
 /// The shape of an actual tensor. Empty for a scalar.
@@ -49,6 +50,7 @@ struct axis_split {
   std::size_t inner = 1;
 };
 
+/// The sizes before, at and after an axis.
 [[gnu::noinline]] inline axis_split split_at(std::span<const std::int64_t> shape, std::size_t axis) {
   return {element_count(shape.first(axis)), to_size(shape[axis]), element_count(shape.subspan(axis + 1))};
 }

@@ -26,7 +26,7 @@ inline constexpr std::size_t external_reuse = 16;
 /// An array in a compressed .npz file may expand to this many bytes, since masks and padding shrink a
 /// thousandfold, or beyond that to `archive_ratio` times its stored size.
 inline constexpr std::size_t archive_expansion = std::size_t{4} << 30U;
-inline constexpr std::size_t archive_ratio = 100;
+inline constexpr std::size_t archive_ratio = 100;  ///< See `archive_expansion`.
 
 /// How often one run may enter subgraphs, so that no loop is endless.
 inline constexpr std::size_t subgraph_runs = 10'000'000;
@@ -43,14 +43,17 @@ inline constexpr std::size_t made_up_elements = 1'000'000'000;
 /// The memory for running a model, or one node, with this many bytes of weights, when nobody asked for a run.
 constexpr std::size_t working_memory(std::size_t weights) { return (std::size_t{8} << 30U) + 64 * weights; }
 
+/// Fails past `nesting`.
 inline void check_nesting(std::size_t depth) {
   require_within_limit(depth <= nesting, "subgraphs and calls nest more than ", nesting, " deep");
 }
 
+/// Fails past `names`. `what` is a plural.
 inline void check_names(std::size_t count, const char* what) {
   require_within_limit(count <= names, "there are more than ", names, ' ', what);
 }
 
+/// Fails past `rank`.
 inline void check_rank(std::size_t axes) {
   require_within_limit(axes <= rank, "a rank of ", axes, " is past the limit of ", rank);
 }

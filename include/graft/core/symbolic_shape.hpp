@@ -12,6 +12,7 @@ namespace graft {
 /// A shape of known rank. Where even the rank may be unknown, it is wrapped in `std::optional`.
 using symbolic_shape = std::vector<dim>;
 
+/// A shape whose dims are these numbers.
 [[gnu::noinline]] inline symbolic_shape to_symbolic(std::span<const std::int64_t> shape) {
   return {shape.begin(), shape.end()};
 }
@@ -36,6 +37,7 @@ inline bool same(std::span<const dim> a, std::span<const dim> b) {
   return true;
 }
 
+/// The number of elements.
 [[gnu::noinline]] inline dim product(std::span<const dim> shape) {
   dim result = 1;
   for (const dim& d : shape) result = result * d;

@@ -42,6 +42,7 @@ struct writable_bytes {
   std::span<std::byte> bytes;
 };
 
+/// Gives so many bytes, as `allocate_bytes` does.
 using byte_allocator = writable_bytes (*)(std::size_t);
 
 /// Uninitialized memory from the heap. It counts against the thread's `memory_limit`.

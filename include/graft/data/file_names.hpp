@@ -77,6 +77,7 @@ inline std::vector<std::filesystem::path> visible_entries(const std::filesystem:
   return entries;
 }
 
+/// What lies in a folder, at any depth.
 struct folder_contents {
   std::vector<std::filesystem::path> files;     ///< In natural order, without hidden ones.
   std::vector<std::filesystem::path> unlisted;  ///< Folders that cannot be read.

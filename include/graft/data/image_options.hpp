@@ -15,6 +15,7 @@ namespace graft::data {
 inline constexpr std::size_t longest_image_side = 65'535;
 inline constexpr std::size_t most_image_pixels = std::size_t{1} << 28U;
 
+/// In pixels.
 struct image_size {
   std::size_t height = 0;
   std::size_t width = 0;

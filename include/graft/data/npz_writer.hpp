@@ -41,6 +41,7 @@ inline std::string entry_name(std::string_view output) {
 
 }  // namespace detail
 
+/// One array of a .npz file that has been written.
 struct written_array {
   std::string
       name;  ///< That of the output, but printable, and with "__" for each ".." that would be a folder.

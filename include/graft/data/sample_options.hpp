@@ -8,6 +8,7 @@
 
 namespace graft::data {
 
+/// How arrays become the inputs of runs.
 struct sample_options {
   /// Cuts axis 0 into runs of this many rows. With 0, it is cut only where the model fixes it smaller.
   std::size_t batch = 0;

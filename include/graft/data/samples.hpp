@@ -5,7 +5,9 @@
 #include <graft/data/sample_options.hpp>
 #include <graft/ir/interface.hpp>
 
+#include <cstddef>
 #include <filesystem>
+#include <functional>
 #include <set>
 #include <string>
 
@@ -38,6 +40,16 @@ inline sample_source open_samples(const std::filesystem::path& path, const model
 }
 
 }  // namespace with_zlib or without_zlib
+
+/// Samples from `count` sets of arrays, each of which is treated like a .npz file: converted to the inputs'
+/// types, and cut into runs. With carried state they are one stream. `read` may be called on any thread.
+template <class = void>
+sample_source samples_of(std::size_t count, std::function<named_tensors(std::size_t index)> read,
+                         const model_interface& ports, const sample_options& options = {});
+
+/// The array in the type of an input, as for samples. Fails if that would lose more than a float's precision.
+template <class = void>
+tensor converted_for(const interface_port& port, const tensor& array);
 
 /// The names that the samples at `path` give their arrays, for `load_options::keep_overridable`.
 inline std::set<std::string> array_names(const std::filesystem::path& path) {

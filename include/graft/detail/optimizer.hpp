@@ -52,7 +52,8 @@ inline optimize_report simplify(model& m, const optimize_options& options,
     throw error{"optimizing",
                 {},
                 text("the rule ", guilty, " changes the answers: ", report.check.failures[0],
-                     ". Switch it off by name to keep the other rules")};
+                     ". Switch it off by name to keep the other rules")}
+        .of_kind(fault::check);
   }
   m = std::move(changed);
   return report;
@@ -81,7 +82,7 @@ inline void check_lossy(const model& original, const model& changed, const optim
   report.check = judge_lossy(report.moved.emplace(compare(original, changed, options.checking)));
   if (report.check.failed()) {
     const char* advice = report.precision ? ". Keep the nodes that need it in float32, by name" : "";
-    throw error{"optimizing", {}, report.check.failures[0] + advice};
+    throw error{"optimizing", {}, report.check.failures[0] + advice}.of_kind(fault::check);
   }
 }
 

@@ -3,6 +3,7 @@
 #include <graft/compile.hpp>
 #include <graft/measure/detail/decisions.hpp>
 #include <graft/measure/detail/judging.hpp>
+#include <graft/ops/internal/rounded_products.hpp>
 
 #include <algorithm>
 #include <cstdint>
@@ -46,6 +47,14 @@ inline bool rounds_coarsely(const model& m) {
   return coarse;
 }
 
+inline bool rounds_activations(const code::listing& listing) {
+  const auto rounds = [](const code::function& f) {
+    return std::ranges::any_of(f.steps,
+                               [](const code::step& s) { return s.op->id == id_of<ops::rounded_matmul>; });
+  };
+  return rounds(listing.main) || std::ranges::any_of(listing.bodies, rounds);
+}
+
 /// Holds a program to the bounds of a lossy step. Made-up inputs test its kernels as well as samples do.
 inline verdict judge_coarse_program(comparison moved) {
   moved.made_up_runs = 0;
@@ -55,8 +64,8 @@ inline verdict judge_coarse_program(comparison moved) {
   return judge_lossy(moved, is_chaotic ? std::optional{0.0} : std::nullopt);
 }
 
-inline verdict judge_program(const model& typed, const comparison& moved) {
-  if (rounds_coarsely(typed)) return judge_coarse_program(moved);
+inline verdict judge_program(const model& typed, const program& p, const comparison& moved) {
+  if (rounds_coarsely(typed) || rounds_activations(p.listing())) return judge_coarse_program(moved);
   verdict strict = judge_lossless(moved);
   // A program cannot be handed the original's decisions, so there a difference proves nothing.
   const ir::node* decision = decision_set::all(typed.graph()).first();
@@ -76,7 +85,7 @@ program_check check_program(const model& original, const program& p, const compa
     detail::find_unrun_bodies(p.listing(), p.listing().main, ran, moved.unrun_subgraphs);
   model typed = original;
   ir::infer_shapes(typed.graph());
-  verdict check = options.lossless ? detail::judge_program(typed, moved) : judge_lossy(moved);
+  verdict check = options.lossless ? detail::judge_program(typed, p, moved) : judge_lossy(moved);
   return {std::move(moved), std::move(check)};
 }
 

@@ -17,6 +17,7 @@
 
 namespace graft {
 
+/// For `evaluator`.
 struct evaluator_options {
   thread_pool* pool = nullptr;  ///< Null runs everything on the caller's thread.
   std::uint64_t seed = 0;

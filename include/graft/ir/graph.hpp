@@ -77,6 +77,7 @@ class value {
   std::list<value>::iterator place_;
 };
 
+/// One use of an operator: its inputs, attributes, outputs and subgraphs.
 class node {
  public:
   node(graph& owner, const op_descriptor& op, std::vector<attribute_value> slots, std::size_t output_count);

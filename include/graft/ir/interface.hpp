@@ -5,6 +5,7 @@
 
 namespace graft {
 
+/// The inputs and outputs, as the model declares them.
 inline model_interface interface_of(const model& m) {
   model_interface ports;
   ports.frozen = m.frozen_inputs;

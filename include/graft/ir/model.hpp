@@ -10,6 +10,7 @@
 
 namespace graft {
 
+/// The version of another domain's operators that a model uses.
 struct opset_import {
   std::string domain;
   int version = 1;

@@ -18,6 +18,7 @@ program compile(model m, const compile_options& options = {});
 template <class = void>
 model extract_function(model m, std::string_view name);
 
+/// For `export_model`.
 struct export_options {
   operator_set operators = {};  ///< Your own. Without them their nodes come back as foreign ones.
   thread_pool* pool = nullptr;

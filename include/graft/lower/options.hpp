@@ -24,6 +24,7 @@ struct stream_options {
   bool merge_interdependent = true;
 };
 
+/// How a graph becomes a program, once the passes are done.
 struct lowering_options {
   /// Spells out composite operators, such as ReduceL1, in simpler ones that have tuned kernels.
   bool expand_composites = true;
@@ -49,6 +50,7 @@ enum class debug_info : std::uint8_t {
   source,  ///< The names, and the graph that `export_model` gives back.
 };
 
+/// For `compile`.
 struct compile_options {
   /// Without it the catalogue's rules do not apply, only variants, fusions and your own.
   bool optimize = true;

@@ -19,6 +19,7 @@ struct plan_summary {
   bool is_exact = true;
 };
 
+/// Counts the steps, the streams and the memory of a program.
 template <class = void>
 plan_summary summarize(const code::listing& listing);
 

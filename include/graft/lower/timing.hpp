@@ -12,6 +12,7 @@
 // What timing a program takes.
 namespace graft {
 
+/// Tells the time since it was made.
 class stopwatch {
  public:
   [[nodiscard]] double ms() const {

@@ -10,6 +10,7 @@
 
 namespace graft {
 
+/// What to run two models on, and how.
 struct compare_options {
   sample_source samples = {};  ///< Without any, inputs are made up.
   std::vector<carry> carries = {};

@@ -22,6 +22,7 @@ namespace graft {
 struct run_tally {
   static constexpr std::size_t most_listed = 4;
 
+  /// The runs whose inputs had the same types and shapes.
   struct group {
     std::string inputs;  ///< As in "ids: int64[2, 16], mask: int64[2, 16]".
     std::size_t runs = 0;

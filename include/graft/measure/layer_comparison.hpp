@@ -61,6 +61,7 @@ struct layer_comparison {
   std::string why_not_run = {};             ///< Why there are no layers, if a model could not run.
 };
 
+/// For `compare_layers`.
 struct layer_options {
   /// Only the first runs are made: until there are so many, or so many elements have been compared.
   std::size_t most_runs = 64;

@@ -15,6 +15,7 @@
 
 namespace graft {
 
+/// The SQNR of one channel of an output.
 struct channel_error {
   std::int64_t axis = 1;  ///< 1, or -1 for the last.
   std::size_t index = 0;

@@ -11,19 +11,19 @@ namespace graft {
 /// A lossless step fails below this many dB, unless the original's own noise floor explains it.
 inline constexpr double lossless_sqnr = 80;
 
-/// A lossy result is degraded below this many dB, or with fewer than this part of its labels equal,
+/// A lossy result is degraded below this many dB.
 inline constexpr double worrying_sqnr = 20;
-
+/// It is also degraded with fewer than this part of its labels equal.
 inline constexpr double worrying_agreement = 0.9;
 
-/// and ruined below these.
+/// It is ruined below this many dB.
 inline constexpr double ruinous_sqnr = 3;
-
+/// It is also ruined with fewer than this part of its labels equal.
 inline constexpr double ruinous_agreement = 0.5;
 
-/// A language model is held to these in place of the SQNR, which counts the logits of improbable words too.
+/// A language model is degraded over this KL divergence, since the SQNR counts improbable words too.
 inline constexpr double worrying_divergence = 0.15;
-
+/// It is ruined over this.
 inline constexpr double ruinous_divergence = 3;
 
 /// What a comparison means for the step that it checked.
@@ -59,6 +59,10 @@ verdict judge_lossless(const comparison& found);
 /// inputs, and 0 is none. One under `ruinous_sqnr` accepts a ruined result, as degraded.
 template <class = void>
 verdict judge_lossy(const comparison& found, std::optional<double> min_sqnr = std::nullopt);
+
+/// For two models that are only compared: it fails if there are no figures, or if they are under `min_sqnr`.
+template <class = void>
+verdict judge_measurement(const comparison& found, std::optional<double> min_sqnr = std::nullopt);
 
 }  // namespace graft
 

@@ -11,11 +11,13 @@
 
 namespace graft {
 
+/// A shape to fix an input at.
 struct input_shape {
   std::string name;
   extents shape;
 };
 
+/// For `load`.
 struct load_options {
   /// Your own operators, from `graft::operators<...>()`. They take precedence over Graft's.
   operator_set operators = {};

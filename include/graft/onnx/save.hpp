@@ -8,6 +8,7 @@
 
 namespace graft {
 
+/// For `save`.
 struct save_options {
   /// Puts the weights in a file of their own, with ".data" added to the model's name, or ".1.data" and so on
   /// if something else has that name. A model over 2 GB always gets one.

@@ -14,8 +14,8 @@
 
 namespace graft {
 
-using floats = std::vector<float>;
-using strings = std::vector<std::string>;
+using floats = std::vector<float>;         ///< ONNX's list of floats.
+using strings = std::vector<std::string>;  ///< ONNX's list of strings.
 
 /// Names one of a node's subgraphs.
 struct body {
@@ -50,6 +50,7 @@ enum class attribute_kind : std::uint8_t {
   verbatim
 };
 
+/// Which alternative it holds.
 inline attribute_kind kind_of(const attribute_value& value) {
   return static_cast<attribute_kind>(value.index());
 }
@@ -66,6 +67,7 @@ constexpr attribute_kind kind_among(const std::variant<Alternatives...>* /*varia
 }
 }  // namespace detail
 
+/// The kind of attribute that is read as a `T`.
 template <class T>
 inline constexpr attribute_kind attribute_kind_of =
     detail::kind_among<detail::stored_attribute<T>>(static_cast<const attribute_value*>(nullptr));
@@ -90,6 +92,7 @@ enum class implied_by : std::uint8_t {
   output_count,
 };
 
+/// One attribute of an operator, with its C++ type erased.
 struct attribute_spec {
   std::string_view name;
   attribute_kind kind = attribute_kind::absent;
@@ -185,6 +188,7 @@ constexpr attribute_field<T, presence::defaulted> attribute(
   return {spec};
 }
 
+/// One that every node must have.
 template <class T>
 constexpr attribute_field<T, presence::required> required_attribute(std::string_view name) {
   return {{name, attribute_kind_of<T>, presence::required}};
@@ -213,6 +217,7 @@ struct attribute_binding {
   Value value;
 };
 
+/// The type of `attr<"name">`.
 template <fixed_string Name>
 struct attribute_name {
   template <class Value>

@@ -16,16 +16,18 @@
 /// reads tokens and the cache of those before them, and gives logits and the grown cache.
 namespace graft::decoder {
 
-inline constexpr std::string_view tokens = "input_ids";
-inline constexpr std::string_view mask = "attention_mask";
-inline constexpr std::string_view positions = "position_ids";
-inline constexpr std::string_view cache_positions = "cache_position";
-inline constexpr std::string_view has_past = "use_cache_branch";
-inline constexpr std::string_view logits = "logits";
-inline constexpr std::string_view past_prefix = "past_key_values.";
-inline constexpr std::string_view present_prefix = "present.";
+inline constexpr std::string_view tokens = "input_ids";                ///< [batch, tokens]
+inline constexpr std::string_view mask = "attention_mask";             ///< [batch, past + tokens]
+inline constexpr std::string_view positions = "position_ids";          ///< [batch, tokens]
+inline constexpr std::string_view cache_positions = "cache_position";  ///< [tokens]
+inline constexpr std::string_view has_past = "use_cache_branch";       ///< Chooses a merged decoder's branch.
+inline constexpr std::string_view logits = "logits";                   ///< [batch, tokens, vocabulary]
+inline constexpr std::string_view past_prefix = "past_key_values.";    ///< Of the cache's inputs.
+inline constexpr std::string_view present_prefix = "present.";         ///< Of its outputs.
 
+/// Whether an input is part of the cache.
 inline bool is_past(std::string_view name) { return name.starts_with(past_prefix); }
+/// Whether an output is.
 inline bool is_present(std::string_view name) { return name.starts_with(present_prefix); }
 
 /// Whether a part of the cache holds an encoder's states, which do not grow with the tokens.
@@ -36,6 +38,7 @@ inline std::string past_of(std::string_view present) {
   return text(past_prefix, present.substr(present_prefix.size()));
 }
 
+/// The output that this input takes in the next run.
 inline std::string present_of(std::string_view past) {
   return text(present_prefix, past.substr(past_prefix.size()));
 }

@@ -150,6 +150,7 @@ const operator_set& standard_operators();
 template <class = void>
 const operator_set& internal_operators();
 
+/// An operator's type as data, for code that is no template.
 template <class Op>
 const op_descriptor& descriptor_of() {
 #ifdef GRAFT_COMPILED

@@ -84,6 +84,7 @@ class name_index {
   std::unordered_map<std::string_view, std::size_t> places_;
 };
 
+/// Takes the type of the items from their container.
 template <class Items>
 name_index(const Items&) -> name_index<std::remove_cv_t<typename Items::value_type>>;
 

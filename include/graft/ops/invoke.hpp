@@ -58,6 +58,7 @@ tensor evaluate(thread_pool& pool, std::initializer_list<tensor> inputs, Binding
                   {inputs.begin(), inputs.size()}, 1, host)[0];
 }
 
+/// The same on the calling thread alone.
 template <class Op, class... Bindings>
 tensor evaluate(std::initializer_list<tensor> inputs, Bindings... attributes) {
   return evaluate<Op>(thread_pool::serial(), inputs, std::move(attributes)...);

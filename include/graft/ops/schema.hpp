@@ -63,6 +63,7 @@ class type_variable {
   step withdrawn_ = {0, {}};
 };
 
+/// How many values a port takes.
 enum class arity : std::uint8_t {
   single,
   optional,
@@ -109,6 +110,7 @@ struct port {
   }
 };
 
+/// What generic code may assume of an operator. They combine with `|`.
 enum class trait : std::uint16_t {
   none = 0,
   pure = 1U << 0U,         ///< Equal inputs give equal outputs, so it may be folded and merged.
@@ -128,6 +130,7 @@ enum class trait : std::uint16_t {
   row_wise = 1U << 12U,
 };
 
+/// Both traits.
 constexpr trait operator|(trait a, trait b) {
   return static_cast<trait>(static_cast<unsigned>(a) | static_cast<unsigned>(b));
 }

@@ -164,10 +164,12 @@ struct schema_tables {
 
 }  // namespace detail
 
+/// A hash of the operator's domain and name.
 template <class Op>
 inline constexpr std::uint64_t id_of =
     hash_name(Op::signature.identity.name, hash_name(Op::signature.identity.domain));
 
+/// The operator's signature, with its C++ types erased.
 template <class Op>
 inline constexpr op_schema schema_of{
     .domain = Op::signature.identity.domain,
@@ -181,9 +183,11 @@ inline constexpr op_schema schema_of{
     .attributes = detail::schema_tables<Op>::attributes,
     .like = Op::signature.identity.like};
 
+/// The place of an attribute among the operator's, or their number if it has no such.
 template <class Op, fixed_string Name>
 inline constexpr std::size_t attribute_index = schema_of<Op>.attribute_index(Name.view());
 
+/// Whether the operator has an attribute of this name.
 template <class Op, fixed_string Name>
 inline constexpr bool has_attribute = attribute_index<Op, Name> < schema_of<Op>.attributes.size();
 

@@ -15,6 +15,7 @@
 
 namespace graft {
 
+/// Whether any of the sets has a rule of this name.
 inline bool has_rule(std::span<const pattern::rule_table> sets, std::string_view name) {
   return std::ranges::any_of(sets, [&](const pattern::rule_table& set) { return set.has(name); });
 }

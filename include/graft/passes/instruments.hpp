@@ -46,6 +46,7 @@ class graph_saver final : public instrument {
 /// Times each pass. List it last, so that it does not time the other instruments.
 class pass_timer final : public instrument {
  public:
+  /// One run of a pass or a stage.
   struct timing {
     std::string name;
     std::size_t depth = 0;  ///< How many passes it ran inside of. Their times include its own.

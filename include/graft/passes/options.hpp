@@ -38,6 +38,7 @@ struct any_pass {
   void operator()(model& m, pass_context& context) const { run(m, context); }
 };
 
+/// Which passes and rules run, and who watches them.
 struct pass_options {
   /// Your own passes. They go first, so they see standard operators.
   std::vector<any_pass> passes = {};

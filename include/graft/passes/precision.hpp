@@ -9,6 +9,7 @@
 
 namespace graft {
 
+/// What `narrow_floats` did.
 struct precision_report {
   element_type type = element_type::float16;
   std::size_t narrowed = 0;  ///< Nodes that now compute in 16 bits.

@@ -8,6 +8,7 @@
 
 namespace graft {
 
+/// How hard `check` tries to break a rule.
 struct check_options {
   /// How many graphs to build from each rule's pattern. Each example gets a fifth as many.
   std::size_t trials = 1000;

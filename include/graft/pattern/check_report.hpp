@@ -11,6 +11,7 @@
 
 namespace graft {
 
+/// How one rule fared.
 enum class check_outcome : std::uint8_t {
   passed,
   wrong_result,  ///< An output has another type, shape or value.
@@ -30,6 +31,7 @@ struct rule_check {
   named_tensors inputs = {};  ///< Those of the counterexample.
 };
 
+/// What `check` found, rule by rule.
 struct check_report {
   std::vector<rule_check> rules;
 

@@ -26,6 +26,7 @@ struct rule_miss {
   int needed_opset = 0;          ///< If the replacement exists only at a later opset, that one.
 };
 
+/// Which rules apply, and how far.
 struct rewrite_options {
   /// Rules to switch on, if they are opt-in, and off. A name that no rule has is an error.
   std::vector<std::string> enable = {};
@@ -46,17 +47,20 @@ struct rewrite_options {
   std::any settings = {};
 };
 
+/// How often a rule fired.
 struct rule_count {
   std::string_view rule;
   std::size_t fired = 0;
 };
 
+/// Why rewriting ended.
 enum class stop_reason : std::uint8_t {
   finished,       ///< No rule fires any more.
   rewrite_limit,  ///< The caller's own limit.
 
 };
 
+/// What a run of rules did.
 struct rewrite_report {
   std::vector<rule_count> rules;  ///< Those that fired, in their sets' order.
   std::size_t rewrites = 0;

@@ -27,6 +27,7 @@ inline constexpr detail::capture<detail::term_kind::constant, Name> constant{};
 template <fixed_string Name>
 inline constexpr detail::capture<detail::term_kind::values, Name> values{};
 
+/// Like `values`, but each is a constant.
 template <fixed_string Name>
 inline constexpr detail::capture<detail::term_kind::constants, Name> constants{};
 
@@ -51,9 +52,11 @@ inline constexpr detail::node_capture<Name, Ops...> one_of{};
 template <fixed_string Name, trait Traits>
 inline constexpr detail::node_capture<Name, detail::having<Traits>> with_trait{};
 
+/// Captures a node of this operator, whatever its operands.
 template <class Op, fixed_string Name>
 inline constexpr auto node_of = one_of<Name, Op>;
 
+/// Captures a node of any operator.
 template <fixed_string Name>
 inline constexpr auto any_node = with_trait<Name, trait::none>;
 
@@ -80,7 +83,7 @@ inline constexpr detail::compound<detail::term_kind::none> none{};
 
 /// In `.shaped<...>()`: one axis of any size, and any number of axes.
 inline constexpr detail::axis_spec any{detail::term_kind::any_extent};
-inline constexpr detail::axis_spec any_axes{detail::term_kind::any_axes};
+inline constexpr detail::axis_spec any_axes{detail::term_kind::any_axes};  ///< Any number of axes.
 
 /// For examples: a tensor of this shape, where -1 is a size that only the run fixes.
 template <std::int64_t... Extents>
@@ -136,6 +139,7 @@ constexpr auto output(detail::operation<Op, Parts...> /*operation*/) {
   }
 }
 
+/// Passes on a mistake that has been reported, so that it causes no second error.
 template <std::size_t Index>
 constexpr detail::broken output(detail::broken reported) {
   return reported;
@@ -182,6 +186,7 @@ constexpr detail::compound<detail::term_kind::maybe, detail::operation<Op, Parts
   return {};
 }
 
+/// Passes on a mistake that has been reported.
 constexpr detail::broken maybe(detail::broken reported) { return reported; }
 
 /// An input that may be omitted. Its captures are then omitted inputs in the replacement too.

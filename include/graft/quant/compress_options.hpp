@@ -41,6 +41,7 @@ struct min_sqnr {
 
 }  // namespace goal
 
+/// For `compress`.
 struct compress_options {
   std::variant<goal::error, goal::closed_form, goal::ratio, goal::min_sqnr> aim = {};
   /// Globs for the names of weights, or of nodes that read them, that stay float.

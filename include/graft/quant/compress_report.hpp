@@ -27,6 +27,7 @@ struct compressed_tensor : weights::tensor_report {
   }
 };
 
+/// What `compress` did to each weight, and what its check found.
 struct compress_report {
   rewrite_report rewrites = {};
   std::vector<compressed_tensor> tensors = {};

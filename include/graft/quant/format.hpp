@@ -11,6 +11,7 @@
 
 namespace graft::quant {
 
+/// The values that an activation's codes have to cover.
 struct range {
   float low = 0;
   float high = 0;

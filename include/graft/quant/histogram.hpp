@@ -23,6 +23,7 @@ class histogram {
   /// Two signs for each magnitude.
   static constexpr std::size_t slots = std::size_t{2} * octaves * bins_per_octave;
 
+  /// How many values lie between two bounds.
   struct bin {
     double low;
     double high;

@@ -15,12 +15,14 @@
 
 namespace graft {
 
+/// What is quantized.
 enum class quantize_mode : std::uint8_t {
   weights,              ///< Stores the weights as integers, and computes in float.
   dynamic_activations,  ///< Matrix products run as integers, and find their input's range on each run.
   static_activations,   ///< Convolutions and matrix products run as integers, on ranges from samples.
 };
 
+/// For `quantize`.
 struct quantize_options {
   /// By default `static_activations` if there are samples or statistics and no blocks, and otherwise
   /// `weights`.

@@ -10,12 +10,14 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 namespace graft {
 
+/// What `quantize` did to each tensor, and what its check found.
 struct quantize_report {
   quantize_mode mode = quantize_mode::weights;
   rewrite_report rewrites = {};
@@ -23,6 +25,8 @@ struct quantize_report {
   std::optional<quant::report> activations = std::nullopt;
   /// The weights, but for those of integer layers.
   std::vector<weights::tensor_report> tensors = {};
+  /// The SQNR of the rounding of those, by name.
+  std::map<std::string, double> layer_weight_sqnr = {};
   int bits = 8;
   int opset_before = 0;
   int opset_after = 0;

@@ -14,6 +14,7 @@
 
 namespace graft::quant {
 
+/// What became of one node.
 struct node_report {
   std::string node;
   std::string op;
@@ -33,6 +34,7 @@ struct step_report {
   bool kept = false;
 };
 
+/// How the activations were quantized.
 struct report {
   std::string calibrator = {};  ///< Empty in the dynamic mode.
   std::uint64_t calibration_samples = 0;

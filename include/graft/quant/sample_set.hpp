@@ -151,7 +151,7 @@ class sample_set {
       try {
         visit(*next, detail::fingerprint(next->inputs));
       } catch (const error& e) {
-        throw error{{}, e.node(), text(e.cause(), " (", next->origin, ')')};
+        throw error{{}, e.node(), text(e.cause(), " (", next->origin, ')')}.of_kind(fault::samples);
       }
     }
   }

@@ -20,6 +20,7 @@ struct shard {
   std::size_t count = 1;
 };
 
+/// What the samples showed of one channel of an activation.
 struct channel_statistics {
   range extremes = {};  ///< They include 0.
   exact_sum sum = {};   ///< Each run's own sum is rounded to a float, and those add up exactly.
@@ -32,6 +33,7 @@ struct channel_statistics {
   }
 };
 
+/// What they showed of a whole activation.
 struct tensor_statistics {
   histogram values = {};
   /// Only one, if the tensor has no axis of channels whose length is fixed.

@@ -13,6 +13,7 @@ namespace graft::quant {
 template <class = void>
 std::string to_bytes(const statistics& all);
 
+/// Reads what `to_bytes` made.
 template <class = void>
 statistics statistics_from(std::span<const std::byte> bytes);
 

@@ -26,6 +26,7 @@ namespace detail {
 struct material;
 }  // namespace detail
 
+/// What a page can be about.
 using model_or_program = std::variant<model, program>;
 
 /// One side of a page. The size of a model is that of the files that it was loaded from.
@@ -50,10 +51,12 @@ template <class = void>
 draft of_quantizing(const subject& before, const subject& after, std::size_t bytes_written,
                     const quantize_report& report, const model& unrounded, const compare_options& how);
 
+/// `before` is the model, and `after` the program.
 template <class = void>
 draft of_compressing(const subject& before, const subject& after, const compress_report& report,
                      const compare_options& how);
 
+/// For `to_html`.
 struct options {
   extensions own = {};          ///< What the subjects need besides Graft's own in order to run.
   std::string transcript = {};  ///< Shown at the foot, folded.

@@ -84,6 +84,7 @@ struct source_graph {
   std::vector<tensor> weights = {};  ///< Those that equal a constant are stored once.
 };
 
+/// A whole program as plain data: what `compile` makes and a .graft file holds.
 struct listing {
   model_interface ports = {};   ///< In the order of `main`'s parameters and results.
   named_tensors defaults = {};  ///< For the inputs that have one.

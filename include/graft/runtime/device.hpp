@@ -102,6 +102,7 @@ inline constexpr std::array<kernel_descriptor, sizeof...(Kernels)> kernel_table{
 
 }  // namespace detail
 
+/// What `kernels` makes.
 using kernel_set = std::span<const kernel_descriptor>;
 
 /// Kernel types as a set. Of those that accept a node, the first gets it.

@@ -17,6 +17,7 @@
 
 namespace graft {
 
+/// For opening a `program`.
 struct program_options {
   operator_set operators = {};       ///< Your own, besides Graft's.
   std::vector<device> devices = {};  ///< Your own, besides `cpu` and `reference`.
@@ -34,6 +35,7 @@ struct step_report {
   std::span<const tensor_view> outputs;  ///< Valid during the call.
 };
 
+/// For a `session`.
 struct session_options {
   thread_pool* pool = nullptr;  ///< Null runs everything on the caller's thread.
   std::uint64_t seed = 0;
@@ -43,8 +45,12 @@ struct session_options {
   std::function<void(const step_report&)> on_step = {};
   /// Outputs that the session keeps, for the runs that leave out these inputs. It starts from zeros.
   std::vector<carry> carries = {};
+  /// The program's first session copies the weights that it would read from a mapped file, which may then
+  /// change.
+  bool copy_weights = false;
 };
 
+/// For a `decoder_session`.
 struct decoder_options {
   thread_pool* pool = nullptr;  ///< Null runs everything on the caller's thread.
   /// The most tokens that a sequence may have. Memory is taken only as it grows.
@@ -52,6 +58,7 @@ struct decoder_options {
   /// Rounds the keys and values to float16, which halves their memory and the time to read them.
   bool half_cache = false;
   std::function<void(const step_report&)> on_step = {};  ///< As for a session.
+  bool copy_weights = false;                             ///< Likewise.
 };
 
 /// Which of the tokens that are fed get logits.

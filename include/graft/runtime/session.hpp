@@ -23,6 +23,7 @@ template <class T>
 tensor_view input_view(const T* elements, std::span<const std::int64_t> shape) {
   return {element_type_of<T>, shape, reinterpret_cast<const std::byte*>(elements)};
 }
+/// The same, to be written.
 template <class T>
 mutable_view output_view(T* elements, std::span<const std::int64_t> shape) {
   return {element_type_of<T>, shape, reinterpret_cast<std::byte*>(elements)};

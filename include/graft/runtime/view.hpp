@@ -32,7 +32,7 @@ struct basic_view {
   }
 };
 
-using tensor_view = basic_view<const std::byte>;
-using mutable_view = basic_view<std::byte>;
+using tensor_view = basic_view<const std::byte>;  ///< An input.
+using mutable_view = basic_view<std::byte>;       ///< An output.
 
 }  // namespace graft

@@ -10,6 +10,7 @@
 
 namespace graft::simd {
 
+/// The least and the greatest value of each channel.
 struct channel_ranges {
   std::vector<float> min;
   std::vector<float> max;

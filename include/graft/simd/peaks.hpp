@@ -9,6 +9,7 @@ namespace graft::simd {
 
 /// The most that some threads can do in a second together, on the instruction set in use.
 struct peak_rates {
+  /// Bytes read in a second.
   struct read_rate {
     std::size_t footprint;  ///< The size of the buffer, which decides what cache holds it, if any.
     double bytes;

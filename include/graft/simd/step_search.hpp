@@ -11,6 +11,7 @@
 
 namespace graft::simd {
 
+/// The error that a search for a step aims at.
 struct step_goal {
   double error = 0.02;      ///< As in `corrected_step`; between 0 and 1.
   double tolerance = 0.01;  ///< The part of `error` by which the result may miss it, either way.
@@ -18,6 +19,7 @@ struct step_goal {
   zero_code zeros = zero_code::kept;
 };
 
+/// Where that search ended.
 struct found_step : corrected_step {
   std::size_t evaluations = 0;
   bool met = false;  ///< Whether the error is under the goal, or over it by less than the tolerance.

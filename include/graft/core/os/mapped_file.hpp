@@ -35,11 +35,15 @@ inline shared_bytes map_releasable_file(const std::filesystem::path& path) {
   return {{file.bytes.data(), detail::mapping_holder{file.owner}}, file.bytes};
 }
 
-/// If these bytes are part of such a file, gives their pages back to the system. Reading them fetches them
+/// Whether these bytes are part of such a file.
+inline bool is_releasable(const shared_bytes& part) {
+  return std::get_deleter<detail::mapping_holder>(part.owner) != nullptr;
+}
+
+/// If they are, gives their pages back to the system. Reading them fetches them
 /// again.
 inline void release_pages(const shared_bytes& part) {
-  if (std::get_deleter<detail::mapping_holder>(part.owner) != nullptr)
-    detail::advise(part.bytes, detail::advice::drop_pages);
+  if (is_releasable(part)) detail::advise(part.bytes, detail::advice::drop_pages);
 }
 
 }  // namespace graft::os

@@ -19,6 +19,16 @@ inline bool is_carried(const interface_port& port, const sample_options& options
                      [&](const carry& c) { return c.input == port.name; });
 }
 
+inline tensor convert_for(const interface_port& port, const tensor& array) {
+  if (port.type == element_type::unknown) return array;
+  try {
+    require(is_convertible(array.type(), port.type), "it must be ", port.type, ", not ", array.type());
+    return convert_checked(array, port.type);
+  } catch (const error& e) {
+    throw error{text("the input '", port.name, "': ", e.cause())}.of_kind(fault::samples);
+  }
+}
+
 /// Divides the arrays of one file into runs. Each array bears the name of one of `ports`.
 class file_runs {
  public:
@@ -49,12 +59,7 @@ class file_runs {
     for (const column& each : columns_) {
       if (each.divided && !stacked_) found.rows = rows;
       const tensor part = each.divided ? slice(each, first, rows) : each.array;
-      try {
-        const bool typed = each.port->type != element_type::unknown;
-        found.inputs.push_back({each.port->name, typed ? convert_checked(part, each.port->type) : part});
-      } catch (const error& e) {
-        fail("the input '", each.port->name, "': ", e.cause());
-      }
+      found.inputs.push_back({each.port->name, convert_for(*each.port, part)});
     }
     return found;
   }

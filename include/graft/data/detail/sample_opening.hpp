@@ -3,8 +3,9 @@
 #include <graft/data/detail/sample_files.hpp>
 #include <graft/data/samples.hpp>
 
+#include <cstddef>
 #include <filesystem>
-#include <memory>
+#include <functional>
 #include <set>
 #include <string>
 #include <utility>
@@ -14,13 +15,11 @@ namespace graft::data::detail {
 template <class>
 sample_source open_sample_files(const std::filesystem::path& path, const model_interface& ports,
                                 const sample_options& options, zip_codec codec) {
-  std::shared_ptr<const sample_files> files;
   try {
-    files = std::make_shared<const sample_files>(path, ports, options, codec);
+    return source_of(files_at(path, codec, options.diagnostics), ports, options);
   } catch (const error& e) {
-    throw e.in_stage("reading " + path.string());
+    throw e.in_stage("reading " + path.string()).of_kind(fault::samples);
   }
-  return sample_source{[files]() -> sample_source::reader { return sample_reader{files}; }};
 }
 
 template <class>
@@ -38,3 +37,23 @@ std::set<std::string> list_array_names(const std::filesystem::path& path) {
 }
 
 }  // namespace graft::data::detail
+
+template <class>
+graft::sample_source graft::data::samples_of(std::size_t count,
+                                             std::function<named_tensors(std::size_t index)> read,
+                                             const model_interface& ports, const sample_options& options) {
+  if (count == 0) throw error{"there are no samples"}.of_kind(fault::samples);
+  const auto open = [read = std::move(read)](std::size_t index) {
+    detail::stored_arrays found{detail::array_format::npz, {}};
+    for (named_tensor& each : read(index))
+      found.arrays.push_back(detail::in_memory(std::move(each.name), std::move(each.value)));
+    return found;
+  };
+  return detail::source_of({count, [](std::size_t index) { return text("sample ", index); }, open, true},
+                           ports, options);
+}
+
+template <class>
+graft::tensor graft::data::converted_for(const interface_port& port, const tensor& array) {
+  return detail::convert_for(port, array);
+}

@@ -119,4 +119,19 @@ verdict judge_lossy(const comparison& found, std::optional<double> min_sqnr) {
   return result;
 }
 
+template <class>
+verdict judge_measurement(const comparison& found, std::optional<double> min_sqnr) {
+  if (!found.breakdown.empty()) return {{"the second model fails: " + found.breakdown}};
+  if (!found.why_not_run.empty()) return {{"not checked: " + found.why_not_run}};
+  verdict judged;
+  for (const output_error& output : found.outputs) {
+    if (output.reshaped_runs == found.runs.count)
+      judged.failures.push_back(text("the output '", output.name, "' has another shape: ", output.mismatch));
+  }
+  if (!judged.failed()) judged = judge_lossy(found, min_sqnr.value_or(0));
+  if (!judged.failed() && min_sqnr.value_or(0) != 0 && !found.worst_sqnr())
+    judged.failures.emplace_back("the minimum SQNR cannot be checked: no output had floats to compare");
+  return judged;
+}
+
 }  // namespace graft

@@ -85,7 +85,7 @@ class reference_runs {
       check_inputs(ports_.inputs, inputs);
       return {std::move(given), std::move(inputs), number, false};
     } catch (const error& e) {
-      throw e.in_stage(given.origin);
+      throw e.in_stage(given.origin).of_kind(fault::samples);
     }
   }
 

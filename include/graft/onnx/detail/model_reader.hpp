@@ -121,13 +121,14 @@ inline model read_model(source_files& files, const load_options& options, const 
 /// Runs `read` on the file at `path`, or on `bytes` if that is null, and names the file in any error.
 template <class Read>
 auto read_source(const std::filesystem::path* path, shared_bytes bytes, bool copy, const Read& read) {
-  if (path != nullptr) bytes = os::map_releasable_file(*path);
-  const std::string stage = path != nullptr ? text("reading ", path->string()) : "reading ONNX";
+  std::string stage;  // An error in opening the file names it already.
   try {
+    if (path != nullptr) bytes = os::map_releasable_file(*path);
+    stage = path != nullptr ? text("reading ", path->string()) : "reading ONNX";
     source_files files{std::move(bytes), path != nullptr ? *path : std::filesystem::path{}, copy};
     return read(files, stage);
   } catch (const error& e) {
-    throw e.in_stage(stage);
+    throw e.in_stage(stage).of_kind(fault::file);
   }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <graft/core/detail/git_lfs.hpp>
+#include <graft/core/os/allocation.hpp>
 #include <graft/core/os/file_claim.hpp>
 #include <graft/core/os/mapped_file.hpp>
 #include <graft/core/tensor.hpp>
@@ -21,8 +22,8 @@
 namespace graft::onnx::detail {
 
 inline shared_bytes copy_of(std::span<const std::byte> bytes) {
-  return tensor::of<std::uint8_t>({to_int(bytes.size())},
-                                  {reinterpret_cast<const std::uint8_t*>(bytes.data()), bytes.size()})
+  return graft::detail::copy_tensor(element_type::uint8, {to_int(bytes.size())}, bytes,
+                                    os::allocate_huge_pages)
       .storage();
 }
 

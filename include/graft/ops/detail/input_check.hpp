@@ -31,7 +31,8 @@ inline void check_shared_axes(std::span<const interface_port> ports, std::span<c
 }  // namespace detail
 
 template <class>
-std::vector<const tensor*> check_inputs(std::span<const interface_port> ports, const named_tensors& inputs) {
+std::vector<const tensor*> check_inputs(std::span<const interface_port> ports,
+                                        const named_tensors& inputs) try {
   std::vector<const tensor*> by_port(ports.size());
   name_index index{ports};
   for (std::size_t i = 0; i < inputs.size(); ++i) {
@@ -53,6 +54,8 @@ std::vector<const tensor*> check_inputs(std::span<const interface_port> ports, c
   }
   detail::check_shared_axes(ports, by_port);
   return by_port;
+} catch (const error& e) {
+  throw e.of_kind(fault::samples);
 }
 
 }  // namespace graft

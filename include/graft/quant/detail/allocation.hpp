@@ -72,8 +72,9 @@ class allocation {
     };
     site_ids chosen = promotion_search{goal.decibels, start, trial}.run(sites.activations, sites.weights);
     if (chosen.size() == sites.names.size()) {
-      require(!goal.is_bound, "no model with anything quantized reaches ", goal.decibels,
-              " dB; the best was ", graft::detail::decibels(best.first), ". Ask for a lower minimum SQNR");
+      require_accurate(!goal.is_bound, "no model with anything quantized reaches ", goal.decibels,
+                       " dB; the best was ", graft::detail::decibels(best.first),
+                       ". Ask for a lower minimum SQNR");
       chosen = best.second;
     }
     return settle(sites, chosen);

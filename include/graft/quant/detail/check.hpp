@@ -33,7 +33,8 @@ inline verdict accept_lossy(const comparison& moved, std::optional<double> min_s
   verdict found = judge_lossy(moved, min_sqnr);
   if (found.failed()) {
     const bool is_only_ruined = !min_sqnr && !judge_lossy(moved, 0).failed();
-    fail(setting, found.failures[0], is_only_ruined ? ". A minimum SQNR of 0 accepts that" : "");
+    throw error{text(setting, found.failures[0], is_only_ruined ? ". A minimum SQNR of 0 accepts that" : "")}
+        .of_kind(fault::check);
   }
   if (min_sqnr.value_or(0) != 0) require_measured(moved);
   for (std::string& warning : found.warnings) warning.insert(0, setting);

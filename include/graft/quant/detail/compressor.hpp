@@ -181,10 +181,11 @@ class compressor {
         found = smallest_that_meets(bound, steps, found.coarseness);
       }
     }
-    require(found.reached >= aim.decibels, "an SQNR of ", aim.decibels, " dB cannot be met; ",
-            is_finite(found.reached)
-                ? "the nearest that can is " + graft::detail::decibels(std::floor(10 * found.reached) / 10)
-                : "at every step tried, an output changed its shape or was no longer finite");
+    require_accurate(
+        found.reached >= aim.decibels, "an SQNR of ", aim.decibels, " dB cannot be met; ",
+        is_finite(found.reached)
+            ? "the nearest that can is " + graft::detail::decibels(std::floor(10 * found.reached) / 10)
+            : "at every step tried, an output changed its shape or was no longer finite");
     return found;
   }
 

@@ -35,17 +35,22 @@ inline void raise_opset_for(model& m, std::span<const weights::tensor_report> te
   }
 }
 
-/// The nearest codes of such a weight are then the fitted ones.
-inline void place_on_grids(model& m, const fitted_codes& fitted) {
+/// The nearest codes of such a weight are then the fitted ones. Returns the SQNR of each, by name.
+inline std::map<std::string, double> place_on_grids(model& m, const fitted_codes& fitted) {
+  std::map<std::string, double> sqnr;
   for (const quantizer& q : quantizer::all_in(m.graph())) {
-    if (const weights::encoded_weight* known = q.is_weight() ? fitted.find(q.source().constant()) : nullptr)
-      set_constant(q.hint(), 0, weights::detail::decoded(*known, element_type::float32));
+    const weights::encoded_weight* known = q.is_weight() ? fitted.find(q.source().constant()) : nullptr;
+    if (known == nullptr) continue;
+    sqnr.emplace(q.name(), known->sqnr);
+    set_constant(q.hint(), 0, weights::detail::decoded(*known, element_type::float32));
   }
+  return sqnr;
 }
 
 struct emitted {
   model quantized;
   std::vector<weights::tensor_report> stored = {};  ///< The weights, but for those of integer layers.
+  std::map<std::string, double> layer_weight_sqnr = {};
 };
 
 /// Rounds, and writes the codes into a copy of a plan's model: first the integer layers, if there are any,
@@ -66,12 +71,13 @@ struct emission {
     layer_weights realized;
     if (layers) {
       shift_biases(m, decided.corrections);
-      place_on_grids(m, decided.fitted);
+      made.layer_weight_sqnr = place_on_grids(m, decided.fitted);
       if (simulate) {
         drop_markers(m, pool);
       } else {
         realized = realize_layers(m, layers->dynamic, pool, decided.bars_fusion);
       }
+      for (const auto& [name, weight] : realized) made.layer_weight_sqnr.emplace(name, weight.encoded.sqnr);
       ir::infer_shapes(m.graph());
     }
     weights::detail::exclusions kept = layers ? kept_beside_layers(m, decided) : excluded;

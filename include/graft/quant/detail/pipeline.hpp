@@ -265,6 +265,7 @@ class pipeline {
 
   void describe(emitted& made) {
     report_.tensors = std::move(made.stored);
+    report_.layer_weight_sqnr = std::move(made.layer_weight_sqnr);
     report_.opset_after = made.quantized.opset;
     report_.bytes_after = stored_bytes(made.quantized.graph());
     report_.held_out = options_.check && data_.has_held_out();

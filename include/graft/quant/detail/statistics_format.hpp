@@ -191,7 +191,7 @@ statistics load_statistics(std::span<const std::filesystem::path> paths) {
       seen.empty() ? static_cast<void>(merged = std::move(part)) : merged.merge(part);
       seen.push_back(hash);
     } catch (const error& e) {
-      throw e.in_stage("reading " + path.string());
+      throw e.in_stage("reading " + path.string()).of_kind(fault::file);
     }
   }
   merged.source_claim = os::claim_files({paths.begin(), paths.end()});

@@ -63,7 +63,7 @@ weight_statistics gather_hessians(const model& m, std::span<const weights::store
     try {
       state.keep(running.run(inputs, run));
     } catch (const error& e) {
-      throw error{{}, e.node(), text(e.cause(), ", on ", next->origin)};
+      throw error{{}, e.node(), text(e.cause(), ", on ", next->origin)}.of_kind(fault::samples);
     }
   }
   for (input_statistics& each : statistics) {

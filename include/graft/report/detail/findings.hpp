@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 // Everything that a page shows. Where a part is missing, its `why_not_run` says why.
@@ -49,6 +50,14 @@ struct findings {
   layer_comparison inside = {};
   std::string transcript = {};  ///< What the command printed.
   std::string maker = {};
+  bool offers_exclusion = false;  ///< Whether the step has `--exclude`.
+  bool offers_more_bits = false;  ///< Whether `--bits-for` could widen a weight.
 };
+
+/// The name of the weight that some codes stand for.
+inline std::string weight_behind(const std::string& name) {
+  constexpr std::string_view suffix = "_codes";
+  return name.ends_with(suffix) ? name.substr(0, name.size() - suffix.size()) : name;
+}
 
 }  // namespace graft::page::detail

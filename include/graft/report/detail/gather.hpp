@@ -83,9 +83,16 @@ inline std::vector<tensor_row> quantized_rows(const quantize_report& report, con
         row_of(t, text(t.bits.value_or(report.bits), "-bit codes, ",
                        t.block != 0 ? text("blocks of ", t.block)
                                     : counted(t.axis ? to_size(t.shape[*t.axis]) : 1, "scale"))));
+    if (const auto* table =
+            t.what == weights::outcome::tied ? find_named(report.tensors, t.tied_to) : nullptr)
+      reported.back().sqnr = table->sqnr;
   }
   std::vector<tensor_row> rows = report.activations ? rows_of(quantized) : std::vector<tensor_row>{};
   std::erase_if(rows, [&](const tensor_row& row) { return names.contains(row.name); });
+  for (tensor_row& row : rows) {
+    const auto known = report.layer_weight_sqnr.find(weight_behind(row.name));
+    row.sqnr = known != report.layer_weight_sqnr.end() ? known->second : unrounded;
+  }
   rows.insert(rows.end(), reported.begin(), reported.end());
   return rows;
 }
@@ -103,6 +110,8 @@ draft of_quantizing(const subject& before, const subject& after, std::size_t byt
                  .moved = report.moved.value_or(comparison{}),
                  .check = report.check,
                  .tensors = quantized_rows(report, std::get<model>(after.contents))};
+  found.offers_exclusion = true;
+  found.offers_more_bits = report.bits < 8;
   if (report.mode == quantize_mode::static_activations) {
     found.samples_note = report.activations->held_out ? "Calibration did not see these samples."
                                                       : "Calibration saw the same sample.";
@@ -123,6 +132,7 @@ draft of_compressing(const subject& before, const subject& after, const compress
                  .after = {"After", after.path, report.bytes_after},
                  .moved = report.moved.value_or(comparison{}),
                  .check = report.check};
+  found.offers_exclusion = true;
   if (report.held_out_sqnr)
     found.samples_note = text("On the held-out samples alone: ", as_decibels(*report.held_out_sqnr), '.');
   for (const compressed_tensor& t : report.tensors)

@@ -86,6 +86,26 @@ inline std::string range_note(const layer_operand& operand) {
               above > 0 ? share(above) + " above" : "", '.');
 }
 
+/// As one word of a shell. A glob's `?` stands for whatever a shell or a terminal could act on.
+inline std::string as_argument(std::string name, std::string_view ending = {}) {
+  std::ranges::replace_if(
+      name, [](char c) { return c == '\'' || c == '*' || c < ' ' || c > '~'; }, '?');
+  return text(name.starts_with('-') ? "='" : " '", name, ending, '\'');
+}
+
+/// The options that would spare a layer.
+inline html remedy(const findings& found, const compared_layer& layer) {
+  constexpr std::size_t longest = 500;
+  const auto weight = std::ranges::find_if(layer.operands, &layer_operand::is_weight);
+  if (!found.offers_exclusion || weight == layer.operands.end()) return {};
+  const std::string name = layer.node.empty() ? weight_behind(weight->name) : layer.node;
+  if (name.empty() || name.size() > longest) return {};
+  html advice{"To leave it in float, add ", element("code", "--exclude" + as_argument(name))};
+  if (found.offers_more_bits)
+    advice += {"; for 8 bits, ", element("code", "--bits-for" + as_argument(name, "=8"))};
+  return element("p.remedy", advice);
+}
+
 inline html layer_card(const findings& found, std::size_t index, std::size_t rank) {
   const compared_layer& layer = found.inside.layers[index];
   html figures;
@@ -109,7 +129,7 @@ inline html layer_card(const findings& found, std::size_t index, std::size_t ran
                    as_decibels(layer.accumulated_sqnr)};
   return element("article",
                  {element("h3", {element("span.rank", text(rank)), name_of(layer.name)}),
-                  element("p.quiet", facts), element("div.figures", figures)},
+                  element("p.quiet", facts), remedy(found, layer), element("div.figures", figures)},
                  {{"id", text("worst-", rank)}});
 }
 

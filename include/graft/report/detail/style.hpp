@@ -91,6 +91,7 @@ article:target { outline: 2px solid var(--own); }
 .figures { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(17rem, 100%), 1fr)); gap: 0 1.5rem; }
 figure { display: grid; grid-row: span 3; grid-template-rows: subgrid; margin: .4rem 0 0; font-size: .9em; }
 figure p { margin: 0; }
+.remedy code { user-select: all; overflow-wrap: anywhere; }
 figcaption code { font-size: .8em; }
 .histogram { width: 100%; height: 4.5rem; margin: .3rem 0 1.3rem; }
 path.counts { fill: var(--after); fill-opacity: .75; }

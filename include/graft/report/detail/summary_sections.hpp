@@ -35,12 +35,26 @@ inline html verdict_banner(const findings& found) {
                     reasons.markup().empty() ? html{} : element("ul", reasons)},
                    {{"id", "verdict"}});
   };
-  if (check.failed()) return banner("section.verdict.failed", "Failed");
-  if (check.degraded()) return banner("section.verdict.doubtful", "Degraded");
-  if (!check.passed()) return banner("section.verdict.doubtful", "Not checked");
-  const std::string soundness = text("In ", counted(found.moved.runs.count, "run"),
-                                     " no output changed its shape or gained a NaN or an infinity.");
-  return banner("section.verdict.passed", "Passed", soundness);
+  if (check.failed())
+    return banner("section.verdict.failed", "Failed",
+                  "The second model breaks, or misses the bound that was asked for.");
+  if (check.degraded()) {
+    return banner("section.verdict.doubtful", "Degraded",
+                  "The model runs, but its answers moved enough to matter. Try it on your own task, or spare "
+                  "the worst layers below.");
+  }
+  if (!check.passed()) {
+    return banner("section.verdict.doubtful", "Not checked",
+                  "Nothing was found wrong, but the runs do not show that the answers stayed close.");
+  }
+  const std::string bound =
+      found.moved.divergence()
+          ? text("the predictions stayed within a KL divergence of ", worrying_divergence)
+          : text("the outputs stayed over ", worrying_sqnr, " dB, or over the bound that was asked for");
+  return banner("section.verdict.passed", "Passed",
+                text("In ", counted(found.moved.runs.count, "run"), ' ', bound,
+                     ". No output changed its shape or gained a NaN or an infinity. That holds for inputs "
+                     "like these samples."));
 }
 
 inline html tile(std::string_view id, std::string_view title, std::string_view headline, const html& detail) {

@@ -11,6 +11,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <limits>
 #include <map>
 #include <optional>
 #include <string>
@@ -19,6 +20,9 @@
 
 // How weights are stored. A weight is a constant with at least two axes longer than 1.
 namespace graft::page::detail {
+
+/// The SQNR of a weight that is stored as it was.
+inline constexpr double unrounded = std::numeric_limits<double>::infinity();
 
 inline bool is_weight(const tensor& t) {
   return t.size() > 0 && std::count_if(t.shape().begin(), t.shape().end(), [](auto n) { return n > 1; }) > 1;
@@ -67,7 +71,8 @@ inline void add_row(const ir::value& v, std::vector<tensor_row>& rows) {
 inline tensor_row row_of(const weights::tensor_report& t, std::string rounded) {
   const bool is_rounded = t.what == weights::outcome::quantized;
   return {t.name, t.shape, t.bytes_after,
-          is_rounded ? std::move(rounded) : text(t.type, ", ", why_not_rounded(t)), t.sqnr};
+          is_rounded ? std::move(rounded) : text(t.type, ", ", why_not_rounded(t)),
+          t.sqnr.value_or(unrounded)};
 }
 
 inline std::vector<tensor_row> rows_of(const model& m) {

@@ -51,18 +51,24 @@ inline code::listing read_listing(shared_bytes file, const program_options& opti
 
 template <class>
 program_state read_program(shared_bytes file, const program_options& options) {
-  return link_program(read_listing(std::move(file), options), options);
+  try {
+    return link_program(read_listing(std::move(file), options), options);
+  } catch (const error& e) {
+    throw e.of_kind(fault::file);
+  }
 }
 
 template <class>
 program_state open_program(const std::filesystem::path& path, const program_options& options) {
-  shared_bytes file = os::map_releasable_file(path);
+  std::string stage;  // An error in opening the file names it already.
   try {
+    shared_bytes file = os::map_releasable_file(path);
+    stage = text("reading ", path.string());
     code::listing listing = read_listing(std::move(file), options);
     listing.source_claim = os::claim_files({path}, os::file_kind::program);
     return link_program(std::move(listing), options);
   } catch (const error& e) {
-    throw e.in_stage(text("reading ", path.string()));
+    throw e.in_stage(stage).of_kind(fault::file);
   }
 }
 

@@ -214,7 +214,7 @@ class checked_runner final : public runner {
 template <class>
 std::unique_ptr<runner> make_runner(std::shared_ptr<linked_program> linked, session_options options) {
   if (options.pool == nullptr) options.pool = &thread_pool::serial();
-  load_weights(linked, *options.pool);
+  load_weights(linked, *options.pool, options.copy_weights);
   return std::make_unique<checked_runner>(std::move(linked), std::move(options));
 }
 

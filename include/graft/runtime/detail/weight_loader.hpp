@@ -36,13 +36,14 @@ class weight_loader {
         states_(linked.hoisted.size()) {}
 
   /// A listing that nobody can save or read any more gives up its weights, so that they can be freed.
-  void run(bool is_listing_private) {
+  void run(bool is_listing_private, bool leaves_files) {
     linked_->invariants.assign(values_.size(), {});
     if (is_listing_private) linked_->listing->source = {};
     for (std::size_t id = 0; id < values_.size(); ++id) {
       tensor& constant = linked_->listing->values[id].constant;
       if (constant)
-        linked_->invariants[id] = invariant_value::of(is_listing_private ? apart(constant) : constant);
+        linked_->invariants[id] =
+            invariant_value::of(is_listing_private || leaves_files ? apart(constant) : constant);
       if (is_listing_private) constant = {};
     }
     std::vector<job> jobs;
@@ -71,7 +72,10 @@ class weight_loader {
       }
     });
     for (const linked_function& f : linked_->functions) compute(f.code->results);
-    for (invariant_value& kept : linked_->invariants) kept.elements = aligned(kept.elements);
+    for (invariant_value& kept : linked_->invariants) {
+      const bool must_move = leaves_files && os::is_releasable(kept.elements.storage());
+      kept.elements = must_move ? moved(kept.elements) : aligned(kept.elements);
+    }
   }
 
  private:
@@ -120,12 +124,16 @@ class weight_loader {
     return copy_tensor(value.type(), value.shape(), value.bytes());
   }
 
-  /// An ONNX file does not align its weights. A copy gives up their pages as it goes.
+  /// An ONNX file does not align its weights.
   static tensor aligned(const tensor& value) {
+    const std::size_t width = std::max<std::size_t>(bit_width(value.type()) / 8, 1);
+    return reinterpret_cast<std::uintptr_t>(value.bytes().data()) % width == 0 ? value : moved(value);
+  }
+
+  /// A copy, which gives up the original's pages as it goes.
+  static tensor moved(const tensor& value) {
     constexpr std::size_t piece = std::size_t{4} << 20U;
     const std::size_t size = value.bytes().size();
-    const std::size_t width = std::max<std::size_t>(bit_width(value.type()) / 8, 1);
-    if (reinterpret_cast<std::uintptr_t>(value.bytes().data()) % width == 0) return value;
     const writable_bytes copy = os::allocate_huge_pages(size);
     for (std::size_t done = 0; done < size; done += piece) {
       const shared_bytes part = value.storage().slice(done, std::min(piece, size - done));
@@ -243,12 +251,13 @@ class weight_loader {
 };
 
 /// Loads the program for a session, unless that has been done.
-inline void load_weights(const std::shared_ptr<linked_program>& linked, thread_pool& pool) {
+inline void load_weights(const std::shared_ptr<linked_program>& linked, thread_pool& pool,
+                         bool copy_weights) {
   const bool is_only_copy =
       linked.use_count() == 2;  // The session's program has one share, and this another.
   const std::lock_guard lock{linked->loading};
   if (linked->is_loaded) return;
-  weight_loader{*linked, pool}.run(is_only_copy);
+  weight_loader{*linked, pool}.run(is_only_copy, copy_weights);
   linked->is_loaded = true;
 }
 

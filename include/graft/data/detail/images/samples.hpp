@@ -38,7 +38,7 @@ inline image read_fitted(const std::filesystem::path& path, const image_feed& fe
     return feed.recipe.fit(
         decode_image({reinterpret_cast<const char*>(file.bytes.data()), file.bytes.size()}, feed.decode));
   } catch (const error& e) {
-    throw e.in_stage("reading " + path.string());
+    throw e.in_stage("reading " + path.string()).of_kind(fault::samples);
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/ops/indexing.hpp>
 #include <graft/ops/internal/fused_attention.hpp>
 #include <graft/ops/movement.hpp>
 #include <graft/ops/reshaping.hpp>
@@ -16,6 +17,8 @@ namespace graft::detail {
 /// A part of the cache that one step appends to, and that only attention reads.
 struct appended_part {
   std::size_t append;  ///< A step of `main`, as are the readers.
+  /// The Gather that then puts each sequence's new tokens after its own last one, as in GroupQueryAttention.
+  std::optional<std::size_t> placing = std::nullopt;
   bool holds_keys = false;
   std::vector<std::size_t> readers = {};
 };
@@ -41,11 +44,14 @@ class decoder_flow {
 
   /// Nothing unless `present` is `past` and some more, along the last axis but one.
   [[nodiscard]] std::optional<appended_part> appending(code::value_id past, code::value_id present) const {
-    const linked_step* maker = maker_of(present);
+    const code::value_id joined = gathered_from(present).value_or(present);
+    const linked_step* maker = maker_of(joined);
     if (maker == nullptr || readings_[past].size() != 1 ||
-        readings_[past][0].step != linked_->origins[present].step || !appends(*maker->code, past))
+        readings_[past][0].step != linked_->origins[joined].step || !appends(*maker->code, past) ||
+        maker->code->inputs.size() != (joined == present ? 2U : 3U))
       return std::nullopt;
-    appended_part found{linked_->origins[present].step};
+    appended_part found{linked_->origins[joined].step};
+    if (joined != present) found.placing = linked_->origins[present].step;
     std::size_t others = 0;
     return add_readers(present, found, others) && others == 1 && !found.readers.empty() ? std::optional{found}
                                                                                         : std::nullopt;
@@ -82,12 +88,32 @@ class decoder_flow {
     return maker.kernel != nullptr && maker.target->name == "cpu" && !maker.follows_shapes ? &maker : nullptr;
   }
 
+  /// The x of Gather(Flatten(x), rows), if nothing else reads it and the rows are those of its last axis.
+  [[nodiscard]] std::optional<code::value_id> gathered_from(code::value_id id) const {
+    const linked_step* gather = maker_of(id);
+    if (gather == nullptr || gather->code->op->id != id_of<ops::gather> ||
+        read_attribute<ops::gather, "axis">(gather->code->attributes) != 0)
+      return std::nullopt;
+    const code::value_id flat = gather->code->inputs[0];
+    const linked_step* view = maker_of(flat);
+    if (view == nullptr || view->code->op->id != id_of<ops::flatten> ||
+        declared(flat).home != code::storage::view)
+      return std::nullopt;
+    const code::value_id whole = view->code->inputs[0];
+    const std::optional<symbolic_shape>& shape = declared(whole).shape;
+    const bool suits =
+        shape && read_attribute<ops::flatten, "axis">(view->code->attributes) + 1 == std::ssize(*shape) &&
+        declared(gather->code->inputs[1]).type == element_type::int64 && readings_[flat].size() == 1 &&
+        readings_[whole].size() == 1;
+    return suits ? std::optional{whole} : std::nullopt;
+  }
+
   [[nodiscard]] bool appends(const code::step& s, code::value_id past) const {
     const code::value& v = declared(past);
     if (s.inputs[0] != past || v.type != element_type::float32 || !v.shape || v.shape->size() < 3)
       return false;
     const std::int64_t rank = std::ssize(*v.shape);
-    if (s.op->id != id_of<ops::concat> || s.inputs.size() != 2) return false;
+    if (s.op->id != id_of<ops::concat>) return false;
     const std::int64_t axis = read_attribute<ops::concat, "axis">(s.attributes);
     return axis == -2 || axis == rank - 2;
   }

@@ -3,6 +3,7 @@
 #include <graft/ops/decoder_interface.hpp>
 #include <graft/runtime/detail/decoder/cache_steps.hpp>
 #include <graft/runtime/detail/decoder/data_flow.hpp>
+#include <graft/runtime/detail/decoder/ragged_append.hpp>
 #include <graft/runtime/detail/entry_points.hpp>
 #include <graft/runtime/detail/executor.hpp>
 #include <graft/runtime/detail/weight_loader.hpp>
@@ -169,6 +170,7 @@ class cached_decoder final : public decoder_runner {
   void append_in_pages(cache_part& part, const appended_part& steps) {
     part.paged = pages_.add_part(element_count(std::span{part.shape}.subspan(1, part.axis - 1)),
                                  to_size(part.shape.back()));
+    if (steps.placing) return place_in_pages(part, steps);
     cache_append step{pages_,
                       *part.paged,
                       steps.holds_keys,
@@ -179,6 +181,21 @@ class cached_decoder final : public decoder_runner {
                       {"cache_append", [this, step](kernel_host&, thread_pool& pool, scratch_areas&) mutable {
                          step.run(pool, tokens_in_run_);
                        }});
+  }
+
+  void place_in_pages(const cache_part& part, const appended_part& steps) {
+    const auto both = std::make_shared<ragged_append>(pages_, part.paged.value(), steps.holds_keys);
+    const code::step& concat = main_.steps[steps.append];
+    const auto join = [this, both, operands = slots_of(concat.inputs),
+                       joined = &executor_[concat.outputs[0]]](auto&... /*resources*/) {
+      both->join(operands, *joined, tokens_in_run_);
+    };
+    const auto place = [both, rows = &executor_[main_.steps[steps.placing.value()].inputs[1]],
+                        present = &executor_[part.present]](auto&... /*resources*/) {
+      both->place(rows->view(), *present);
+    };
+    executor_.replace(steps.append, {"cache_append", join});
+    executor_.replace(steps.placing.value(), {"cache_append", place});
   }
 
   void attend_in_pages(std::size_t index, std::array<paged_cache::part, 2> parts) {
@@ -299,7 +316,7 @@ std::unique_ptr<decoder_runner> make_decoder_runner(std::shared_ptr<linked_progr
           "the model is no decoder, which has the inputs 'input_ids' and 'past_key_values.*', and the "
           "outputs 'logits' and 'present.*'");
   if (options.pool == nullptr) options.pool = &thread_pool::serial();
-  load_weights(linked, *options.pool);
+  load_weights(linked, *options.pool, options.copy_weights);
   return std::make_unique<cached_decoder>(std::move(linked), std::move(options));
 }
 

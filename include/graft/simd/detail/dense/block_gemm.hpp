@@ -21,7 +21,8 @@ class block_gemm {
         gated_{is_gated ? &layers[1] : nullptr},
         rows_{rows},
         depth_{depth},
-        shares_{tiles(), groups(layers_), true, rows * depth * groups(layers) * kernels_->lanes, threads} {}
+        shares_{tiles(), groups(layers_), true,
+                std::max(rows, rows_per_read) * depth * groups(layers) * kernels_->lanes, threads} {}
 
   /// Shared by the threads.
   [[nodiscard]] std::size_t scratch_size() const { return rows_ * steps() * sizeof(rounded_block); }
@@ -48,6 +49,9 @@ class block_gemm {
  private:
   /// So many codes of the left operand stay in the second-level cache while the weights stream past.
   static constexpr std::size_t cached_bytes = std::size_t{224} << 10U;
+
+  /// Reading the weights from memory takes as long as multiplying so many rows.
+  static constexpr std::size_t rows_per_read = 8;
 
   static std::size_t groups(std::span<const block_matrix> layers) {
     std::size_t all = 0;
