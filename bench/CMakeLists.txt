@@ -7,3 +7,6 @@ foreach(source IN LISTS sources)
   target_link_libraries(${name} PRIVATE graft::compiled benchmark::benchmark_main)
   add_dependencies(benchmarks ${name})
 endforeach()
+
+add_executable(interfaces_timer interfaces_timer.cpp)
+target_link_libraries(interfaces_timer PRIVATE graft::compiled)

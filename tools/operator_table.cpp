@@ -1,9 +1,14 @@
 // Prints docs/operators.md from the operator types. With `--check FILE`, fails if FILE differs from that.
 #include <graft/core/os/mapped_file.hpp>
 #include <graft/ops/standard.hpp>
+#include <graft/ops/standard_table.hpp>
+
+#include <cxxabi.h>
 
 #include <cstdio>
+#include <cstdlib>
 #include <map>
+#include <memory>
 #include <string>
 #include <string_view>
 
@@ -20,6 +25,9 @@ one from outside the library.
 Each is shown in its one canonical form, that of the newest opset; older forms are converted as a model is read
 and written. `?` marks what is optional, and `...` what repeats. *floats* are float16, bfloat16, float32 and
 float64; *integers* are signed and unsigned, of 8 to 64 bits.
+
+*In C++* is the header in `graft/ops/`, and the type in `graft::ops`. A rule says `op<ops::cos>(x)`, or where the name has
+brackets just `relu(x)`. Add, Sub, Mul, Div and Neg are also `+`, `-`, `*`, `/` and `-`.
 
 This page is generated from the operator types: `build/bin/operator_table > docs/operators.md`.
 
@@ -74,17 +82,39 @@ std::string cell(std::span<const attribute_spec> attributes) {
   return list;
 }
 
+template <class Op>
+std::string type_name() {
+  const std::unique_ptr<char, void (*)(void*)> whole{
+      abi::__cxa_demangle(typeid(Op).name(), nullptr, nullptr, nullptr), std::free};
+  return std::string{whole.get()}.substr(std::string_view{"graft::ops::"}.size());
+}
+
+template <class... Ops>
+void add_spellings(ops::family<Ops...> /*members*/, std::string_view header, std::string_view short_names,
+                   std::map<std::uint64_t, std::string>& by_id) {
+  const auto spelled = [&](const std::string& type) {
+    const bool is_short = short_names.find(' ' + type + ' ') != std::string_view::npos;
+    if (type.starts_with("detail::")) return text('`', header, ".hpp`");  // An alias, whose own name is lost.
+    return text('`', header, ".hpp` `", type, is_short ? "()`" : "`");
+  };
+  (by_id.emplace(id_of<Ops>, spelled(type_name<Ops>())), ...);
+}
+
 std::string page() {
+  std::map<std::uint64_t, std::string> spellings;
+#ifdef OPERATOR_FAMILIES  // The build writes that file, and the linter does without.
+#include OPERATOR_FAMILIES
+#endif
   std::map<std::string, const op_descriptor*> by_name;
   for (const op_descriptor* op : standard_operators().members())
     by_name[text(op->name, op->domain.empty() ? "" : text(" (", op->domain, ')'))] = op;
-  std::string out =
-      text(introduction, "There are ", by_name.size(), ".\n\n",
-           "| Operator | Since | Inputs | Outputs | Types | Attributes |\n|---|---|---|---|---|---|\n");
+  std::string out = text(introduction, "There are ", by_name.size(), ".\n\n",
+                         "| Operator | In C++ | Since | Inputs | Outputs | Types | Attributes "
+                         "|\n|---|---|---|---|---|---|---|\n");
   for (const auto& [name, op] : by_name) {
-    out += text("| ", name, " | ", op->since > 7 || !op->domain.empty() ? text(op->since) : "≤ 7", " | ",
-                cell(op->inputs), " | ", cell(op->outputs), " | ", cell(op->variables), " | ",
-                cell(op->attributes), " |\n");
+    out += text("| ", name, " | ", spellings.at(op->id), " | ",
+                op->since > 7 || !op->domain.empty() ? text(op->since) : "≤ 7", " | ", cell(op->inputs),
+                " | ", cell(op->outputs), " | ", cell(op->variables), " | ", cell(op->attributes), " |\n");
   }
   return out;
 }

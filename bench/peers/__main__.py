@@ -9,12 +9,15 @@ from .calibration_cost import calibration_cost
 from .compile_time import header_only_compile_time, rule_compile_time
 from .compression import compression
 from .compression_cost import against_zstd, compression_memory, ratio_cost
+from .decoding import decoding
 from .divergence import divergence
 from .fidelity import fidelity
 from .four_bits import four_bit_speed
 from .growth import growth
 from .harness import MODELS
+from .int8_speed import int8_speed
 from .int8_weights import agreement, int8_weights
+from .interfaces import interfaces
 from .modes import modes
 from .precision import half_precision
 from .programs import programs
@@ -44,13 +47,23 @@ ON_MODELS: list[Benchmark] = [
     against_zstd,
     ratio_cost,
     compression_memory,
+    decoding,
     divergence,
     four_bit_speed,
     simplifiers,
+    interfaces,
 ]
 BENCHMARKS = {
     each.__name__: each
-    for each in [*ON_MODELS, targets, growth, runtime_size, rule_compile_time, header_only_compile_time]
+    for each in [
+        *ON_MODELS,
+        targets,
+        int8_speed,
+        growth,
+        runtime_size,
+        rule_compile_time,
+        header_only_compile_time,
+    ]
 }
 
 

@@ -21,6 +21,8 @@ from .process_cost import cost_of
 
 KNOWN = ("smollm2", "gpt2-cache")
 WINDOW = 512
+TIMED = "quantize --bits 4 --block 32 --no-error-feedback"
+"""The file that `decoding` times. It runs here as it does there, in Graft's runtime."""
 
 Windows = NDArray[np.int64]
 Predictor = Callable[[Windows], NDArray[np.float32]]
@@ -50,6 +52,18 @@ def _in_onnxruntime(path: Path) -> Predictor:
         if port.name.startswith("past_key_values.")
     }
     return lambda window: session.run(["logits"], fixed | {"input_ids": window[None]})[0][0, WINDOW // 2 :]
+
+
+def _in_graft(path: Path) -> Predictor:
+    from graft import DecoderSession
+
+    session = DecoderSession(path, threads=1)
+
+    def predict(window: Windows) -> NDArray[np.float32]:
+        session.reset()
+        return session.feed(window, all_logits=True)[WINDOW // 2 :]
+
+    return predict
 
 
 def _log_probabilities(logits: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -82,6 +96,7 @@ def _ours(name: str, texts: _Texts, scratch: Path) -> Iterator[list[str]]:
     for label in (
         "quantize --bits 4 --block 32 --data",
         "quantize --bits 4 --block 32",
+        TIMED,
         "quantize --mode dynamic",
         "compress --ratio 10.9 --data",
     ):
@@ -93,7 +108,7 @@ def _ours(name: str, texts: _Texts, scratch: Path) -> Iterator[list[str]]:
         )
         if written == program:
             graft("export", program, "-o", standard)
-        figures = texts.divergences(_in_onnxruntime(standard))
+        figures = texts.divergences((_in_graft if label == TIMED else _in_onnxruntime)(standard))
         yield [
             f"`graft {label}`",
             f"{written.stat().st_size / 1e6:.1f}",

@@ -61,6 +61,12 @@ def simplify_in_onnxruntime(source: Path, target: Path) -> None:
     # The only level whose result is standard ONNX, and the quickest.
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
     options.optimized_model_filepath = str(target)
+    if source.with_suffix(
+        ".onnx.data"
+    ).exists():  # Otherwise the result would name data that is not beside it.
+        options.add_session_config_entry(
+            "session.optimized_model_external_initializers_file_name", f"{target.name}.data"
+        )
     session_with(options, source)
 
 

@@ -40,7 +40,7 @@ class _Samples(quantization.CalibrationDataReader):
         return dict(np.load(path)) if path else None
 
 
-def _inputs(name: str) -> Arrays:
+def batch_of_one(name: str) -> Arrays:
     """A batch of one. Text has 128 tokens, of which all but the last are in the cache if there is one."""
     given = {key: array[:1] for key, array in np.load(sample_paths(name)[0]).items()}
     if "input_ids" not in given:
@@ -81,7 +81,7 @@ def _quantize(name: str, form: str, target: Path) -> None:
 
 def _make_case(name: str, form: str, folder: Path) -> Case:
     data = folder / f"{name}.npz"
-    np.savez(data, allow_pickle=False, **_inputs(name))
+    np.savez(data, allow_pickle=False, **batch_of_one(name))
     model = model_path(name) if form == "float" else folder / f"{name}.{form}.onnx"
     if not model.exists():
         _quantize(name, form, model)

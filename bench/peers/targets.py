@@ -51,7 +51,7 @@ GROUPS = [
 ]
 
 
-def _folder_of(name: str) -> str | None:
+def folder_of(name: str) -> str | None:
     return next((each for each in (name, f"timing/{name}") if model_path(each).exists()), None)
 
 
@@ -70,7 +70,7 @@ def _openvino_peer(model: Path, inputs: Arrays, threads: int) -> Callable[[], ob
     return partial(request.infer, share_outputs=True)  # On the inputs that it holds, and copying nothing.
 
 
-def _race(model: Path, program: Path, data: Path, threads: int) -> list[float]:
+def race(model: Path, program: Path, data: Path, threads: int) -> list[float]:
     """The fastest run of Graft, ONNX Runtime and OpenVINO, in milliseconds."""
     inputs = dict(np.load(data))
     session = onnxruntime_peer(model, threads)
@@ -109,7 +109,7 @@ def targets(names: Sequence[str], scratch: Path) -> None:
     def row(name: str, folder: str, group: str) -> list[str]:
         model, data, program = model_path(folder), sample_paths(folder)[0], scratch / "timed.graft"
         graft("compile", model, "-o", program, "--strip", "--no-check")
-        times = [_race(model, program, data, threads) for threads in THREADS]
+        times = [race(model, program, data, threads) for threads in THREADS]
         ratios[group].append([ours / min(theirs) for ours, *theirs in times])
         memory = (start_of_graft(program, data, scratch)[1], start_of_peer(model, data)[1])
         return [
@@ -128,7 +128,7 @@ def targets(names: Sequence[str], scratch: Path) -> None:
         for group in GROUPS:
             for title, members in (group.title, group.tuned_on), (f"{group.title}, held out", group.held_out):
                 for name in members.split():
-                    if (not names or name in names) and (folder := _folder_of(name)):
+                    if (not names or name in names) and (folder := folder_of(name)):
                         yield row(name, folder, title)
 
     threads = [f"{count} thread{'s' if count > 1 else ''}" for count in THREADS]

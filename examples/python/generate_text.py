@@ -2,7 +2,7 @@
 
     python generate_text.py model.onnx tokenizer.json "The capital of France is"
 
-The 4-bit model is kept beside the original, for the next time.
+The 4-bit model is kept beside the original, for the next time. It needs tokenizers 1.0 or later.
 """
 
 import sys
@@ -19,7 +19,7 @@ def main(model_path: str, tokenizer_path: str, prompt: str) -> None:
     if not small.exists():
         graft.quantize(model_path, bits=4, block=32).model.save(small)
 
-    tokenizer = Tokenizer.from_file(tokenizer_path)
+    tokenizer = Tokenizer.from_file(tokenizer_path).compile()
     tokens = tokenizer.encode(prompt).ids
     decoder = graft.DecoderSession(small)
     for _ in range(NEW_TOKENS):

@@ -1,6 +1,8 @@
 """Quantizes a sentence encoder to 8 bits, calibrated on raw text with one sentence on each line.
 
 python quantize_encoder.py model.onnx tokenizer.json sentences.txt int8.onnx
+
+It needs tokenizers 1.0 or later.
 """
 
 import sys
@@ -8,10 +10,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import graft
-from tokenizers import Tokenizer
+from tokenizers import CompiledTokenizer, Tokenizer, Truncation
 
 
-def tokenized(tokenizer: Tokenizer, text: Path) -> Iterator[dict[str, list[int]]]:
+def tokenized(tokenizer: CompiledTokenizer, text: Path) -> Iterator[dict[str, list[int]]]:
     with text.open(encoding="utf-8-sig") as lines:
         for line in filter(str.strip, lines):
             found = tokenizer.encode(line.strip())
@@ -24,10 +26,9 @@ def tokenized(tokenizer: Tokenizer, text: Path) -> Iterator[dict[str, list[int]]
 
 def main(model_path: str, tokenizer_path: str, text_path: str, output_path: str) -> None:
     tokenizer = Tokenizer.from_file(tokenizer_path)
-    tokenizer.no_padding()
-    tokenizer.enable_truncation(128)
+    tokenizer.padding, tokenizer.truncation = None, Truncation(max_length=128)
     model = graft.load(model_path)
-    print(graft.quantize(model, tokenized(tokenizer, Path(text_path))))
+    print(graft.quantize(model, tokenized(tokenizer.compile(), Path(text_path))))
     model.save(output_path)
 
 

@@ -21,11 +21,13 @@ def quantized(graft: Command, model: onnx.ModelProto, *options: object) -> tuple
 def assert_runs_on_codes(graft: Command, model: onnx.ModelProto, feeds: Arrays) -> None:
     np.savez(graft.folder / "in.npz", **feeds)
     (expected,) = run_onnxruntime(model, feeds)
-    alone, shared = (graft.outputs("q.onnx", "in.npz", "--threads", n)["y"] for n in (1, 3))
-    assert sqnr(expected, alone) > 110
-    np.testing.assert_array_equal(alone, shared)
-    graft("compile", "q.onnx", "-o", "q.graft", "--no-check")
-    assert "DequantizeLinear" not in graft("inspect", "q.graft", "--graph").stdout
+    # On defaults, a 4-bit file's activations are rounded to 8 bits, which leaves normal ones 45 dB.
+    for options, least in [(["--exact"], 110), ([], 43 if model.metadata_props else 110)]:
+        alone, shared = (graft.outputs("q.onnx", "in.npz", "--threads", n, *options)["y"] for n in (1, 3))
+        assert sqnr(expected, alone) > least
+        np.testing.assert_array_equal(alone, shared)
+        graft("compile", "q.onnx", "-o", "q.graft", "--no-check", *options)
+        assert "DequantizeLinear" not in graft("inspect", "q.graft", "--graph").stdout
 
 
 def test_searched_scales_beat_those_that_cover_each_block(graft: Command) -> None:
@@ -96,7 +98,10 @@ def test_both_runtimes_keep_a_tied_embedding_in_codes(graft: Command, bits: int)
     assert model.ByteSize() < 12001 * (96 * bits / 8 + 3 * 4) + 2000
     assert_runs_on_codes(graft, model, {"ids": np.array([0, 3000, -2, 7])})
     steps = graft.json("bench", "q.graft", "--data", "in.npz", "--runs", 1)["kernels"]
-    assert {step["kernel"] for step in steps} > {"gather_codes", "weight_only_matmul"} and len(steps) == 3
+    assert {step["kernel"] for step in steps} > {
+        "gather_codes",
+        "rounded_matmul" if bits == 4 else "weight_only_matmul",
+    } and len(steps) == 3
     assert "Transpose" not in graft("inspect", "q.graft").stdout
 
     operators = operators_when_fused(graft, model)

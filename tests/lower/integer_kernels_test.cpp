@@ -1,5 +1,6 @@
 #include <graft/ops/activation.hpp>
 #include <graft/ops/arithmetic.hpp>
+#include <graft/ops/conversion.hpp>
 #include <graft/ops/integer_products.hpp>
 #include <graft/ops/matrix.hpp>
 #include <graft/ops/quantization.hpp>
@@ -25,6 +26,11 @@ ir::value* already_rounded(kernel_trial& t, std::int64_t rows, std::int64_t dept
     all[i] = step * (column % 32 == 0 ? -127 : std::max(all[i], -127.0F));
   }
   return t.given(tensor::of({rows, depth}, all));
+}
+
+/// The kernels take sums that are scaled. Floats hold these exactly.
+void output_halved(kernel_trial& t, ir::value* sums) {
+  t.output<ops::mul>({t.add<ops::cast>({sums}, attr<"to"> = float32), t.number(0.5)});
 }
 
 struct block_format {
@@ -72,10 +78,12 @@ TEST_CASE("bytes sum exactly at each bound of 16 bits, and just past it") {
             i % columns < wide && i / columns < deep ? pattern[to_size(i / columns % 2)] : i % 7 - 3;
       kernel_trial t;
       ir::value* w = t.constant(tensor::of({depth, columns}, weights).converted(int8));
+      const auto multiply = [&](ir::value* x, ir::value* zero_point) {
+        output_halved(t, t.add<ops::matmul_integer>({x, w, zero_point}));
+      };
       for (const auto& [type, code] : {std::pair{uint8, 255}, {int8, 127}, {int8, -128}})
-        t.output<ops::matmul_integer>(
-            {t.given(tensor::of({7, depth}, ints(7 * depth, code)).converted(type)), w});
-      t.output<ops::matmul_integer>({t.input({3, depth}, uint8), w, t.number(200, uint8)});
+        multiply(t.given(tensor::of({7, depth}, ints(7 * depth, code)).converted(type)), nullptr);
+      multiply(t.input({3, depth}, uint8), t.number(200, uint8));
       CHECK(count(t.check(), "int8_packed_matmul") == 4);
     }
   }
@@ -91,7 +99,7 @@ TEST_CASE("bytes sum exactly whatever the spread of the weights") {
     ir::value* w = t.constant(tensor::of({20, 33, 3, 3}, weights).converted(int8));
     for (ir::value* x : {t.input({2, 33, 6, 7}, uint8),
                          t.given(tensor::of({1, 33, 4, 4}, ints(33 * 16, 255)).converted(uint8))})
-      t.output<ops::conv_integer>({x, w, t.number(3, uint8)}, attr<"pads"> = ints{1, 1, 1, 1});
+      output_halved(t, t.add<ops::conv_integer>({x, w, t.number(3, uint8)}, attr<"pads"> = ints{1, 1, 1, 1}));
     t.check();
   }
 }

@@ -13,9 +13,7 @@
 namespace graft::simd::detail {
 
 /// A set of its own, so that the linker cannot swap these kernels for those of graft::compiled.
-struct hosted {};
-template <>
-struct xsimd_arch<hosted> : xsimd_arch<flagged_set> {};
+struct hosted : flagged_set {};
 
 }  // namespace graft::simd::detail
 

@@ -4,6 +4,7 @@ import copy
 import html
 import pickle
 import re
+import shlex
 import subprocess
 import sys
 from collections import UserDict
@@ -15,6 +16,7 @@ import onnx
 import pytest
 from graft import _options
 from judges import run_onnxruntime
+from pages import read_page
 from tiny_models import built, encoder, normal, perceptron
 
 X = normal(48, 64)
@@ -122,7 +124,7 @@ def test_every_form_of_samples_gives_the_same_statistics(saved):
         saved.parent / "x.npz",
     ]
     wanted = graft.calibrate(saved, {"x": X})
-    assert wanted.samples == 48
+    assert 32 < wanted.samples < 48  # Some are held out, for the check.
     assert [graft.calibrate(saved, form).to_bytes() == wanted.to_bytes() for form in forms] == [True] * len(
         forms
     )
@@ -134,7 +136,8 @@ def test_a_batch_that_was_not_padded_is_a_sample_for_each_row():
         name: rows if name == "input_ids" else [[1] * len(row) for row in rows]
         for name in ("input_ids", "attention_mask", "token_type_ids")
     }
-    assert graft.calibrate(encoder(), batch).samples == 3
+    apart = [{name: [column[i]] for name, column in batch.items()} for i in range(3)]
+    assert graft.calibrate(encoder(), batch).to_bytes() == graft.calibrate(encoder(), apart).to_bytes()
 
 
 def test_memory_does_not_grow_with_a_generator(saved):
@@ -151,7 +154,7 @@ def test_statistics_pickle_and_merge(saved, tmp_path):
     parts = [pickle.loads(pickle.dumps(graft.calibrate(saved, X, shard=(i, 3)))) for i in range(3)]
     whole = graft.calibrate(saved, X)
     assert parts[2].merge(*parts[:2]).to_bytes() == whole.to_bytes()
-    assert parts[2].samples == 16
+    assert sum(part.samples for part in parts) == whole.samples > 0
     whole.save(tmp_path / "all.stats")
     models = [graft.quantize(saved, stats=stats).model for stats in (parts, tmp_path / "all.stats")]
     assert models[0].to_bytes() == models[1].to_bytes()
@@ -241,3 +244,20 @@ def test_the_stub_lists_what_the_module_has():
     assert {name for name in found if not name.startswith("__")} == {a or b for a, b in declared} - {
         "__init__"
     }
+
+
+@pytest.mark.parametrize("options", [{}, {"mode": "dynamic"}, {"bits": 4, "block": 32}])
+def test_the_page_has_each_weights_error_and_options_that_work(command, saved, options):
+    page = graft.quantize(saved, X, **options).to_html()
+    (command.folder / "page.html").write_text(page)
+    rows = read_page(command.folder / "page.html")["tensors"].rows()
+    assert len(rows) == 2
+    assert all(18 < float(row["SQNR"].removesuffix(" dB")) < 50 for row in rows)
+
+    offered = [shlex.split(html.unescape(words)) for words in re.findall("<code>(--.*?)</code>", page)]
+    assert {words[0] for words in offered} == {"--exclude"} | ({"--bits-for"} if "bits" in options else set())
+    given = [f"--{name}={value}" for name, value in options.items()]
+    usual = command.json("quantize", "m.onnx", "-o", "q.onnx", "--data", "x.npz", *given)["bytes_after"]
+    for words in offered:
+        spared = command.json("quantize", "m.onnx", "-o", "q.onnx", "--data", "x.npz", *given, *words)
+        assert spared["bytes_after"] > usual or words[0] == "--bits-for"

@@ -75,12 +75,18 @@ def test_an_output_is_the_callers_own():
 
 @pytest.mark.parametrize("name", ["m.onnx", "m.graft"])
 def test_a_session_outlives_its_file(tmp_path, name):
-    path = tmp_path / name
-    onnx.save(encoder(), path) if name == "m.onnx" else graft.compile(encoder()).save(path)
+    """A lookup reads its table on each run, this convolution its filters, and a fill its attribute."""
+    graph = """g (int64[1, n] ids) => (float[1, 96, m] y, float[1, n] sevens) {
+        shape = Shape(ids)  sevens = ConstantOfShape<value = float[1] {7}>(shape)
+        e = Gather(table, ids)  x = Transpose<perm = [0, 2, 1]>(e)  y = Conv(x, filters) }"""
+    model, path = built(graph, {"table": normal(999, 64), "filters": normal(96, 64, 7)}), tmp_path / name
+    model.graph.node[1].attribute[0].t.CopyFrom(onnx.numpy_helper.from_array(np.float32([7])))
+    onnx.save(model, path) if name == "m.onnx" else graft.compile(model).save(path)
     session = graft.Session(path)
     path.write_bytes(b"")
-    inputs = {port.name: np.ones((1, 2), np.int64) for port in session.inputs}
-    np.testing.assert_allclose(session.run(inputs)["y"], run_onnxruntime(encoder(), inputs)[0], atol=1e-4)
+    inputs = {"ids": np.arange(90)[None] * 11}
+    for found, wanted in zip(session.run(inputs).values(), run_onnxruntime(model, inputs), strict=True):
+        np.testing.assert_allclose(found, wanted, atol=1e-3)
 
 
 def test_threads_take_turns():

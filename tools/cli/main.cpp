@@ -11,6 +11,7 @@
 #include <new>
 
 #include "../jobs/progress_bar.hpp"
+#include "command_line.hpp"
 #include "interruption.hpp"
 #include "output_guard.hpp"
 #include "subcommand_list.hpp"

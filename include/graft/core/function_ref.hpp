@@ -4,6 +4,7 @@
 
 namespace graft {
 
+/// Only defined for the types of functions.
 template <class Signature>
 class function_ref;
 

@@ -12,7 +12,9 @@
 
 namespace graft::data {
 
+/// In pixels. A longer one is refused.
 inline constexpr std::size_t longest_image_side = 65'535;
+/// A larger image is refused.
 inline constexpr std::size_t most_image_pixels = std::size_t{1} << 28U;
 
 /// In pixels.
@@ -25,7 +27,9 @@ struct image_size {
   friend std::string to_string(image_size size) { return text(size.height, 'x', size.width); }
 };
 
+/// As Pillow's of these names.
 enum class resize_filter : std::uint8_t { bilinear, bicubic };
+/// The channels that the model expects.
 enum class channel_order : std::uint8_t { rgb, bgr, grey };
 
 /// A letter for each axis of an input.
@@ -34,6 +38,7 @@ inline constexpr std::array<std::string_view, 5> image_layouts{"nchw", "nhwc", "
 /// From the C++ name of an option, such as "image_options::size", to what a message calls it.
 using option_speller = std::string (*)(std::string_view);
 
+/// The speller that leaves the name as it is.
 inline std::string cpp_spelling(std::string_view option) { return std::string{option}; }
 
 /// How images become a model's input: turned upright, scaled, cropped in the middle, and then each element is

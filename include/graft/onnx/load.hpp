@@ -36,6 +36,7 @@ namespace onnx {
   return detail::load_tensor(&path, {});
 }
 
+/// The same from bytes, which the tensor shares.
 [[nodiscard]] inline named_tensor read_tensor(shared_bytes bytes) {
   return detail::load_tensor(nullptr, std::move(bytes));
 }

@@ -36,6 +36,14 @@ class rewriter {
 
   /// Copies a subgraph into the graph being rewritten, and returns its outputs there.
   virtual std::vector<ir::value*> inline_body(const ir::graph& body, std::span<ir::value* const> inputs) = 0;
+
+  /// An approximate rule is refused if a new constant is not finite, which is taken for an overflow. One that
+  /// means its infinities, as in a mask, says so here.
+  void allow_infinities() { allows_infinities_ = true; }
+  [[nodiscard]] bool allows_infinities() const { return allows_infinities_; }
+
+ private:
+  bool allows_infinities_ = false;
 };
 
 }  // namespace graft::pattern

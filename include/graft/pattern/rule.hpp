@@ -166,13 +166,17 @@ struct rule_type<Name, Action, Flags, term_list<Guards...>, term_list<Examples..
 template <class Rule>
 inline constexpr rule_info info_of = Rule::describe();
 
+/// A variable, so that each rule of a set gets the compiler's whole allowance of steps.
+template <fixed_string Name, class Pattern, class Replacement>
+inline constexpr finding fault_of_rule = fault_in_rule(Name.view(), Pattern::form, Replacement::form);
+
 }  // namespace detail
 
 /// Rewrites what `Pattern` matches to `Replacement`. A mistake in either fails to compile, here.
 template <fixed_string Name, term Pattern, detail::part_or_number Result>
 constexpr auto rule(Pattern /*pattern*/, Result /*replacement*/) {
   using Replacement = typename detail::as_term<Result>::type;
-  constexpr detail::finding found = detail::fault_in_rule(Name.view(), Pattern::form, Replacement::form);
+  constexpr detail::finding found = detail::fault_of_rule<Name, Pattern, Replacement>;
   if constexpr (static_cast<bool>(found)) {
     detail::report<detail::spelled<found.where()>, found.what>();
     return detail::rule_type<Name, detail::rewriting<detail::broken, detail::broken>>{};

@@ -13,6 +13,7 @@
 /// of the next node can take that work over. Whatever no rule takes is *realized* by the pass.
 namespace graft::quant {
 
+/// A pass that names its kind of pending work, and can realize it on a value.
 template <class Pass>
 concept forward_pass =
     requires(Pass& pass, ir::value& v, const typename Pass::pending& work) { pass.realize(v, work); };

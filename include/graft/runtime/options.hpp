@@ -45,7 +45,7 @@ struct session_options {
   std::function<void(const step_report&)> on_step = {};
   /// Outputs that the session keeps, for the runs that leave out these inputs. It starts from zeros.
   std::vector<carry> carries = {};
-  /// The program's first session copies the weights that it would read from a mapped file, which may then
+  /// If the session gets the only copy of a program, it copies what it needs of a mapped file, which may then
   /// change.
   bool copy_weights = false;
 };

@@ -9,6 +9,7 @@ namespace graft::weights {
 /// A weight with fewer elements stays float: its scales and its node would cost what it saves.
 inline constexpr std::size_t least_elements = 256;
 
+/// How a channel's scale is found.
 enum class scale_choice : std::uint8_t {
   min_max,      ///< The least scale at which nothing saturates. Two passes over a weight.
   least_error,  ///< Gives up outliers where that lowers the squared error. About 35 passes.

@@ -28,6 +28,7 @@ enum class outcome : std::uint8_t {
   too_sensitive,  ///< A search left it in float.
 };
 
+/// In words, as reports have it.
 constexpr std::string_view to_string(outcome what) {
   constexpr std::array<std::string_view, 11> words{"quantized",
                                                    "tied",
@@ -60,10 +61,12 @@ struct tensor_report {
   std::size_t block = 0;                   ///< If not 0, so many elements along `axis` share a scale.
 };
 
+/// Its name, type and shape, safe to print.
 inline std::string label_of(const tensor_report& t) {
   return text(printable(t.name.empty() ? "(for " + t.reader + ')' : t.name), ' ', t.type, t.shape);
 }
 
+/// For a tensor that was not quantized.
 inline std::string why_not_rounded(const tensor_report& t) {
   if (t.what == outcome::tied) return text("tied to '", printable(t.tied_to), "', whose transpose it is");
   return text("left alone, ", t.what, t.what == outcome::not_a_weight ? " by " + printable(t.reader) : "");

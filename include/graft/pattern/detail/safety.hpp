@@ -81,7 +81,8 @@ class safety {
       if (std::string obstacle = ir::why_unavailable_at(*n, built.opset()); !obstacle.empty())
         return obstacle;
     }
-    if (approximate && overflows(built)) return "the new constants are not finite";
+    if (approximate && !built.allows_infinities() && overflows(built))
+      return "the new constants are not finite";
     const std::size_t growth = growth_of(found, built, replacement);
     return growth > growth_limit ? text("the constants would grow by ", growth, " bytes") : "";
   }

@@ -41,7 +41,7 @@ inline code::listing read_listing(shared_bytes file, const program_options& opti
   listing_reader reader{find_named(sections, schema::data_tag)->contents, known};
   code::listing listing =
       reader.read_code(protobuf::as_chars(find_named(sections, schema::code_tag)->contents.bytes));
-  os::release_pages({file.owner, reader.unread_data()});  // Only the source graph has use for it.
+  os::release_pages(file);  // The checksums have read it all, and a session takes one weight at a time.
   if (const incoming_section* names = find_named(sections, schema::names_tag))
     listing_reader::read_names(protobuf::as_chars(names->contents.bytes), listing);
   if (const incoming_section* source = find_named(sections, schema::source_tag))

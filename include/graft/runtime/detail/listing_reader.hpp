@@ -127,9 +127,6 @@ class listing_reader {
     return source;
   }
 
-  /// What follows the last of the tensors that have been read.
-  [[nodiscard]] std::span<const std::byte> unread_data() const { return data_.bytes.subspan(data_end_); }
-
  private:
   struct stored_operator {
     const op_descriptor* op;
@@ -161,10 +158,7 @@ class listing_reader {
     require(type != element_type::unknown, "a tensor has no type");
     require(bit_width(type) <= 8 || offset % (bit_width(type) / 8) == 0, "a ", type,
             " tensor is not aligned");
-    tensor found{type, m.signed_list(schema::tensor::shape),
-                 data_.slice(offset, m.number(schema::tensor::size))};
-    data_end_ = std::max(data_end_, offset + found.bytes().size());
-    return found;
+    return {type, m.signed_list(schema::tensor::shape), data_.slice(offset, m.number(schema::tensor::size))};
   }
 
   static std::optional<symbolic_shape> read_shape(message_view owner, std::uint32_t field) {
@@ -280,7 +274,6 @@ class listing_reader {
   std::span<const operator_set* const> known_;
   std::vector<stored_operator> operators_;
   std::vector<std::string_view> devices_;
-  std::size_t data_end_ = 0;
 };
 
 }  // namespace graft::detail

@@ -13,6 +13,7 @@
 #include <cstdint>
 #include <cstring>
 #include <deque>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -20,6 +21,7 @@
 #include <set>
 #include <span>
 #include <utility>
+#include <variant>
 #include <vector>
 
 namespace graft::detail {
@@ -28,22 +30,24 @@ namespace graft::detail {
 /// that is freed when the last has absorbed it, so only a few unpacked weights exist at any time.
 class weight_loader {
  public:
-  weight_loader(linked_program& linked, thread_pool& pool)
+  /// With `leaves_files`, nothing that it loads refers to a mapped file.
+  weight_loader(linked_program& linked, thread_pool& pool, bool leaves_files)
       : linked_{&linked},
         values_{linked.listing->values},
         pool_{&pool},
+        leaves_files_{leaves_files},
         readers_(values_.size()),
         states_(linked.hoisted.size()) {}
 
   /// A listing that nobody can save or read any more gives up its weights, so that they can be freed.
-  void run(bool is_listing_private, bool leaves_files) {
+  void run(bool is_listing_private) {
     linked_->invariants.assign(values_.size(), {});
     if (is_listing_private) linked_->listing->source = {};
+    if (is_listing_private && leaves_files_) copy_other_tensors(*linked_->listing);
     for (std::size_t id = 0; id < values_.size(); ++id) {
       tensor& constant = linked_->listing->values[id].constant;
       if (constant)
-        linked_->invariants[id] =
-            invariant_value::of(is_listing_private || leaves_files ? apart(constant) : constant);
+        linked_->invariants[id] = invariant_value::of(is_listing_private ? apart(constant) : constant);
       if (is_listing_private) constant = {};
     }
     std::vector<job> jobs;
@@ -57,6 +61,9 @@ class weight_loader {
       }
     }
 
+    // A weight is there twice while it is packed, which costs the least before the others are.
+    std::ranges::stable_sort(jobs, std::greater{},
+                             [&](const job& each) { return stored_size(*each.steps.front()); });
     const progress_stage stage{"loading weights"};
     pool_->for_each(jobs.size(), [&](std::size_t i) {
       stage.reach(i, jobs.size());
@@ -72,10 +79,7 @@ class weight_loader {
       }
     });
     for (const linked_function& f : linked_->functions) compute(f.code->results);
-    for (invariant_value& kept : linked_->invariants) {
-      const bool must_move = leaves_files && os::is_releasable(kept.elements.storage());
-      kept.elements = must_move ? moved(kept.elements) : aligned(kept.elements);
-    }
+    for (invariant_value& kept : linked_->invariants) kept.elements = aligned(to_keep(kept.elements));
   }
 
  private:
@@ -106,6 +110,14 @@ class weight_loader {
     jobs.push_back({{&step}, position});
   }
 
+  /// Of its constants, in whole megabytes, so that small steps keep their order.
+  [[nodiscard]] std::size_t stored_size(const linked_step& step) const {
+    std::size_t size = 0;
+    for (const code::value_id id : step.code->inputs)
+      size += is_invariant(id) ? linked_->invariants[id].elements.bytes().size() : 0;
+    return size >> 20U;
+  }
+
   /// Whether their devices would be asked the same.
   [[nodiscard]] bool are_alike(const linked_step& a, const linked_step& b) const {
     const auto look_alike = [&](code::value_id x, code::value_id y) {
@@ -122,6 +134,24 @@ class weight_loader {
     constexpr std::size_t small = std::size_t{64} << 10U;
     if (value.bytes().empty() || value.bytes().size() > small) return value;
     return copy_tensor(value.type(), value.shape(), value.bytes());
+  }
+
+  [[nodiscard]] tensor to_keep(const tensor& value) const {
+    return leaves_files_ && os::is_releasable(value.storage()) ? moved(value) : value;
+  }
+
+  /// Those that are no values: attributes, and the defaults of inputs.
+  void copy_other_tensors(code::listing& listing) const {
+    const auto copy_attributes = [&](code::function& f) {
+      for (code::step& s : f.steps) {
+        for (attribute_value& attribute : s.attributes) {
+          if (auto* held = std::get_if<tensor>(&attribute)) *held = to_keep(*held);
+        }
+      }
+    };
+    copy_attributes(listing.main);
+    std::ranges::for_each(listing.bodies, copy_attributes);
+    for (named_tensor& each : listing.defaults) each.value = to_keep(each.value);
   }
 
   /// An ONNX file does not align its weights.
@@ -153,13 +183,14 @@ class weight_loader {
     }
   }
 
-  /// One reader has no more need of the value. Short ones stay, for shape functions to read.
+  /// One reader has no more need of the value. Short ones stay, for shape functions to read. Any other
+  /// reader, such as the lookup in a tied embedding, fetches again the pages that it needs.
   void release(code::value_id id) {
     constexpr std::size_t short_size = value_info::longest_followed * sizeof(std::int64_t);
     tensor& elements = linked_->invariants[id].elements;
-    if (--readers_[id] != 0 || elements.bytes().size() <= short_size) return;
-    os::release_pages(elements.storage());
-    elements = {};
+    const bool is_long = elements.bytes().size() > short_size;
+    if (is_long) os::release_pages(elements.storage());
+    if (--readers_[id] == 0 && is_long) elements = {};
   }
 
   /// Runs the load-time steps that these values still need.
@@ -240,12 +271,13 @@ class weight_loader {
 
   [[nodiscard]] operand known(code::value_id id) const {
     const invariant_value& v = linked_->invariants[id];
-    return {v.type, v.shape.size(), true, v.elements};
+    return {v.type, v.shape.size(), true, to_keep(v.elements)};  // A kernel may hold on to it.
   }
 
   linked_program* linked_;
   std::span<const code::value> values_;
   thread_pool* pool_;
+  bool leaves_files_;
   std::vector<std::atomic<std::size_t>> readers_;  ///< By value: how many may still need its elements.
   std::vector<load_state> states_;                 ///< By load-time step.
 };
@@ -257,7 +289,7 @@ inline void load_weights(const std::shared_ptr<linked_program>& linked, thread_p
       linked.use_count() == 2;  // The session's program has one share, and this another.
   const std::lock_guard lock{linked->loading};
   if (linked->is_loaded) return;
-  weight_loader{*linked, pool}.run(is_only_copy, copy_weights);
+  weight_loader{*linked, pool, copy_weights}.run(is_only_copy);
   linked->is_loaded = true;
 }
 

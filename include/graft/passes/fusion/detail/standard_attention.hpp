@@ -80,6 +80,7 @@ class standard_attention {
 
   /// Null if nothing is added. The keys beyond a mask are hidden.
   ir::value * bias(ir::value * q, ir::value * k) {
+    add_.allow_infinities();
     ir::value * hidden = scalar(-std::numeric_limits<float>::infinity());
     ir::value * added = n_.input(mask);
     if (added != nullptr && added->info.type == element_type::boolean)

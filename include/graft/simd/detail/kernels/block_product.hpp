@@ -104,7 +104,7 @@ class block_multiplier {
   /// The bytes of a strip that meet one rounded block.
   static constexpr std::size_t strip_step = rounded_block::size * Bits / 8 * v::width;
   /// In bytes. The processor's own prefetcher stops at each page.
-  static constexpr std::size_t look_ahead = 2048;
+  static constexpr std::size_t look_ahead = 8192;
 
  public:
   static constexpr std::size_t tile_rows = v::registers == 16 ? 4 : 6;

@@ -18,13 +18,15 @@ class byte_sums {
 
   /// Each half of a lane gets 16 products of at most 15 · 127, which fit its 16 bits.
   static constexpr bool is_narrow = Bits == 4 && Set::bytes == byte_products::pairs;
-  static constexpr bool flips_codes = Bits == 8 && Set::bytes == byte_products::signed_quads;
+  /// A signed code's magnitude, times a byte that has taken over its sign, leaves room for two in 16 bits.
+  static constexpr bool moves_signs = Bits == 8 && Set::bytes == byte_products::pairs;
+  static constexpr bool flips_codes = moves_signs || (Bits == 8 && Set::bytes == byte_products::signed_quads);
 
  public:
   using vector = typename dot::vector;
 
   static vector start(vector zero_points, vector factor) {
-    if constexpr (flips_codes) return (zero_points - 128) * factor;
+    if constexpr (flips_codes) return dot::of_pairs((zero_points - 128) & 0xffff, factor);
     return is_narrow ? vector{} : dot::of_pairs(zero_points, factor);
   }
 
@@ -34,6 +36,8 @@ class byte_sums {
       return dot::add_quads(sum, flips_codes ? codes ^ ~0x7f7f7f7f : codes, bytes);
     } else if constexpr (is_narrow) {
       return ragged<Set>::opaque(as<vector>(as<halves>(sum) + dot::of_byte_pairs(codes, bytes)));
+    } else if constexpr (moves_signs) {
+      return ragged<Set>::opaque(sum + dot::widened(dot::of_signed_byte_pairs(codes ^ ~0x7f7f7f7f, bytes)));
     } else {
       const auto wide = as<unsigned_halves>(codes);
       const vector even = dot::of_pairs(as<vector>(wide & 0xff),

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <graft/simd/detail/kernels/lanes.hpp>
+#include <graft/simd/detail/kernels/ragged.hpp>
+#include <graft/simd/detail/kernels/vectors.hpp>
 #include <graft/simd/detail/tables/channels.hpp>
 
 #include <array>
@@ -27,7 +29,7 @@ class channel_walk {
   static constexpr std::size_t count = Step::folds.size();
   // In floats. With this much arithmetic per load, the processor does not run far enough ahead by itself.
   static constexpr std::size_t line = 16;
-  static constexpr std::size_t read_ahead = 320;
+  static constexpr std::size_t read_ahead = 1024;
   using statistics = std::array<floats, count>;
 
  public:
@@ -64,14 +66,8 @@ class channel_walk {
 
   static float fold_lanes(fold how, floats x) {
     if (how == fold::sum) return v::sum(x);
-    std::array<float, 2 * v::width - 1> lane;
-    x.store_unaligned(lane.data());
-    unrolled<v::width - 1>([&](auto i) {  // As a tree, whose branches do not wait for each other.
-      const float a = lane[2 * i];
-      const float b = lane[2 * i + 1];
-      lane[v::width + i] = (how == fold::least ? a < b : a > b) ? a : b;
-    });
-    return lane.back();
+    return vectors<Set>::first(
+        vectors<Set>::across(x, [how](floats a, floats b) { return fold_vectors(how, a, b); }));
   }
 
   static floats fold_vectors(fold how, floats a, floats b) {
@@ -81,7 +77,8 @@ class channel_walk {
   static void visit(const channel_block& block, const Step& step, std::size_t at, std::size_t size,
                     statistics& seen) {
     const std::byte* from = block.values + at * sizeof(float);
-    const floats x = size == v::width ? v::load(from) : v::load(from, size);
+    // Left to itself, g++ would load it again for each use, and a weight in a file straddles cache lines.
+    const floats x = ragged<Set>::opaque((size == v::width ? v::load(from) : v::load(from, size)).data);
     if constexpr (std::is_void_v<code>) {
       step(x, seen);
     } else {

@@ -67,6 +67,24 @@ struct dot_products {
     return products;
   }
 
+  /// The same for two signed operands. `b` has no -128.
+  static halves of_signed_byte_pairs([[maybe_unused]] vector a, [[maybe_unused]] vector b) {
+#if defined(__AVX512BW__)
+    if constexpr (width == 16) {
+      const auto x = as<__m512i>(a);
+      const auto y = as<__m512i>(b);
+      return of_byte_pairs(as<vector>(_mm512_abs_epi8(x)),
+                           as<vector>(_mm512_mask_sub_epi8(y, _mm512_movepi8_mask(x), __m512i{}, y)));
+    }
+#endif
+#if defined(__AVX2__)
+    if constexpr (width == 8) {
+      const auto x = as<__m256i>(a);
+      return of_byte_pairs(as<vector>(_mm256_abs_epi8(x)), as<vector>(_mm256_sign_epi8(as<__m256i>(b), x)));
+    }
+#endif
+  }
+
   /// The sum of each lane's halves.
   static vector widened(halves sums) { return of_pairs(as<vector>(sums), vector{} + 0x10001); }
 };

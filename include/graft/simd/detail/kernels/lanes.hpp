@@ -58,6 +58,7 @@ struct lanes {
   static void prefetch(const void* base, std::size_t offset) {
     // NOLINTNEXTLINE(performance-no-int-to-ptr): pointer arithmetic past the end would be undefined
     __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(base) + offset));
+    asm volatile("");  // Otherwise g++ finds that this function does nothing, and drops the calls.
   }
 
   /// Stores the low bits of the first `count` lanes. xsimd would narrow them one by one.
