@@ -1,7 +1,7 @@
 // A back end for a small accelerator: accelerator IN.onnx SAMPLES OUT.onnx RESULTS.npz
 //
 // The device convolves with a built-in activation, multiplies matrices, pools, and does simple arithmetic in
-// float32. Lookups, masks and sizes stay on the host. docs/back-ends.md quotes this.
+// float32. Lookups, masks and sizes stay on the host. The guide quotes this.
 #include <graft/data/npz_writer.hpp>
 #include <graft/graft.hpp>
 #include <graft/ops/generator.hpp>

@@ -1,5 +1,5 @@
-// Adds one of everything from outside the library, and sees that each takes effect. docs/extending.md and
-// docs/passes.md quote it.
+// Adds one of everything from outside the library, and sees that each takes effect. docs/extending.md
+// quotes it.
 #include <graft/graft.hpp>
 #include <graft/lower/passes.hpp>
 #include <graft/ops/markers.hpp>

@@ -1,4 +1,4 @@
-// Cuts out the parts of a model that an accelerator can run. docs/back-ends.md quotes it.
+// Cuts out the parts of a model that an accelerator can run. docs/guides/back-ends.md quotes it.
 #include <graft/graft.hpp>
 
 #include <cstdio>

@@ -11,6 +11,7 @@
 #include <graft/simd/rounding.hpp>
 #include <graft/simd/scale_search.hpp>
 
+#include <algorithm>
 #include <atomic>
 #include <cstdio>
 #include <filesystem>
@@ -25,6 +26,30 @@ void read_and_write() {
   const std::size_t bytes = graft::save(model, "fixed.onnx");  // The target may be the input too.
   // [read_and_write]
   std::puts(graft::text("Saved ", bytes, " bytes").c_str());
+}
+
+void make_tensors() {
+  // [tensors]
+  const graft::tensor matrix = graft::tensor::of({2, 3}, {1.F, 2.F, 3.F, 4.F, 5.F, 6.F});
+  const graft::tensor factor = graft::tensor::scalar(0.5F);
+
+  const graft::tensor_buffer made{graft::element_type::float32, matrix.shape()};
+  std::ranges::transform(matrix.values<float>(), made.values<float>().begin(),
+                         [&](float x) { return x * factor.item<float>(); });
+  const graft::tensor halves = made.share();
+  // [tensors]
+  std::puts(to_string(halves).c_str());
+}
+
+void print_sizes(graft::model model) {
+  // [sizes]
+  graft::ir::infer_shapes(model.graph());
+  for (const graft::ir::node& n : model.graph().nodes()) {
+    const graft::value_info& result = n.output().info;
+    if (result.rank() == 4 && graft::same((*result.shape)[2], (*result.shape)[3]))
+      std::puts(graft::text("A square image: ", result).c_str());
+  }
+  // [sizes]
 }
 
 void run_on_samples(const graft::model& model, const graft::tensor& image) {
@@ -172,6 +197,8 @@ int main(int argc, char** argv) {
   const auto samples = graft::data::open_samples("samples.npz", graft::interface_of(model), {.batch = 1});
 
   read_and_write();
+  make_tensors();
+  print_sizes(model);
   run_on_samples(model, images);
   check_a_change(model);
   compile_and_compare(samples);

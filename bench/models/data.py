@@ -1,4 +1,4 @@
-"""Where the outside data is. docs/architecture.md lists its parts."""
+"""Where the outside data is. docs/internals/testing.md lists its parts."""
 
 import os
 from pathlib import Path

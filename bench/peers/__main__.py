@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from .calibration_cost import calibration_cost
+from .charts import charts
 from .compile_time import header_only_compile_time, rule_compile_time
 from .compression import compression
 from .compression_cost import against_zstd, compression_memory, ratio_cost
@@ -63,6 +64,7 @@ BENCHMARKS = {
         runtime_size,
         rule_compile_time,
         header_only_compile_time,
+        charts,
     ]
 }
 

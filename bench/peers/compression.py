@@ -1,7 +1,7 @@
 """Size against accuracy: `graft compress --ratio` with samples, and one relative error for all tensors.
 
 ONNX Runtime runs what `graft export` gives back, on the evaluation samples. For other sample counts and
-ratios, or to draw the plot: python -m bench.peers.compression --help
+ratios: python -m bench.peers.compression --help
 """
 
 import argparse
@@ -15,7 +15,6 @@ import numpy as np
 
 from .contest import Contest, Counts, announce
 from .harness import graft, model_path, open_session, print_table, sqnr
-from .size_plot import Panel, size_plot
 
 KNOWN = ("resnet18", "resnet50", "vit", "minilm")
 RATIOS = (10.0, 16.0)
@@ -54,36 +53,30 @@ def _saving(point: Point, even: Sequence[Point]) -> str:
     return f"{1 - point.megabytes / needed:.0%}"
 
 
-def _rows(
-    contest: Contest, ratios: Sequence[float], errors: Sequence[float], panels: list[Panel]
-) -> Iterator[list[object]]:
+def _rows(contest: Contest, ratios: Sequence[float], errors: Sequence[float]) -> Iterator[list[object]]:
     def row(label: str, point: Point, saving: str = "") -> list[object]:
         agreement = "" if contest.name == "minilm" else f"{point.agreement:.1%}"
         return [contest.name, f"`{label}`", f"{point.megabytes:.2f}", f"{point.sqnr:.1f}", agreement, saving]
 
-    even, allocated = [], []
+    even = []
     for error in errors:
         even.append(_measure(contest, "--error", error))
         yield row(f"--error {error:g}", even[-1])
     for ratio in ratios:
-        allocated.append(_measure(contest, "--ratio", ratio))
-        yield row(f"--ratio {ratio:g}", allocated[-1], _saving(allocated[-1], even))
-    curves = {"--error": even, "--ratio with samples": allocated}
-    panels.append(Panel(contest.name, {k: [(p.megabytes, p.sqnr) for p in v] for k, v in curves.items()}))
+        point = _measure(contest, "--ratio", ratio)
+        yield row(f"--ratio {ratio:g}", point, _saving(point, even))
 
 
 def _tabulate(
     names: Sequence[str], scratch: Path, counts: Counts, ratios: Sequence[float], errors: Sequence[float]
-) -> list[Panel]:
+) -> None:
     if not announce(counts):
-        return []
-    panels: list[Panel] = []
+        return
     contests = (Contest(name, counts, scratch) for name in names if name in KNOWN)
     print_table(
         ["Model", "Goal", "MB", "dB", "Agreement", "Smaller at equal dB"],
-        (row for contest in contests for row in _rows(contest, ratios, errors, panels)),
+        (row for contest in contests for row in _rows(contest, ratios, errors)),
     )
-    return panels
 
 
 def compression(names: Sequence[str], scratch: Path) -> None:
@@ -95,7 +88,6 @@ def main() -> None:
     parser.add_argument("--model", action="append", choices=KNOWN, help="only this model; repeats")
     parser.add_argument("--ratios", type=float, nargs="*", default=RATIOS, metavar="R")
     parser.add_argument("--errors", type=float, nargs="*", default=ERRORS, metavar="E")
-    parser.add_argument("--plot", type=Path, metavar="FILE.svg")
     parser.add_argument(
         "--cache", type=Path, help="keep programs and figures here; empty it when Graft changes"
     )
@@ -103,11 +95,7 @@ def main() -> None:
     given = parser.parse_args()
     counts = Counts.given(given)
     with tempfile.TemporaryDirectory() as scratch:
-        panels = _tabulate(
-            given.model or KNOWN, given.cache or Path(scratch), counts, given.ratios, given.errors
-        )
-    if given.plot and panels:
-        given.plot.write_text(size_plot(panels))
+        _tabulate(given.model or KNOWN, given.cache or Path(scratch), counts, given.ratios, given.errors)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Takes .graft files apart and puts them together, by docs/format.md."""
+"""Takes .graft files apart and puts them together, by docs/internals/format.md."""
 
 import ctypes
 import struct

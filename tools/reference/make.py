@@ -1,4 +1,4 @@
-"""Runs Doxygen, and fails if a public name has no comment: make.py FOLDER
+"""Runs Doxygen, and fails if a public name has no comment: make.py FOLDER [PAGE...]
 
 That goes for every type, and for every name in a namespace. A type's comment may speak for its members.
 """
@@ -30,11 +30,12 @@ def uncommented(index: Path) -> Iterator[str]:
                 yield f"include/{place.get('file')}:{place.get('line')}: {name} has no comment"
 
 
-def main(folder: Path) -> int:
+def main(folder: Path, *pages: Path) -> int:
     for part in ("html", "xml"):
         shutil.rmtree(folder / part, ignore_errors=True)
     folder.mkdir(parents=True, exist_ok=True)
     settings = Path(__file__).with_name("Doxyfile").read_text() + f'OUTPUT_DIRECTORY = "{folder}"\n'
+    settings += "".join(f'INPUT += "{page}"\n' for page in pages)
     subprocess.run(["doxygen", "-"], input=settings, text=True, check=True)
     faults = sorted({fault for index in (folder / "xml").glob("*.xml") for fault in uncommented(index)})
     print(*faults, f"The reference is {folder}/html/index.html", sep="\n")
@@ -42,4 +43,4 @@ def main(folder: Path) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(Path(sys.argv[1])))
+    sys.exit(main(*map(Path, sys.argv[1:])))

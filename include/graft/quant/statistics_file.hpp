@@ -9,7 +9,7 @@
 
 namespace graft::quant {
 
-/// In the format of docs/statistics-format.md. Equal statistics give equal bytes.
+/// In the format of docs/internals/statistics-format.md. Equal statistics give equal bytes.
 template <class = void>
 std::string to_bytes(const statistics& all);
 

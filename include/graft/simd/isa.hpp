@@ -67,7 +67,7 @@ namespace graft {
 
 /// Which instruction set the kernels use.
 struct isa_report {
-  std::string_view name;    ///< The set in use, such as "avx2". docs/kernels.md lists them.
+  std::string_view name;    ///< The set in use, such as "avx2". docs/installing.md lists them.
   std::string_view better;  ///< The processor's best set if that is not the one in use, or else empty.
 };
 

@@ -14,7 +14,8 @@
 #include <string_view>
 #include <vector>
 
-// The outside of a .graft file: a header, a table of sections, and the sections. docs/format.md specifies it.
+// The outside of a .graft file: a header, a table of sections, and the sections.
+// docs/internals/format.md specifies it.
 namespace graft::detail {
 
 inline constexpr std::uint32_t format_version = 1;

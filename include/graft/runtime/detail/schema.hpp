@@ -5,7 +5,8 @@
 #include <cstdint>
 #include <string_view>
 
-/// The tags of a .graft file's sections, and the field numbers of its messages, as in docs/format.md.
+/// The tags of a .graft file's sections, and the field numbers of its messages, as in
+/// docs/internals/format.md.
 namespace graft::detail::schema {
 
 inline constexpr std::string_view code_tag = "CODE";

@@ -104,7 +104,7 @@ class cached_decoder final : public decoder_runner {
   }
 
  private:
-  static constexpr std::size_t longest_piece = 256;
+  static constexpr std::size_t longest_piece = 128;
 
   struct cache_part {
     const interface_port* port;

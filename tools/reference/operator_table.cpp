@@ -1,5 +1,4 @@
-// Prints docs/operators.md from the operator types. With `--check FILE`, fails if FILE differs from that.
-#include <graft/core/os/mapped_file.hpp>
+// Prints the reference's page of operators, from their types.
 #include <graft/ops/standard.hpp>
 #include <graft/ops/standard_table.hpp>
 
@@ -19,8 +18,7 @@ using namespace graft;
 constexpr std::string_view introduction = R"(# Operators
 
 Graft infers the shapes of these operators, runs them, and rewrites around them. It carries any other operator
-along untouched, and refuses by name to run it. [Extending Graft](extending.md#an-operator) adds
-one from outside the library.
+along untouched, and refuses by name to run it.
 
 Each is shown in its one canonical form, that of the newest opset; older forms are converted as a model is read
 and written. `?` marks what is optional, and `...` what repeats. *floats* are float16, bfloat16, float32 and
@@ -28,8 +26,6 @@ float64; *integers* are signed and unsigned, of 8 to 64 bits.
 
 *In C++* is the header in `graft/ops/`, and the type in `graft::ops`. A rule says `op<ops::cos>(x)`, or where the name has
 brackets just `relu(x)`. Add, Sub, Mul, Div and Neg are also `+`, `-`, `*`, `/` and `-`.
-
-This page is generated from the operator types: `build/bin/operator_table > docs/operators.md`.
 
 )";
 
@@ -121,14 +117,7 @@ std::string page() {
 
 }  // namespace
 
-int main(int argc, char** argv) try {
-  if (argc == 1) return std::fputs(page().c_str(), stdout) < 0 ? 1 : 0;
-  require(argc == 3 && std::string_view{argv[1]} == "--check", "usage: operator_table [--check FILE]");
-  const shared_bytes file = os::map_file(argv[2]);
-  require(page() == std::string_view{reinterpret_cast<const char*>(file.bytes.data()), file.bytes.size()},
-          argv[2], " is stale. Run: ", argv[0], " > ", argv[2]);
-  return 0;
-} catch (const std::exception& e) {
+int main() try { return std::fputs(page().c_str(), stdout) < 0 ? 1 : 0; } catch (const std::exception& e) {
   std::fprintf(stderr, "%s\n", e.what());
   return 1;
 }
