@@ -39,6 +39,7 @@ int main(int argc, char** argv) try {
     compare(compiled(m, {.optimize = false}), compiled(load(argv[2]), {.optimize = false}), how);
   }
   std::cout << watch.ms() << '\n';
+  return 0;
 } catch (const std::exception& e) {
   std::cerr << e.what() << '\n';
   return 1;

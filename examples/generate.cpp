@@ -27,6 +27,7 @@ int main(int argc, char** argv) try {
     std::cout << tokens[0] << '\n';
   }
   // [generate]
+  return 0;
 } catch (const std::exception& e) {
   std::cerr << e.what() << '\n';
   return 1;
