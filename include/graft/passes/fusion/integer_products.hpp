@@ -50,14 +50,15 @@ constexpr auto on_codes(auto... settings) {
                    settings...);
 }
 
-/// Codes are not transformed.
-inline std::string untransformed(std::string_view method) {
-  return std::string{method.starts_with("winograd") || method == "sequence" ? "gemm" : method};
+/// Codes have one transform. Their filters do not grow, so the larger patch pays wherever the smaller would.
+inline std::string for_codes(std::string_view method) {
+  if (method.starts_with("winograd")) return "winograd_4";
+  return std::string{method == "sequence" ? "gemm" : method};
 }
 
 inline constexpr auto integer_conv =
     rule<"integer_conv">(y = op<ops::fused_conv>(data, weights, rest, attr<"algorithm"> = algorithm),
-                         on_codes<ops::quantized_conv>(attr<"algorithm"> = apply<untransformed>(algorithm)))
+                         on_codes<ops::quantized_conv>(attr<"algorithm"> = apply<for_codes>(algorithm)))
         .when<is_single>(x_scale)
         .when<can_sum>(codes, w_scale, axis, lit<0>);
 

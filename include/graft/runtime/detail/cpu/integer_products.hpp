@@ -2,6 +2,7 @@
 
 #include <graft/ops/integer_products.hpp>
 #include <graft/runtime/detail/cpu/support/requantizer.hpp>
+#include <graft/simd/detail/dense/code_winograd.hpp>
 #include <graft/simd/detail/dense/depthwise.hpp>
 #include <graft/simd/detail/dense/implicit_gemm.hpp>
 
@@ -48,6 +49,53 @@ class integer_gemm_kernel : public weighted_kernel<Op, Algorithm, Name> {
   simd::detail::activation applied_;
   element_type data_type_;
   simd::detail::integer_weights weights_;
+};
+
+class integer_winograd_kernel
+    : public weighted_kernel<ops::quantized_conv, "winograd_4", "int8_winograd_conv"> {
+ public:
+  using plan = simd::detail::code_winograd;
+
+  /// Before the weights are known, it leaves them to the plain kernel, which is on the same device.
+  static bool accepts(request<op> node) {
+    const operand filters = node.input(fused_input::weights);
+    if (!weighted_kernel::accepts(node) || !filters.value) return false;
+    return simd::detail::suits_code_winograd(convolution_form{node}.weights(node), is_signed(node),
+                                             zeros(node));
+  }
+
+  explicit integer_winograd_kernel(request<op> node)
+      : form_{node},
+        applied_{activation_of(node)},
+        weights_{simd::detail::pack_code_winograd(form_.weights(node), is_signed(node), zeros(node),
+                                                  *node.pool)} {}
+
+  [[nodiscard]] plan prepare(const kernel_call& call) const {
+    return {weights_, form_.place(call), call.pool->size()};
+  }
+
+  [[nodiscard]] scratch_size scratch(const plan& planned) const {
+    return {requantizer::scratch_size(weights_.columns()), planned.scratch_size()};
+  }
+
+  void run(const plan& planned, const kernel_call& call) const {
+    const requantizer steps{call, applied_, nullptr};
+    planned.run(call.input(0).data, steps.finish(), workers_of(call),
+                format_of(call.input(0).type, call.input(fused_input::data_zero)));
+  }
+
+ private:
+  static bool is_signed(const node_request& node) {
+    return node.input(fused_input::weights).type == element_type::int8;
+  }
+  static std::vector<std::int32_t> zeros(const node_request& node) {
+    return weight_zeros(node.input(fused_input::weight_zero).value,
+                        to_size(node.input(fused_input::weights).value.shape()[0]));
+  }
+
+  convolution_form form_;
+  simd::detail::activation applied_;
+  simd::detail::packed_matrix weights_;
 };
 
 class integer_depthwise_kernel
@@ -158,6 +206,8 @@ kernel_set integer_products_kernels() {
       integer_gemm_kernel<ops::quantized_conv, convolution_form, "gemm", "int8_gemm_conv">,
       integer_gemm_kernel<ops::quantized_conv, convolution_form, "direct", "int8_direct_conv">,
       integer_gemm_kernel<ops::quantized_conv, convolution_form, "pointwise", "int8_pointwise_conv">,
+      integer_winograd_kernel,
+      integer_gemm_kernel<ops::quantized_conv, convolution_form, "winograd_4", "int8_gemm_conv">,
       integer_depthwise_kernel,
       integer_gemm_kernel<ops::quantized_conv, convolution_form, "depthwise", "int8_gemm_conv">,
       integer_gemm_kernel<ops::quantized_matmul, matrix_form, "packed", "int8_packed_matmul">,

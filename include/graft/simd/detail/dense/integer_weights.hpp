@@ -3,7 +3,6 @@
 #include <graft/simd/detail/dense/implicit_gemm.hpp>
 #include <graft/simd/detail/dense/run_packing.hpp>
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -37,13 +36,10 @@ class integer_weights {
   }
 
  private:
-  /// Bytes are faster, but hold only weights whose zero point is the middle code.
   static packed_matrix pack(const stored_weights& stored, bool is_signed, std::span<const std::int32_t> zeros,
                             thread_pool& pool) {
     const auto& kernels = active<integer_dense_kernels>();
-    const bool fit_bytes =
-        std::ranges::all_of(zeros, [&](std::int32_t zero) { return zero == (is_signed ? 0 : 128); });
-    if (fit_bytes && kernels.quads.multiply != nullptr) {
+    if (fit_bytes(is_signed, zeros) && kernels.quads.multiply != nullptr) {
       packed_matrix bytes = pack_codes(stored, is_signed, zeros, kernels.quads, pool);
       if (!kernels.quads.has_runs || bytes.size() == 0) return bytes;
       if (std::optional<packed_matrix> runs = in_runs(bytes, pool)) return *std::move(runs);

@@ -9,6 +9,7 @@
 #include <graft/simd/detail/kernels/integer_dense.hpp>
 #endif
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -81,6 +82,11 @@ inline packed_matrix pack_floats(const stored_weights& w, thread_pool& pool) {
   return {active<dense_kernels>().floats, w.layout(), pool, [&](const packed_matrix::panel& panel) {
             pack_float_panel(w, panel.column, panel.columns, panel.data);
           }};
+}
+
+/// Whether codes less their zero points are signed bytes, as they are if those are the middle code.
+inline bool fit_bytes(bool is_signed, std::span<const std::int32_t> zeros) {
+  return std::ranges::all_of(zeros, [&](std::int32_t zero) { return zero == (is_signed ? 0 : 128); });
 }
 
 /// Packs 8-bit weights less each filter's zero point. The differences have to fit the elements of `words`.

@@ -25,13 +25,13 @@ class transformed_gemm {
   transformed_gemm(const packed_matrix& weights, std::size_t points)
       : words_{&weights.words()},
         points_{points},
-        channels_{weights.shape().segment_length},
-        point_stride_{words_->padded(channels_)},
+        depth_{weights.segment_words()},
+        point_stride_{words_->padded(depth_)},
         columns_{std::min(words_->panel_columns, words_->padded(weights.columns()))},
         tile_stride_{odd_lines(points * point_stride_)},
         product_stride_{odd_lines(points * columns_)} {}
 
-  // All in floats.
+  // All in words.
   [[nodiscard]] std::size_t point_stride() const { return point_stride_; }
   [[nodiscard]] std::size_t tile_stride() const { return tile_stride_; }
   [[nodiscard]] std::size_t columns() const { return columns_; }
@@ -47,12 +47,14 @@ class transformed_gemm {
   /// `upcoming(point)` is the memory to fetch during that product.
   void multiply(const float* tiles, std::size_t count, transformed_panel panel, float* products,
                 function_ref<std::span<const std::byte>(std::size_t)> upcoming) const {
+    static constexpr requantization as_sums{.output = stored_as::sums};
     for (std::size_t point = 0; point < points_; ++point) {
-      const epilogue plain{products + point * columns_, product_stride_};
+      const epilogue plain{
+          .output = products + point * columns_, .stride = product_stride_, .integer = &as_sums};
       words_->multiply(
-          {.left = row_source::matrix(tiles + point * point_stride_, tile_stride_ * sizeof(float), channels_),
+          {.left = row_source::matrix(tiles + point * point_stride_, tile_stride_ * sizeof(float), depth_),
            .panel = panel.data + point * panel.step,
-           .depth = channels_,
+           .depth = depth_,
            .finish = &plain,
            .place = {0, 0, count, panel.columns},
            .upcoming = upcoming(point)});
@@ -62,7 +64,7 @@ class transformed_gemm {
  private:
   const arithmetic* words_;
   std::size_t points_;
-  std::size_t channels_;
+  std::size_t depth_;
   std::size_t point_stride_;
   std::size_t columns_;
   std::size_t tile_stride_;

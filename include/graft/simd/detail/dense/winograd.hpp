@@ -1,10 +1,10 @@
 #pragma once
 
 #include <graft/core/numeric.hpp>
-#include <graft/simd/detail/dense/image_window.hpp>
 #include <graft/simd/detail/dense/packing.hpp>
 #include <graft/simd/detail/dense/shares.hpp>
 #include <graft/simd/detail/dense/transformed_gemm.hpp>
+#include <graft/simd/detail/dense/winograd_patches.hpp>
 #include <graft/simd/detail/tables/filters.hpp>
 #ifndef GRAFT_COMPILED
 #include <graft/simd/detail/kernels/filters.hpp>
@@ -41,13 +41,12 @@ class winograd_convolution {
                        const image_window& window, std::size_t threads)
       : weights_{&weights},
         transforms_{&transforms},
-        window_{window},
-        down_{piece_count(window.down.positions, transforms.side)},
-        across_{piece_count(window.across.positions, transforms.side)},
+        channels_{window.channels},
+        patches_{window, transforms.side},
         gemm_{weights, transforms.points()},
-        shares_{patches(), weights.panel_count(),
-                weights.size() > 2 * patches() * gemm_.tile_stride() * sizeof(float),
-                patches() * weights.size() / word_size, threads},
+        shares_{patches_.size(), weights.panel_count(),
+                weights.size() > 2 * patches_.size() * gemm_.tile_stride() * sizeof(float),
+                patches_.size() * weights.size() / word_size, threads},
         zeros_(window.channels) {
     constexpr std::size_t cached_size = std::size_t{1200} << 10U;
     constexpr std::size_t least_block = 24;
@@ -78,51 +77,29 @@ class winograd_convolution {
   }
 
  private:
-  struct corner {
-    std::size_t image;
-    std::size_t line;
-    std::size_t pixel;
-  };
-
-  [[nodiscard]] std::size_t patches() const { return window_.images * down_ * across_; }
-  [[nodiscard]] corner corner_of(std::size_t patch) const {
-    return {patch / across_ / down_, patch / across_ % down_ * transforms_->side,
-            patch % across_ * transforms_->side};
-  }
-
   void transform_patches(const float* input, index_range block, float* to) const {
-    for (std::size_t patch = block.first; patch < block.last; ++patch, to += gemm_.tile_stride()) {
-      const corner at = corner_of(patch);
-      transforms_->input({input + at.image * window_.down.extent * window_.line_size(), window_.down.extent,
-                          window_.across.extent, window_.channels, at.line - window_.down.before,
-                          at.pixel - window_.across.before},
-                         zeros_.data(), to, gemm_.point_stride());
-    }
+    for (std::size_t patch = block.first; patch < block.last; ++patch, to += gemm_.tile_stride())
+      transforms_->input(patches_.inputs(patch, input), zeros_.data(), to, gemm_.point_stride());
   }
 
   void multiply(const float* transformed, std::size_t rows, const packed_matrix::panel& panel,
                 const packed_matrix::panel& next, float* products) const {
-    const std::size_t size = window_.channels * panel.row_size;
+    const std::size_t size = channels_ * panel.row_size;
     gemm_.multiply(transformed, rows, {panel.data, size, panel.columns}, products, [&](std::size_t point) {
-      return point + 1 == transforms_->points() ? std::span{next.data, window_.channels * next.row_size}
+      return point + 1 == transforms_->points() ? std::span{next.data, channels_ * next.row_size}
                                                 : std::span{panel.data + (point + 1) * size, size};
     });
   }
 
   void transform_back(const float* input, float* products, index_range block,
                       const packed_matrix::panel& panel, const epilogue& finish) const {
-    const std::size_t lines = window_.down.positions;
-    const std::size_t pixels = window_.across.positions;
     for (std::size_t patch = block.first; patch < block.last; ++patch, products += gemm_.product_stride()) {
-      const corner at = corner_of(patch);
-      if (!is_finite_patch(products)) {
-        convolve_directly(input, at, panel, finish, products);
-        continue;
+      const patch_outputs to = patches_.outputs(patch, panel.column, panel.columns);
+      if (is_finite_patch(products)) {
+        transforms_->output(products, gemm_.columns(), finish, to);
+      } else {
+        convolve_directly(patches_.inputs(patch, input), to, panel, finish, products);
       }
-      transforms_->output(products, gemm_.columns(), finish,
-                          {(at.image * lines + at.line) * pixels + at.pixel, panel.column,
-                           std::min(transforms_->side, pixels - at.pixel), panel.columns},
-                          std::min(transforms_->side, lines - at.line), pixels);
     }
   }
 
@@ -140,7 +117,7 @@ class winograd_convolution {
     float sum = 0;
     for (std::size_t y = 0; y < span; ++y) {
       for (std::size_t x = 0; x < span && transforms_->taps[tap / 3][y] != 0; ++x) {
-        const std::byte* row = panel.data + ((y * span + x) * window_.channels + channel) * panel.row_size;
+        const std::byte* row = panel.data + ((y * span + x) * channels_ + channel) * panel.row_size;
         sum += transforms_->taps[tap / 3][y] * transforms_->taps[tap % 3][x] *
                reinterpret_cast<const float*>(row)[column];
       }
@@ -150,23 +127,22 @@ class winograd_convolution {
 
   /// The transforms would spread a NaN or an infinity over the whole patch, and not just the windows it is
   /// in.
-  [[gnu::cold]] void convolve_directly(const float* input, corner at, const packed_matrix::panel& panel,
-                                       const epilogue& finish, float* sums) const {
-    const std::size_t lines = std::min(transforms_->side, window_.down.positions - at.line);
-    const std::size_t pixels = std::min(transforms_->side, window_.across.positions - at.pixel);
+  [[gnu::cold]] void convolve_directly(const image_patch<float>& from, const patch_outputs& to,
+                                       const packed_matrix::panel& panel, const epilogue& finish,
+                                       float* sums) const {
+    const std::size_t lines = to.lines;
+    const std::size_t pixels = to.first.rows;
     const std::size_t stride = gemm_.columns();
     std::fill_n(sums, lines * pixels * stride, 0.0F);
     for (std::size_t tap = 0; tap < 9; ++tap) {
       std::array<const float*, 16> under{};
       for (std::size_t i = 0; i < lines * pixels; ++i) {
-        const std::size_t y = at.line + i / pixels + tap / 3 - window_.down.before;
-        const std::size_t x = at.pixel + i % pixels + tap % 3 - window_.across.before;
-        under[i] =
-            y < window_.down.extent && x < window_.across.extent
-                ? input + (at.image * window_.down.extent + y) * window_.line_size() + x * window_.channels
-                : zeros_.data();
+        const std::size_t y = from.top + i / pixels + tap / 3;
+        const std::size_t x = from.left + i % pixels + tap % 3;
+        under[i] = y < from.lines && x < from.pixels ? from.image + (y * from.pixels + x) * channels_
+                                                     : zeros_.data();
       }
-      for (std::size_t channel = 0; channel < window_.channels; ++channel) {
+      for (std::size_t channel = 0; channel < channels_; ++channel) {
         for (std::size_t column = 0; column < panel.columns; ++column) {
           const float factor = weight(panel, tap, channel, column);
           for (std::size_t i = 0; i < lines * pixels; ++i)
@@ -176,21 +152,19 @@ class winograd_convolution {
     }
     constexpr float one = 1;  // A product with it applies the epilogue.
     for (std::size_t i = 0; i < lines * pixels; ++i) {
-      const std::size_t line = at.image * window_.down.positions + at.line + i / pixels;
-      weights_->words().multiply({.left = row_source::matrix(&one, 0, 1),
-                                  .panel = reinterpret_cast<const std::byte*>(sums + i * stride),
-                                  .depth = 1,
-                                  .finish = &finish,
-                                  .place = {line * window_.across.positions + at.pixel + i % pixels,
-                                            panel.column, 1, panel.columns}});
+      weights_->words().multiply(
+          {.left = row_source::matrix(&one, 0, 1),
+           .panel = reinterpret_cast<const std::byte*>(sums + i * stride),
+           .depth = 1,
+           .finish = &finish,
+           .place = {to.first.row + i / pixels * to.line_rows + i % pixels, panel.column, 1, panel.columns}});
     }
   }
 
   const packed_matrix* weights_;
   const winograd_transforms* transforms_;
-  image_window window_;
-  std::size_t down_;  ///< Patches.
-  std::size_t across_;
+  std::size_t channels_;
+  winograd_patches patches_;
   transformed_gemm gemm_;
   shares shares_;
   std::vector<float> zeros_;

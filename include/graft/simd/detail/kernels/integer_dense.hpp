@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/simd/detail/kernels/code_winograd.hpp>
 #include <graft/simd/detail/kernels/depthwise.hpp>
 #include <graft/simd/detail/kernels/depthwise_codes.hpp>
 #include <graft/simd/detail/kernels/run_words.hpp>
@@ -70,9 +71,16 @@ const integer_dense_kernels& integer_dense_kernels::of() {
     if constexpr (Set::bytes == byte_products::pairs) return tile_loop<Set, run_words<Set>>::described();
     return arithmetic{};
   }();
-  static constexpr integer_dense_kernels table{tile_loop<Set, integer_words<Set, 2>>::described(), quads,
-                                               code_movement<Set>::centre, code_movement<Set>::pack,
-                                               depthwise_filter<Set, depthwise_codes<Set>>::run};
+  constexpr code_transforms winograd = [] {
+    if constexpr (!dot_products<Set>::has_quads) return code_winograd_transforms<Set>::described();
+    return code_transforms{};
+  }();
+  static constexpr integer_dense_kernels table{tile_loop<Set, integer_words<Set, 2>>::described(),
+                                               quads,
+                                               code_movement<Set>::centre,
+                                               code_movement<Set>::pack,
+                                               depthwise_filter<Set, depthwise_codes<Set>>::run,
+                                               winograd};
   return table;
 }
 

@@ -67,7 +67,13 @@ struct integer_words {
       return integer_finish<Set>::template store_plain<Rows, Vectors>(x, e, row, column,
                                                                       columns - (Vectors - 1) * v::width);
     }
-    store_any<Rows, Vectors>(sums, e, {row, column, Rows, columns});
+    if (e.integer->output != stored_as::sums)
+      return store_any<Rows, Vectors>(sums, e, {row, column, Rows, columns});
+    for_each_vector_at<Set, Rows, Vectors>(
+        static_cast<std::int32_t*>(e.output) + row * e.stride + column, e.stride,
+        columns - (Vectors - 1) * v::width, [&](auto t, auto at, auto count) {
+          edge::store(edge::template bits_as<typename v::floats>(sums[t]), at, count);
+        });
   }
 
   template <std::size_t Rows, std::size_t Vectors>
@@ -79,7 +85,6 @@ struct integer_words {
       const vector sum = sums[t];
       std::memcpy(&block[t * v::width], &sum, sizeof sum);
     });
-    if (e.integer->output == stored_as::sums) return copy_sums(block.data(), width, e, place);
     integer_finish<Set>::template store<Vectors>(block.data(), e, place);
   }
 
@@ -95,14 +100,6 @@ struct integer_words {
     vector words;
     std::memcpy(&words, &batch.data, sizeof words);
     return words;
-  }
-
-  [[gnu::noinline]] static void copy_sums(const float* sums, std::size_t stride, const epilogue& e,
-                                          const region& place) {
-    for (std::size_t i = 0; i < place.rows; ++i) {
-      std::memcpy(static_cast<std::int32_t*>(e.output) + (place.row + i) * e.stride + place.column,
-                  sums + i * stride, place.columns * sizeof(std::int32_t));
-    }
   }
 };
 

@@ -2,7 +2,7 @@
 
 #include <graft/simd/detail/kernels/float_finish.hpp>
 #include <graft/simd/detail/kernels/real_fft.hpp>
-#include <graft/simd/detail/kernels/winograd.hpp>
+#include <graft/simd/detail/kernels/winograd_line.hpp>
 #include <graft/simd/detail/tables/sequence_filters.hpp>
 
 #include <algorithm>

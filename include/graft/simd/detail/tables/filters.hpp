@@ -2,21 +2,12 @@
 
 #include <graft/simd/detail/dense/depthwise_line.hpp>
 #include <graft/simd/detail/dense/epilogue.hpp>
+#include <graft/simd/detail/dense/winograd_patches.hpp>
 
 #include <array>
 #include <cstddef>
 
 namespace graft::simd::detail {
-
-/// A square patch of an image. Its corner may lie in the padding, where the coordinates wrap around.
-struct image_patch {
-  const float* image;
-  std::size_t lines;
-  std::size_t pixels;
-  std::size_t channels;
-  std::size_t top;
-  std::size_t left;
-};
 
 /// Undoes the transform of a filter along one axis: for each tap, what each point adds to it.
 using tap_shares = std::array<std::array<float, 6>, 3>;
@@ -28,10 +19,9 @@ struct winograd_transforms {
   /// From [9, size] to [points, size], where the size is a whole number of vectors.
   void (*filters)(const float* from, std::size_t size, float* to);
   /// To [points, stride], in whole vectors. `zeros` stands for a pixel of padding.
-  void (*input)(const image_patch&, const float* zeros, float* to, std::size_t stride);
-  /// From [points, stride] to `lines` lines of the output, `line_rows` apart, of which `first` is the first.
-  void (*output)(const float* from, std::size_t stride, const epilogue&, region first, std::size_t lines,
-                 std::size_t line_rows);
+  void (*input)(const image_patch<float>&, const float* zeros, float* to, std::size_t stride);
+  /// From [points, stride].
+  void (*output)(const float* from, std::size_t stride, const epilogue&, const patch_outputs&);
   tap_shares taps;
 
   [[nodiscard]] std::size_t points() const { return (side + 2) * (side + 2); }
