@@ -65,6 +65,11 @@ inline constexpr auto round_first =
                                 regroup(quantize_linear(x, y_scale, y_zero), rest))
         .when<is_ordinary_scale>(y_scale);
 
+inline constexpr auto round_parts =
+    rule<"round_before_joining">(rounded = encoded(concat(each(xs), others)),
+                                 concat(each(quantize_linear(xs, y_scale, y_zero)), others))
+        .when<is_ordinary_scale>(y_scale);
+
 inline bool restores_codes(const ir::value& codes) {
   const std::optional<per_tensor_grid> grid = grid_of_maker<ops::quantize_linear>(codes);
   return grid && grid == grid_of_maker<ops::dequantize_linear>(*codes.producer()->input(0));
@@ -126,7 +131,8 @@ inline constexpr auto window_average = between_grids(rule<"average_windows_of_co
 template <>
 inline constexpr auto detail::fusion_set<"codes"> = [] {
   using namespace detail::code_fusion;
-  return pattern::rules(keep_codes, moves, lookups, global_average, mean, window_average, round_first);
+  return pattern::rules(keep_codes, moves, lookups, global_average, mean, window_average, round_first,
+                        round_parts);
 }();
 
 }  // namespace graft::passes

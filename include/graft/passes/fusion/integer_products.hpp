@@ -6,6 +6,7 @@
 #include <graft/passes/detail/rule_sets.hpp>
 #include <graft/rules/detail/common.hpp>
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -50,17 +51,35 @@ constexpr auto on_codes(auto... settings) {
                    settings...);
 }
 
-/// Codes have one transform. Their filters do not grow, so the larger patch pays wherever the smaller would.
-inline std::string for_codes(std::string_view method) {
-  if (method.starts_with("winograd")) return "winograd_4";
-  return std::string{method == "sequence" ? "gemm" : method};
+/// A patch of 4 x 4 takes as long as 5 pixels do otherwise, and the transform of the filters as long as 10.
+inline bool pays_to_transform(const value_info& filters, const value_info& output, std::string_view method) {
+  constexpr std::int64_t least_channels = 16;
+  const std::optional<extents> shape = filters.fixed_shape();
+  if (!shape || output.rank() != 4 || std::min((*shape)[0], (*shape)[1]) < least_channels) return false;
+  const std::optional<extents> image = to_extents(std::span{*output.shape}.subspan(1, 2));
+  if (!image) return method.starts_with("winograd");
+  return 5 * ceil_divide((*image)[0], 4) * ceil_divide((*image)[1], 4) + 10 < (*image)[0] * (*image)[1];
 }
 
-inline constexpr auto integer_conv =
-    rule<"integer_conv">(y = op<ops::fused_conv>(data, weights, rest, attr<"algorithm"> = algorithm),
-                         on_codes<ops::quantized_conv>(attr<"algorithm"> = apply<for_codes>(algorithm)))
-        .when<is_single>(x_scale)
-        .when<can_sum>(codes, w_scale, axis, lit<0>);
+inline std::string untransformed(std::string_view method) {
+  return std::string{method.starts_with("winograd") || method == "sequence" ? "gemm" : method};
+}
+
+template <fixed_string Name>
+constexpr auto conv_of_codes(auto method) {
+  return rule<Name>(y = op<ops::fused_conv>(data, weights, rest, attr<"algorithm"> = algorithm),
+                    on_codes<ops::quantized_conv>(attr<"algorithm"> = method))
+      .template when<is_single>(x_scale)
+      .template when<can_sum>(codes, w_scale, axis, lit<0>);
+}
+
+inline constexpr auto integer_winograd_conv =
+    conv_of_codes<"integer_winograd_conv">(word<"winograd_4">)
+        .when<pays_to_transform>(codes, y, algorithm)
+        .example(x = typed<element_type::uint8, 1, 10, 10, 16>,
+                 codes = typed<element_type::int8, 16, 16, 3, 3>, x_scale = lit<0.1>, w_scale = lit<0.01>);
+
+inline constexpr auto integer_conv = conv_of_codes<"integer_conv">(apply<untransformed>(algorithm));
 
 inline bool can_sum_columns(const value_info& all, const value_info& scale, std::int64_t scale_axis,
                             bool transposed) {
@@ -105,7 +124,7 @@ inline constexpr auto scaled_matmul_integer =
 
 template <>
 inline constexpr auto detail::fusion_set<"integer_products"> =
-    pattern::rules(detail::integer_fusions::integer_conv, detail::integer_fusions::integer_matmul,
-                   detail::integer_fusions::scaled_matmul_integer);
+    pattern::rules(detail::integer_fusions::integer_winograd_conv, detail::integer_fusions::integer_conv,
+                   detail::integer_fusions::integer_matmul, detail::integer_fusions::scaled_matmul_integer);
 
 }  // namespace graft::passes

@@ -3,6 +3,7 @@
 #include <graft/ops/detail/cluster_steps.hpp>
 #include <graft/ops/internal/cluster.hpp>
 #include <graft/runtime/detail/cpu/support/block_machine.hpp>
+#include <graft/runtime/detail/cpu/support/code_table.hpp>
 #include <graft/runtime/detail/cpu/support/elementwise_table.hpp>
 #include <graft/runtime/detail/cpu/support/scalar_steps.hpp>
 #include <graft/runtime/device.hpp>
@@ -23,23 +24,52 @@ inline std::vector<element_type> input_types(const node_request& node) {
   return types;
 }
 
-struct cluster_kernel : block_machine {
+class cluster_kernel {
+ public:
   using op = ops::elementwise_cluster;
   static constexpr std::string_view name = "elementwise_cluster";
   static constexpr aliasing aliases = aliasing::in_place;
 
-  static bool accepts(request<op> /*node*/) { return true; }
-  explicit cluster_kernel(request<op> node) : block_machine{node.inputs.size(), steps_of(node)} {}
+  struct plan {
+    std::optional<std::size_t> codes;  ///< The input to look up in a table, which the blocks then fill.
+    broadcast_blocks blocks;
+  };
 
-  static plan prepare(const kernel_call& call) { return {call.output().shape, call.inputs}; }
+  static bool accepts(request<op> /*node*/) { return true; }
+  explicit cluster_kernel(request<op> node) : machine_{node.inputs.size(), steps_of(node)} {}
+
+  [[nodiscard]] plan prepare(const kernel_call& call) const {
+    const std::optional<std::size_t> codes = machine_.length() > 2 ? code_table::key_of(call) : std::nullopt;
+    if (!codes) return {codes, {call.output().shape, call.inputs}};
+    std::vector<tensor_view> inputs{call.inputs.begin(), call.inputs.end()};
+    for (tensor_view& x : inputs) x.shape = {};
+    inputs[*codes].shape = code_table::shape;
+    return {codes, {code_table::shape, inputs}};
+  }
+
+  [[nodiscard]] scratch_size scratch(const plan& planned) const { return machine_.scratch(planned.blocks); }
+
+  void run(const plan& planned, const kernel_call& call) const {
+    if (!planned.codes) return machine_.run(planned.blocks, call);
+    code_table table;
+    machine_.run_on(
+        planned.blocks, call,
+        [&](std::size_t i) {
+          return i == planned.codes ? code_table::all_codes.data() : call.inputs[i].data;
+        },
+        table.data());
+    table.look_up(call.inputs[*planned.codes].data, call.output(), *call.pool);
+  }
 
  private:
-  static std::vector<step> steps_of(request<op> node) {
-    std::vector<step> steps;
+  static std::vector<block_machine::step> steps_of(request<op> node) {
+    std::vector<block_machine::step> steps;
     for (const ops::detail::cluster_step& s : op::program_of(node.attributes, input_types(node)))
       steps.push_back({vector_step(s.code), s.operands});
     return steps;
   }
+
+  block_machine machine_;
 };
 
 /// Any elementwise operator on its own, as a program of one step. They all share this kernel.

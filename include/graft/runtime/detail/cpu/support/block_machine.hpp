@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/core/function_ref.hpp>
 #include <graft/ops/detail/cluster_program.hpp>
 #include <graft/runtime/detail/cpu/support/broadcast_blocks.hpp>
 #include <graft/runtime/detail/cpu/support/ranges.hpp>
@@ -51,7 +52,16 @@ class block_machine {
                 values_offset(blocks) + (inputs_ + steps_.size()) * sizeof(simd::detail::step_operand)};
   }
 
-  [[gnu::noinline]] void run(const plan& blocks, const kernel_call& call) const {
+  [[nodiscard]] std::size_t length() const { return steps_.size(); }
+
+  void run(const plan& blocks, const kernel_call& call) const {
+    run_on(
+        blocks, call, [&](std::size_t input) { return call.inputs[input].data; }, call.output().data);
+  }
+
+  /// The same on other memory than the call's.
+  [[gnu::noinline]] void run_on(const plan& blocks, const kernel_call& call,
+                                function_ref<const std::byte*(std::size_t)> input, std::byte* output) const {
     const std::size_t cost = blocks.longest() * sizeof(float) * steps_.size();
     for_each_range(*call.pool, blocks.count(), cost, [&](std::size_t begin, std::size_t end) {
       std::byte* memory = call.thread_scratch();
@@ -60,12 +70,11 @@ class block_machine {
         const broadcast_blocks::block block = blocks[index];
         for (std::size_t i = 0; i < inputs_; ++i) {
           std::byte* room = memory + registers_ * register_size + blocks.room_for(i);
-          std::construct_at(values + i, blocks.read(block, i, call.inputs[i].data, room, index == begin));
+          std::construct_at(values + i, blocks.read(block, i, input(i), room, index == begin));
         }
         for (std::size_t i = 0; i < steps_.size(); ++i) {
-          std::byte* result = i + 1 < steps_.size()
-                                  ? memory + register_of_[i] * register_size
-                                  : call.output().data + block.first * element_size(call.output().type);
+          std::byte* result = i + 1 < steps_.size() ? memory + register_of_[i] * register_size
+                                                    : output + block.first * element_size(call.output().type);
           steps_[i].function(operands_of(steps_[i], values), result, block.size);
           std::construct_at(values + inputs_ + i, simd::detail::step_operand{result});
         }
