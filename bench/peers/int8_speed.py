@@ -15,8 +15,8 @@ from .harness import graft, model_path, print_table, sample_paths
 from .runtime_cases import batch_of_one
 from .targets import THREADS, folder_of, race
 
-TUNED_ON = ("resnet18", "resnet50", "mobilenetv2", "minilm", "bert")
-HELD_OUT = ("squeezenet", "efficientnet", "yolo", "ssdlite")
+TUNED_ON = ("resnet18", "resnet50", "mobilenetv2", "minilm", "bert", "squeezenet", "efficientnet", "yolo")
+HELD_OUT = ("ssdlite", "unet", "fcos", "shufflenet", "distilbert")
 
 
 def _rows(names: Sequence[str], scratch: Path) -> Iterator[list[str]]:
@@ -34,7 +34,7 @@ def _rows(names: Sequence[str], scratch: Path) -> Iterator[list[str]]:
         ratios.append([ours / (last if is_held else min(first, last)) for ours, first, last in times])
         cells = zip(times, ratios[-1], strict=True)
         yield [
-            name,
+            f"{name}, held out" if name in HELD_OUT else name,
             *(" / ".join(f"{ms:.3g}" for ms in each) + f" ms = {ratio:.2f}" for each, ratio in cells),
         ]
     yield [

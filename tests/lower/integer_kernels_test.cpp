@@ -1,9 +1,11 @@
 #include <graft/ops/activation.hpp>
 #include <graft/ops/arithmetic.hpp>
 #include <graft/ops/conversion.hpp>
+#include <graft/ops/convolution.hpp>
 #include <graft/ops/integer_products.hpp>
 #include <graft/ops/matrix.hpp>
 #include <graft/ops/quantization.hpp>
+#include <graft/simd/detail/dense/packing.hpp>
 
 #include <array>
 #include <cmath>
@@ -31,6 +33,18 @@ ir::value* already_rounded(kernel_trial& t, std::int64_t rows, std::int64_t dept
 /// The kernels take sums that are scaled. Floats hold these exactly.
 void output_halved(kernel_trial& t, ir::value* sums) {
   t.output<ops::mul>({t.add<ops::cast>({sums}, attr<"to"> = float32), t.number(0.5)});
+}
+
+/// With scales of 1, so that the reference's sums are whole numbers too.
+void convolve_codes(kernel_trial& t, ir::value* x, ir::value* zero_point, const tensor& filters,
+                    std::int64_t pad) {
+  t.output<ops::conv>({t.add<ops::dequantize_linear>({x, t.number(1), zero_point}),
+                       t.add<ops::dequantize_linear>({t.constant(filters), t.number(1)})},
+                      attr<"pads"> = ints(4, pad));
+}
+
+bool transforms_codes() {
+  return simd::detail::active<simd::detail::integer_dense_kernels>().winograd.input != nullptr;
 }
 
 struct block_format {
@@ -101,6 +115,53 @@ TEST_CASE("bytes sum exactly whatever the spread of the weights") {
                          t.given(tensor::of({1, 33, 4, 4}, ints(33 * 16, 255)).converted(uint8))})
       output_halved(t, t.add<ops::conv_integer>({x, w, t.number(3, uint8)}, attr<"pads"> = ints{1, 1, 1, 1}));
     t.check();
+  }
+}
+
+TEST_CASE("Winograd's transform of codes is exact") {
+  for (const auto& [channels, filters, lines, pixels, pad] : {std::array<std::int64_t, 5>{32, 16, 8, 8, 1},
+                                                              {33, 21, 9, 14, 0},
+                                                              {47, 40, 7, 7, 1},
+                                                              {40, 17, 31, 30, 2}}) {
+    for (const element_type type : {uint8, int8}) {
+      INFO(channels, " to ", filters, " channels of ", to_string(type), ", ", lines, " by ", pixels);
+      kernel_trial t;
+      convolve_codes(t, t.input({2, channels, lines, pixels}, type), t.number(type == int8 ? -77 : 201, type),
+                     t.noise({filters, channels, 3, 3}, int8), pad);
+      CHECK(count(t.check(), "int8_winograd_conv") == transforms_codes());
+    }
+  }
+}
+
+TEST_CASE("Winograd's transform of codes holds at its bounds, and gives way past them") {
+  // 255 · 128 · 9 · 114 is just under 2²⁵. These signs make the transformed input largest.
+  constexpr std::array<std::int64_t, 6> signs{1, 1, -1, -1, 1, 1};
+  for (const std::int64_t channels : {114, 115}) {
+    for (const bool alternates : {false, true}) {
+      INFO(channels, " channels", alternates ? ", alternating" : "");
+      ints image(to_size(channels) * 100);
+      for (std::size_t i = 0; i < image.size(); ++i)
+        image[i] = alternates && signs[i % 10 % 6] != signs[i / 10 % 10 % 6] ? 0 : 255;
+      kernel_trial t;
+      convolve_codes(
+          t, t.given(tensor::of({1, channels, 10, 10}, image).converted(uint8)), t.number(0, uint8),
+          tensor::of({16, channels, 3, 3}, ints(to_size(channels) * 144, -128)).converted(int8), 1);
+      CHECK(count(t.check(), "int8_winograd_conv") == (channels == 114 && transforms_codes()));
+    }
+  }
+}
+
+TEST_CASE("a function of one code is the same from a table") {
+  for (const element_type type : {uint8, int8}) {
+    kernel_trial t;
+    const auto square = [&] {
+      ir::value* x =
+          t.add<ops::dequantize_linear>({t.input({3, 1001}, type), t.number(0.0625), t.number(9, type)});
+      return t.add<ops::mul>({x, t.add<ops::relu>({x})});
+    };
+    t.output(square());
+    t.output<ops::quantize_linear>({square(), t.number(0.5), t.number(3, type)});
+    CHECK(t.check() == names{"elementwise_cluster", "elementwise_cluster"});
   }
 }
 

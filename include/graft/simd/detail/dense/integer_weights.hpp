@@ -52,9 +52,7 @@ class integer_weights {
     column_sums_.resize(packed_.columns());
     const std::vector<std::uint8_t> ones(packed_.depth() * word_size,
                                          static_cast<std::uint8_t>(1 + packed_.words().left_bias));
-    const std::vector<std::size_t> segments(packed_.depth());
-    row_source row = row_source::matrix(ones.data(), 0, packed_.depth());
-    row.segment_offsets = segments.data();
+    const row_source row = row_source::matrix(ones.data(), 0, packed_.depth());
     const requantization none{.output = stored_as::sums};
     const epilogue finish{.output = column_sums_.data(), .integer = &none};
     for (std::size_t i = 0; i < packed_.panel_count(); ++i) {

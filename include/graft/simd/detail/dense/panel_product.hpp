@@ -59,7 +59,7 @@ struct arithmetic {
   std::size_t panel_columns;
   void (*multiply)(const panel_product&);
   std::int32_t left_bias = 0;  ///< It takes this away from each byte on the left.
-  /// A panel is made of `run_strip`s, and the left operand has a segment for each word.
+  /// A panel is made of `run_strip`s, and a left operand with gaps has a segment for each word.
   bool has_runs = false;
 
   [[nodiscard]] std::size_t element_size() const { return word_size / per_word; }

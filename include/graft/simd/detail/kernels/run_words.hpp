@@ -10,7 +10,7 @@
 namespace graft::simd::detail {
 
 /// Words of four bytes, for a set that can only sum their pairs in 16 bits. The panel is made of
-/// `run_strip`s, and the left operand has a segment for each word.
+/// `run_strip`s. A left operand whose rows have gaps has a segment for each word.
 template <class Set>
 struct run_words : integer_words<Set, 4> {
   using base = integer_words<Set, 4>;
@@ -21,23 +21,8 @@ struct run_words : integer_words<Set, 4> {
   static void add_panel(std::array<vector, Rows * Vectors>& sums,
                         const std::array<const std::byte*, Rows>& rows, const panel_product& p,
                         upcoming_memory& upcoming) {
-    const std::byte* next = p.panel;
-    upcoming.step /= Vectors;
-#pragma GCC unroll 4
-    for (std::size_t j = 0; j < Vectors; ++j) {
-      const auto* header = reinterpret_cast<const run_strip*>(next);
-      walk<Rows> at{rows,
-                    {},
-                    p.left.segment_offsets,
-                    reinterpret_cast<const std::uint16_t*>(header + 1),
-                    next + header->header_size,
-                    upcoming};
-      each<Rows>([&](auto i) { at.sums[i] = sums[i * Vectors + j]; });
-      at.template add_runs<run_strip::longest_run>(*header);
-      each<Rows>([&](auto i) { sums[i * Vectors + j] = at.sums[i]; });
-      next = at.weights;
-      upcoming = at.upcoming;
-    }
+    if (p.left.segment_words == p.depth) return add_strips<Rows, Vectors, false>(sums, rows, p, upcoming);
+    add_strips<Rows, Vectors, true>(sums, rows, p, upcoming);
   }
 
  private:
@@ -46,7 +31,31 @@ struct run_words : integer_words<Set, 4> {
     for_each_vector<Set, Count, 1>(0, [&](auto t, auto... /*place*/) { visit(t); });
   }
 
-  template <std::size_t Rows>
+  template <std::size_t Rows, std::size_t Vectors, bool HasGaps>
+  static void add_strips(std::array<vector, Rows * Vectors>& sums,
+                         const std::array<const std::byte*, Rows>& rows, const panel_product& p,
+                         upcoming_memory& upcoming) {
+    const std::byte* next = p.panel;
+    upcoming.step /= Vectors;
+#pragma GCC unroll 4
+    for (std::size_t j = 0; j < Vectors; ++j) {
+      const auto* header = reinterpret_cast<const run_strip*>(next);
+      walk<Rows, HasGaps> at{rows,
+                             {},
+                             p.left.segment_offsets,
+                             reinterpret_cast<const std::uint16_t*>(header + 1),
+                             next + header->header_size,
+                             upcoming};
+      each<Rows>([&](auto i) { at.sums[i] = sums[i * Vectors + j]; });
+      at.template add_runs<run_strip::longest_run>(*header);
+      each<Rows>([&](auto i) { sums[i * Vectors + j] = at.sums[i]; });
+      next = at.weights;
+      upcoming = at.upcoming;
+    }
+  }
+
+  /// Loads limit this loop, so only rows with gaps look up where a word is.
+  template <std::size_t Rows, bool HasGaps>
   struct walk {
     std::array<const std::byte*, Rows> rows;
     std::array<vector, Rows> sums;
@@ -72,7 +81,7 @@ struct run_words : integer_words<Set, 4> {
       std::array<typename dot::halves, Rows> partial;
       each<Length>([&](auto k) {
         const vector weight = base::load(weights + k * sizeof(vector));
-        const std::size_t offset = offsets[words[k]];
+        const std::size_t offset = HasGaps ? offsets[words[k]] : words[k] * word_size;
         each<Rows>([&](auto i) {
           const auto products = dot::of_byte_pairs(base::broadcast(rows[i] + offset), weight);
           partial[i] = ragged<Set>::opaque(k == 0 ? products : partial[i] + products);
