@@ -123,10 +123,10 @@ def quantized_convolution(graft, dtype, group):
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.int8])
-@pytest.mark.parametrize(("group", "kernel"), [(1, "int8_gemm_conv"), (24, "int8_depthwise_conv")])
-def test_a_quantized_convolution_sums_integers(graft, dtype, group, kernel):
+@pytest.mark.parametrize(("group", "methods"), [(1, ["gemm", "winograd"]), (24, ["depthwise"])])
+def test_a_quantized_convolution_sums_integers(graft, dtype, group, methods):
     run = quantized_convolution(graft, dtype, group)
-    assert run.kernels == {kernel}
+    assert run.kernels in [{f"int8_{method}_conv"} for method in methods]  # The processor decides which.
     apart = np.abs(run.actual.astype(int) - run.expected)
     assert apart.max() <= 1
     assert apart.mean() < 1e-3

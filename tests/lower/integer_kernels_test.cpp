@@ -145,7 +145,7 @@ TEST_CASE("Winograd's transform of codes holds at its bounds, and gives way past
       kernel_trial t;
       convolve_codes(
           t, t.given(tensor::of({1, channels, 10, 10}, image).converted(uint8)), t.number(0, uint8),
-          tensor::of({16, channels, 3, 3}, ints(to_size(channels) * 144, -128)).converted(int8), 1);
+          tensor::of({16, channels, 3, 3}, ints(to_size(channels) * 144, -128)).converted(int8), 0);
       CHECK(count(t.check(), "int8_winograd_conv") == (channels == 114 && transforms_codes()));
     }
   }

@@ -87,6 +87,12 @@ struct dot_products {
 
   /// The sum of each lane's halves.
   static vector widened(halves sums) { return of_pairs(as<vector>(sums), vector{} + 0x10001); }
+
+  /// For `byte_products::pairs`.
+  static vector add_widened(vector sum, halves more) {
+    asm volatile("vpaddd %1, %0, %0" : "+v"(sum) : "v"(widened(more)));
+    return sum;
+  }
 };
 
 }  // namespace graft::simd::detail

@@ -68,7 +68,7 @@ template <class Set>
 const integer_dense_kernels& integer_dense_kernels::of() {
   constexpr arithmetic quads = [] {
     if constexpr (dot_products<Set>::has_quads) return tile_loop<Set, integer_words<Set, 4>>::described();
-    if constexpr (Set::bytes == byte_products::pairs) return tile_loop<Set, run_words<Set>>::described();
+    if constexpr (Set::bytes == byte_products::pairs) return run_arithmetic<Set>();
     return arithmetic{};
   }();
   constexpr code_transforms winograd = [] {

@@ -11,7 +11,7 @@ namespace graft::simd::detail {
 
 /// Words of four bytes, for a set that can only sum their pairs in 16 bits. The panel is made of
 /// `run_strip`s. A left operand whose rows have gaps has a segment for each word.
-template <class Set>
+template <class Set, bool HasGaps>
 struct run_words : integer_words<Set, 4> {
   using base = integer_words<Set, 4>;
   using typename base::dot;
@@ -21,31 +21,17 @@ struct run_words : integer_words<Set, 4> {
   static void add_panel(std::array<vector, Rows * Vectors>& sums,
                         const std::array<const std::byte*, Rows>& rows, const panel_product& p,
                         upcoming_memory& upcoming) {
-    if (p.left.segment_words == p.depth) return add_strips<Rows, Vectors, false>(sums, rows, p, upcoming);
-    add_strips<Rows, Vectors, true>(sums, rows, p, upcoming);
-  }
-
- private:
-  template <std::size_t Count>
-  [[gnu::always_inline]] static void each(auto visit) {
-    for_each_vector<Set, Count, 1>(0, [&](auto t, auto... /*place*/) { visit(t); });
-  }
-
-  template <std::size_t Rows, std::size_t Vectors, bool HasGaps>
-  static void add_strips(std::array<vector, Rows * Vectors>& sums,
-                         const std::array<const std::byte*, Rows>& rows, const panel_product& p,
-                         upcoming_memory& upcoming) {
     const std::byte* next = p.panel;
     upcoming.step /= Vectors;
 #pragma GCC unroll 4
     for (std::size_t j = 0; j < Vectors; ++j) {
       const auto* header = reinterpret_cast<const run_strip*>(next);
-      walk<Rows, HasGaps> at{rows,
-                             {},
-                             p.left.segment_offsets,
-                             reinterpret_cast<const std::uint16_t*>(header + 1),
-                             next + header->header_size,
-                             upcoming};
+      walk<Rows> at{rows,
+                    {},
+                    p.left.segment_offsets,
+                    reinterpret_cast<const std::uint16_t*>(header + 1),
+                    next + header->header_size,
+                    upcoming};
       each<Rows>([&](auto i) { at.sums[i] = sums[i * Vectors + j]; });
       at.template add_runs<run_strip::longest_run>(*header);
       each<Rows>([&](auto i) { sums[i * Vectors + j] = at.sums[i]; });
@@ -54,8 +40,13 @@ struct run_words : integer_words<Set, 4> {
     }
   }
 
-  /// Loads limit this loop, so only rows with gaps look up where a word is.
-  template <std::size_t Rows, bool HasGaps>
+ private:
+  template <std::size_t Count>
+  [[gnu::always_inline]] static void each(auto visit) {
+    for_each_vector<Set, Count, 1>(0, [&](auto t, auto... /*place*/) { visit(t); });
+  }
+
+  template <std::size_t Rows>
   struct walk {
     std::array<const std::byte*, Rows> rows;
     std::array<vector, Rows> sums;
@@ -85,11 +76,22 @@ struct run_words : integer_words<Set, 4> {
         each<Rows>([&](auto i) {
           const auto products = dot::of_byte_pairs(base::broadcast(rows[i] + offset), weight);
           partial[i] = ragged<Set>::opaque(k == 0 ? products : partial[i] + products);
-          if (k + 1 == Length) sums[i] = ragged<Set>::opaque(sums[i] + dot::widened(partial[i]));
         });
       });
+      each<Rows>([&](auto i) { sums[i] = dot::add_widened(sums[i], partial[i]); });
     }
   };
 };
+
+/// Loads limit the loop, so rows without gaps have one of their own, which looks nothing up.
+template <class Set>
+constexpr arithmetic run_arithmetic() {
+  arithmetic words = tile_loop<Set, run_words<Set, false>>::described();
+  words.multiply = [](const panel_product& p) {
+    if (p.left.segment_words == p.depth) return tile_loop<Set, run_words<Set, false>>::multiply(p);
+    tile_loop<Set, run_words<Set, true>>::multiply(p);
+  };
+  return words;
+}
 
 }  // namespace graft::simd::detail

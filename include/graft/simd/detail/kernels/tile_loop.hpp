@@ -57,17 +57,6 @@ class tile_loop {
     return words;
   }
 
- private:
-  /// Where a walk down the rows has got to.
-  struct cursor {
-    const std::byte* next;
-    std::size_t left_in_line;
-    std::size_t row;
-    const std::size_t* first_segment;
-    std::size_t skipped_words;  ///< Of that segment.
-    upcoming_memory upcoming;
-  };
-
   [[gnu::flatten]] static void multiply(const panel_product& p) {
     const std::size_t tiles = (p.place.rows + tile_rows - 1) / tile_rows;
     const std::size_t steps = tiles * p.depth;
@@ -85,6 +74,17 @@ class tile_loop {
     if (taller > 0) dispatch<tile_rows, tile_vectors>(p, at, height + 1, taller);
     dispatch<tile_rows, tile_vectors>(p, at, height, tiles - taller);
   }
+
+ private:
+  /// Where a walk down the rows has got to.
+  struct cursor {
+    const std::byte* next;
+    std::size_t left_in_line;
+    std::size_t row;
+    const std::size_t* first_segment;
+    std::size_t skipped_words;  ///< Of that segment.
+    upcoming_memory upcoming;
+  };
 
   template <std::size_t Rows, std::size_t Vectors>
   static void dispatch(const panel_product& p, cursor& at, std::size_t rows, std::size_t tiles) {
