@@ -44,8 +44,8 @@ GROUPS = [
     Group("recurrent", "tagger noise-suppressor voice-detector crnn", "keyword-spotter dtln character-rnn"),
     Group(
         "small convolutional",
-        "lraspp unet yolo ssdlite shufflenet espcn audio-tagger",
-        "deeplab fcos squeezenet efficientnet style-transfer conv-tasnet",
+        "lraspp unet yolo ssdlite shufflenet espcn audio-tagger deeplab",
+        "fcos squeezenet efficientnet style-transfer conv-tasnet",
     ),
     Group("transformers", "whisper-decoder", "wav2vec2 detr"),
 ]

@@ -77,6 +77,20 @@ TEST_CASE("sequences are convolved by transforms, which keep NaN and infinities 
   }
 }
 
+TEST_CASE("a widely dilated filter leaves out the taps that lie in the padding") {
+  for (const auto& [dilation, stride, pad] :
+       {std::array<std::int64_t, 3>{5, 1, 5}, {12, 1, 12}, {30, 1, 30}, {7, 2, 7}, {6, 1, 9}}) {
+    INFO("dilation ", dilation, ", stride ", stride, ", padding ", pad);
+    kernel_trial t;
+    ir::value* y =
+        t.add<ops::conv>({t.input({2, 33, 9, 13}), weights(t, {37, 33, 3, 3}), t.constant(t.noise({37}))},
+                         attr<"dilations"> = ints(2, dilation), attr<"strides"> = ints(2, stride),
+                         attr<"pads"> = ints(4, pad));
+    t.output<ops::relu>({t.add<ops::add>({y, t.input(*y->info.fixed_shape())})});
+    CHECK(count(t.check(1e-5), "gemm_conv") == 1);
+  }
+}
+
 TEST_CASE("ConvTranspose spreads with any window") {
   std::mt19937 engine{1};
   const auto among = [&](const ints& options) { return options[engine() % options.size()]; };

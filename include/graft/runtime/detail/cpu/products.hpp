@@ -6,6 +6,7 @@
 #include <graft/simd/detail/dense/depthwise.hpp>
 #include <graft/simd/detail/dense/implicit_gemm.hpp>
 #include <graft/simd/detail/dense/sequence_convolution.hpp>
+#include <graft/simd/detail/dense/tapwise_convolution.hpp>
 #include <graft/simd/detail/dense/transposed_convolution.hpp>
 #include <graft/simd/detail/dense/winograd.hpp>
 
@@ -21,8 +22,11 @@ namespace graft::cpu::detail {
 
 template <class Op, class Form, fixed_string Algorithm, fixed_string Name>
 class implicit_gemm_kernel : public weighted_kernel<Op, Algorithm, Name> {
+  using plain = simd::detail::implicit_gemm;
+  using tapwise = simd::detail::tapwise_convolution;
+
  public:
-  using plan = simd::detail::implicit_gemm;
+  using plan = std::variant<plain, tapwise>;
 
   explicit implicit_gemm_kernel(request<Op> node)
       : form_{node},
@@ -30,11 +34,17 @@ class implicit_gemm_kernel : public weighted_kernel<Op, Algorithm, Name> {
         weights_{simd::detail::pack_floats(form_.weights(node), *node.pool)} {}
 
   [[nodiscard]] plan prepare(const kernel_call& call) const {
-    return {weights_, form_.place(call), call.pool->size()};
+    const simd::detail::image_window window = form_.place(call);
+    if (tapwise::suits(weights_, window)) return tapwise{weights_, window, call.pool->size()};
+    return plain{weights_, window, call.pool->size()};
   }
-  static scratch_size scratch(const plan& planned) { return {.per_thread = planned.scratch_size()}; }
+  static scratch_size scratch(const plan& planned) {
+    return {.per_thread = std::visit([](const auto& one) { return one.scratch_size(); }, planned)};
+  }
   void run(const plan& planned, const kernel_call& call) const {
-    planned.run(call.input(0).data, epilogue_of(call, applied_), workers_of(call));
+    std::visit(
+        [&](const auto& one) { one.run(call.input(0).data, epilogue_of(call, applied_), workers_of(call)); },
+        planned);
   }
 
  private:

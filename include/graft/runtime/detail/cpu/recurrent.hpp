@@ -129,9 +129,16 @@ class recurrent_layer {
   /// Going back and forth, a step starts on the panels that the last one left in the cache.
   void multiply(const packed_matrix& r, const float* states, std::size_t batch,
                 const simd::detail::epilogue& finish, std::size_t step) const {
-    const std::size_t count = r.panel_count();
-    for (std::size_t i = 0; i < count; ++i) {
-      const packed_matrix::panel panel = r[step % 2 == 0 ? i : count - 1 - i];
+    const simd::detail::row_product& wide = simd::detail::active<simd::detail::dense_kernels>().row;
+    const std::size_t groups =
+        batch == 1 && r.words().lanes > 1 ? r.columns() / (wide.panels * r.words().panel_columns) : 0;
+    for (std::size_t i = 0; i < groups; ++i) {
+      const packed_matrix::panel first = r[(step % 2 == 0 ? i : groups - 1 - i) * wide.panels];
+      wide.multiply(states, hidden_, first.data, finish, first.column);
+    }
+    const simd::detail::index_range rest{groups * wide.panels, r.panel_count()};
+    for (std::size_t i = 0; i < rest.size(); ++i) {
+      const packed_matrix::panel panel = r[step % 2 == 0 ? rest.first + i : rest.last - 1 - i];
       r.words().multiply({.left = simd::detail::row_source::matrix(states, hidden_ * sizeof(float), hidden_),
                           .panel = panel.data,
                           .depth = hidden_,

@@ -2,6 +2,7 @@
 
 #include <graft/simd/detail/kernels/dot_loop.hpp>
 #include <graft/simd/detail/kernels/float_words.hpp>
+#include <graft/simd/detail/kernels/row_loop.hpp>
 #include <graft/simd/detail/tables/dense.hpp>
 
 #include <algorithm>
@@ -77,8 +78,8 @@ class word_packer {
 template <class Set>
 const dense_kernels& dense_kernels::of() {
   static constexpr dense_kernels table{tile_loop<Set, float_words<Set>>::described(),
-                                       dot_loop<Set>::described(), word_packer<Set>::rows,
-                                       word_packer<Set>::columns};
+                                       dot_loop<Set>::described(), row_loop<Set>::described(),
+                                       word_packer<Set>::rows, word_packer<Set>::columns};
   return table;
 }
 

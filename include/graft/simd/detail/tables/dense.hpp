@@ -6,9 +6,17 @@
 
 namespace graft::simd::detail {
 
+/// One row times some whole panels of floats that follow each other. The sums are the same as one by one.
+struct row_product {
+  std::size_t panels;
+  void (*multiply)(const float* row, std::size_t depth, const std::byte* first_panel, const epilogue&,
+                   std::size_t column);
+};
+
 struct dense_kernels {
   arithmetic floats;
   arithmetic dots;  ///< For floats too. A panel is one column.
+  row_product row;
 
   /// Makes a panel of a [depth, columns] matrix of words.
   void (*pack_rows)(const panel_source&, std::byte* panel);
