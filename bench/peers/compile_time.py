@@ -12,8 +12,7 @@ from .process_cost import Cost, cost_of
 _COMPILER = os.environ.get("CXX", "g++")
 _DEMO_MODEL = Path("examples/fashion_mnist/model.onnx")
 
-_HEADER_ONLY = """#include <graft/graft.hpp>
-int main(int, char** argv) {
+_HEADER_ONLY = """int main(int, char** argv) {
   graft::model m = graft::load(argv[1]);
   graft::optimize(m);
   graft::save(m, argv[2]);
@@ -23,10 +22,14 @@ int main(int, char** argv) {
 _UNARY = ["relu", "sigmoid", "tanh", "exp", "log", "sqrt", "abs", "erf", "floor", "ceil"]
 
 
+def _includes(headers: Sequence[str]) -> str:
+    return "".join(f"#include <graft/{header}.hpp>\n" for header in headers)
+
+
 def _rules_source(count: int, headers: Sequence[str] = ("ops/activation", "ops/math", "pattern")) -> str:
     """Rules of four operators each, all different, every other one with a guard."""
     lines = [
-        *(f"#include <graft/{header}.hpp>" for header in headers),
+        _includes(headers),
         "using namespace graft::pattern;",
         'constexpr auto x = value<"x">;',
         'constexpr auto a = constant<"a">;',
@@ -78,7 +81,12 @@ def rule_compile_time(_names: Sequence[str], scratch: Path) -> None:
 
 
 def header_only_compile_time(_names: Sequence[str], scratch: Path) -> None:
-    _print_costs({"load, optimize and save, header-only": (_HEADER_ONLY, [])}, scratch)
+    ways = {"their own headers": ("onnx/load", "onnx/save", "optimize"), "graft.hpp": ("graft",)}
+    cases: dict[str, tuple[str, list[str]]] = {
+        f"load, optimize and save, header-only, through {way}": (_includes(headers) + _HEADER_ONLY, [])
+        for way, headers in ways.items()
+    }
+    _print_costs(cases, scratch)
     # The tests all link graft::compiled, so this is where the headers alone are shown to work.
     program, result = scratch / "program", scratch / "optimized.onnx"
     subprocess.run([_COMPILER, scratch / "unit.o", "-pthread", "-o", program], check=True)
