@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/runtime/detail/cpu/support/operands.hpp>
 #include <graft/runtime/detail/cpu/support/ranges.hpp>
 #include <graft/runtime/kernel.hpp>
 
