@@ -36,7 +36,8 @@ def _speed() -> Figure:
     axes.axvline(1, color=THEIRS)
     axes.invert_yaxis()
     axes.set_xlabel(
-        "Graft's time over the peer's; less is better.\nUnless named, the peer is the faster of ONNX Runtime and OpenVINO."
+        "Graft's time over the peer's; less is better.\n"
+        "Unless named, the peer is the faster of ONNX Runtime and OpenVINO."
     )
     axes.xaxis.label.set_fontsize(9)
     figure.suptitle("Speed on one thread: each case, and the geometric mean")

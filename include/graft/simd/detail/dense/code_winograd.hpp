@@ -25,7 +25,7 @@ inline bool suits_code_winograd(const stored_weights& w, bool is_signed,
     std::int64_t positive = 0;
     std::int64_t negative = 0;
     for (const std::byte code : std::span{w.data + i * w.filter_length(), w.filter_length()}) {
-      const int weight = static_cast<std::int8_t>(code ^ std::byte(is_signed ? 0 : 128));
+      const int weight = (std::to_integer<int>(code) ^ (is_signed ? 128 : 0)) - 128;
       positive += std::max(weight, 0);
       negative -= std::min(weight, 0);
     }
@@ -51,7 +51,7 @@ inline packed_matrix pack_code_winograd(stored_weights w, bool is_signed, std::s
         for (std::size_t i = 0; i < lanes; ++i) *to++ = panel.data[2 * (tap * per_tap + first + i)];
     }
   });
-  return {wide, panels};
+  return packed_matrix{wide, panels};
 }
 
 /// A 3 x 3 convolution of codes with strides of 1, planned for one shape. Transformed filters would take
