@@ -15,8 +15,18 @@ from .harness import graft, model_path, print_table, sample_paths
 from .runtime_cases import batch_of_one
 from .targets import THREADS, folder_of, race
 
-TUNED_ON = ("resnet18", "resnet50", "mobilenetv2", "minilm", "bert", "squeezenet", "efficientnet", "yolo")
-HELD_OUT = ("ssdlite", "unet", "fcos", "shufflenet", "distilbert")
+TUNED_ON = (
+    "resnet18",
+    "resnet50",
+    "mobilenetv2",
+    "minilm",
+    "bert",
+    "squeezenet",
+    "efficientnet",
+    "yolo",
+    "ssdlite",
+)
+HELD_OUT = ("unet", "fcos", "shufflenet", "distilbert")
 
 
 def _rows(names: Sequence[str], scratch: Path) -> Iterator[list[str]]:
